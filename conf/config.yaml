@@ -1,0 +1,19 @@
+# Every option is described in docs/configuration.md.
+defaults:
+  - _self_
+  - data: simulated
+  - model: mlp
+  - transfer: none
+  - cv: auto
+  - tracking: mlflow
+  - experiment: null
+
+seed: 0
+repeats: 1
+horizon: null
+rivals: []
+out: null
+
+score:
+  horizons: null
+  exclude_locations: ${oc.select:data.totals,[]}

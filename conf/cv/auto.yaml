@@ -1,0 +1,3 @@
+# Rolling origins for series; grouped or stratified folds for tables, where they apply.
+scheme: auto
+refit_every: 4

@@ -1,0 +1,2 @@
+# Folds that keep each value of data.group together.
+scheme: grouped

@@ -1,0 +1,2 @@
+# Shuffled folds of rows.
+scheme: kfold

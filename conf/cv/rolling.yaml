@@ -1,0 +1,3 @@
+# Rolling origins with an expanding window.
+scheme: rolling
+refit_every: 4

@@ -1,0 +1,2 @@
+# Folds with equal shares of each class.
+scheme: stratified

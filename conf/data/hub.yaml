@@ -1,0 +1,4 @@
+# A local clone of any hubverse hub.
+_target_: outbreaklab.data.sources.hub.Hub
+path: ???
+target: null

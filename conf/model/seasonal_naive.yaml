@@ -1,0 +1,2 @@
+# The value a year ago (weekly data) or a week ago (daily data).
+_target_: outbreaklab.models.seasonal_naive.SeasonalNaive

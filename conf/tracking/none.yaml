@@ -1,0 +1,2 @@
+# Write the output folder only.
+enabled: false

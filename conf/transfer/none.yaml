@@ -1,0 +1,2 @@
+# Learn from the dataset alone.
+donors: {}

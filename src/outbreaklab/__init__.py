@@ -1,0 +1,1 @@
+"""Epidemic forecasting experiments. The commands are functions in `outbreaklab.api`."""

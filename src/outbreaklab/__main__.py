@@ -1,0 +1,4 @@
+from outbreaklab.cli import main
+
+if __name__ == "__main__":
+    main()

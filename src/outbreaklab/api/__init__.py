@@ -1,0 +1,26 @@
+"""One function per command. Each takes the command line's words and returns a `Result`."""
+
+import importlib
+from collections.abc import Callable
+from typing import Any
+
+COMMANDS = {
+    "run": "Cross-validate a config beside the baseline; -m sweeps a grid",
+    "forecast": "Fit on all that is known and forecast ahead",
+    "score": "Score a hub's submitted models, and our runs beside them",
+    "data": "Inspect a dataset; `data list` names the sources",
+    "ui": "Open MLflow; from=FOLDER first loads finished runs into it",
+    "init": "Make a workspace with conf/ and dvc.yaml",
+    "stage": "Run one step of the DVC pipeline (dvc.yaml calls this)",
+}
+
+
+def command(name: str) -> Callable[..., Any]:
+    """The function of a command, imported only now."""
+    return getattr(importlib.import_module(f"{__name__}._{name}"), name)
+
+
+def __getattr__(name: str) -> Callable[..., Any]:
+    if name not in COMMANDS:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return command(name)

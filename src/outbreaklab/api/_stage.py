@@ -1,0 +1,110 @@
+"""The steps of the DVC pipeline. How they depend on each other is in docs/dvc.md."""
+
+import importlib
+import json
+import os
+import shutil
+from pathlib import Path
+
+from outbreaklab import storage
+from outbreaklab.api.job import Datasets, Job
+from outbreaklab.api.result import Result
+from outbreaklab.config import Config
+from outbreaklab.config.compose import choices, compose, flatten, read_config, write_config
+from outbreaklab.data.sources.base import Source
+from outbreaklab.data.sources.download import Published, mirrored_at
+from outbreaklab.errors import UserError
+
+_RESOLVED, _RAW, _PREPARED = Path("resolved"), Path("data/raw"), Path("data/prepared")
+_INPUTS = Path("inputs")
+_LARGEST_COMMITTED_TABLE = 150_000
+
+
+def stage(*words: str) -> Result:
+    """`resolve`, or one of `download`, `prepare` and `run` with an experiment's name."""
+    match words:
+        case ("resolve",):
+            _resolve()
+        case ("download", name):
+            _download(name)
+        case ("prepare", name):
+            _prepare(name)
+        case ("run", name):
+            return _run(name)
+        case _:
+            raise UserError("Use: stage resolve, or stage download|prepare|run NAME.")
+    return Result()
+
+
+def _resolve() -> None:
+    """Write each experiment's config, and apart from it the part that decides its data."""
+    changes, experiments = read_config(Path("params.yaml")), choices("experiment")
+    if unknown := changes.keys() - experiments.keys():
+        raise UserError(f"params.yaml names {min(unknown)}, but conf/experiment has no such file.")
+    _RESOLVED.mkdir(exist_ok=True)
+    for name, changed in changes.items():
+        words = [f"{key}={_spelled(value)}" for key, value in flatten(changed or {}).items()]
+        job = Job(compose([f"experiment={name}", *words]))
+        for source in _sources(job):
+            _require_tracked(name, source)
+        write_config(job.config, _RESOLVED / f"{name}.yaml")
+        described = {"sources": sorted({repr(source) for source in _sources(job)})}
+        write_config(described, _RESOLVED / f"{name}.data.yaml")
+
+
+def _spelled(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _jobs(job: Job) -> list[Job]:
+    return list(job.parts().values()) or [job]
+
+
+def _sources(job: Job) -> list[Source]:
+    return [s for part in _jobs(job) for s in (part.source, *part.donor_sources.values())]
+
+
+def _require_tracked(name: str, source: Source) -> None:
+    path = None if isinstance(source, Published) else getattr(source, "path", None)
+    if path and not Path(os.path.normpath(path)).is_relative_to(_INPUTS):
+        raise UserError(
+            f"Experiment {name} reads {path}, whose changes DVC would miss. Move it under {_INPUTS}/."
+        )
+
+
+def _config(name: str) -> Config:
+    return read_config(_RESOLVED / f"{name}.yaml")
+
+
+def _download(name: str) -> None:
+    """Copy the publishers' files into a mirror that DVC versions."""
+    job = Job(_config(name))
+    (_RAW / name).mkdir(parents=True, exist_ok=True)
+    for source in _sources(job):
+        if isinstance(source, Published):
+            source.copy_to(_RAW / name)
+    (_RAW / name / "sources.txt").write_text(
+        "".join(sorted({f"{s.name}\n" for s in _sources(job)}))
+    )
+
+
+def _prepare(name: str) -> None:
+    job = Job(_config(name))
+    with mirrored_at(_RAW / name):
+        for part in _jobs(job):
+            part.digest()
+    storage.save(job.datasets.loaded, _PREPARED / name)
+
+
+def _run(name: str) -> Result:
+    folder = Path("experiments", name)
+    config = _config(name) | {"out": str(folder / "output")}
+    job = Job(config, Datasets(storage.load(_PREPARED / name)))
+    with mirrored_at(_RAW / name):
+        result = importlib.import_module(f"outbreaklab.api._{job.settings.command}").execute(job)
+    shutil.copy(folder / "output/metrics.json", folder)
+    (folder / "tables").mkdir(exist_ok=True)
+    for table in (folder / "output").glob("*.csv"):
+        if table.stat().st_size <= _LARGEST_COMMITTED_TABLE:
+            shutil.copy(table, folder / "tables")
+    return result

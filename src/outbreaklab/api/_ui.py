@@ -1,0 +1,66 @@
+"""The `ui` command."""
+
+import os
+import socket
+import sys
+from pathlib import Path
+
+from outbreaklab.api.result import Result
+from outbreaklab.config.build import construct
+from outbreaklab.config.compose import compose
+from outbreaklab.errors import UserError
+from outbreaklab.options import options
+from outbreaklab.tracking.runs import finished_runs, log_folder
+from outbreaklab.tracking.store import Tracking
+
+LOOPBACK = "127.0.0.1"
+
+
+@options
+class Serving:
+    port: int = 5000
+    serve: bool = True
+
+    def require_free_port(self) -> None:
+        try:
+            socket.create_server((LOOPBACK, self.port)).close()
+        except (OSError, OverflowError) as error:
+            raise UserError(f"Port {self.port} is not free. Choose another with port=N.") from error
+
+
+def ui(*words: str) -> Result:
+    """Serve MLflow on loopback until interrupted, after loading the runs under `from`."""
+    config, base = compose(words), compose()
+    source = config.pop("from", None)
+    serving = construct(Serving, {key: config[key] for key in config.keys() - base.keys()}, "")
+    tracking = construct(Tracking, config["tracking"], "tracking")
+    result = Result(title=f"MLflow store: {tracking.shown_address()}")
+    if source:
+        runs = finished_runs(Path(source).expanduser())
+        if not runs:
+            raise UserError(
+                f"{source} holds no finished run. For experiments/, run `dvc pull` first."
+            )
+        for run in runs:
+            log_folder(tracking, run)
+        result.findings.append(f"{len(runs)} runs from {source} are in the store.")
+    if tracking.address().startswith(("http://", "https://")):
+        result.findings.append(f"Open {tracking.shown_address()} in a browser.")
+    elif serving.serve:
+        serving.require_free_port()
+        with tracking.connect() as (_, experiment):
+            url = f"http://{LOOPBACK}:{serving.port}/#/experiments/{experiment}/runs"
+        print(*result.findings, f"MLflow starts at {url} (Ctrl-C stops it).", sep="\n", flush=True)
+        _serve(tracking, serving.port)
+    return result
+
+
+def _serve(tracking: Tracking, port: int) -> None:
+    """Become the server, so that any signal that stops this process stops it too."""
+    arguments = [sys.executable, "-m", "mlflow", "server", "--host", LOOPBACK, "--port", str(port)]
+    arguments += ["--workers", "1", "--uvicorn-opts", "--log-level warning"]
+    settings = {
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+        "MLFLOW_BACKEND_STORE_URI": tracking.address(),
+    }
+    os.execve(sys.executable, arguments, os.environ | settings)

@@ -1,0 +1,131 @@
+"""Cross-validating one config and writing its folder."""
+
+import hashlib
+import time
+from pathlib import Path
+
+import pandas as pd
+
+from outbreaklab.api import scorecard
+from outbreaklab.api.job import Job
+from outbreaklab.api.predictions import round_column, write_predictions
+from outbreaklab.api.recording import Record, recording
+from outbreaklab.api.result import Result
+from outbreaklab.evaluation import Forecaster, TableModel
+from outbreaklab.evaluation.backtest import Backtest
+from outbreaklab.evaluation.forecasting import fallback_note
+from outbreaklab.evaluation.kfold import KFold
+from outbreaklab.evaluation.loop import Outcome, cross_validate
+from outbreaklab.tracking.saved_model import SavedForecaster, SavedTableModel, save_model
+
+_FANS = 9
+
+
+def run_one(job: Job, out: Path | None = None) -> tuple[Result, pd.DataFrame]:
+    """The result, not yet logged, and the scores of every single task."""
+    started, problem, name = time.time(), job.problem, job.model_name
+    outcomes = {
+        label: cross_validate(problem, model, label, job.settings.seeds)
+        for label, model in job.contestants().items()
+    }
+    scored = pd.concat([outcome.scored for outcome in outcomes.values()], ignore_index=True)
+    tables = scorecard.score_tables(problem, scored)
+    paired = scorecard.comparisons(scored, name, problem.headline, problem.overlap)
+    if len(paired):
+        tables["paired"] = paired
+    if (losses := outcomes[name].losses()) is not None:
+        tables["losses"] = losses
+    protocol = "; ".join(filter(None, (job.settings.protocol, problem.protocol)))
+    result = Result(
+        title=f"{name} on {job.dataset.name}: {len(problem.folds)} folds ({protocol})",
+        out=out or job.out("run"),
+        table=scorecard.shown(tables, problem.headline),
+        tables=tables,
+        metrics=scorecard.flat_metrics(tables, name, problem.headline)
+        | scorecard.transfer_metrics(paired),
+        findings=scorecard.verdicts(paired, problem.headline),
+        notes=[*job.dataset.notes, *problem.notes],
+    )
+    with recording(job, "run", result, started) as record:
+        record.headline = problem.headline
+        record.tags = provenance(job) | {"protocol": protocol, "tasks_hash": _tasks_hash(scored)}
+        if isinstance(problem, Backtest):
+            _write_forecasts(job, problem, outcomes, result, record)
+        elif isinstance(problem, KFold):
+            _write_rows(problem, scored, outcomes[name], record)
+        if job.settings.plots:
+            _plot_scores(result, problem.headline, record.folder)
+    return result, scored
+
+
+def provenance(job: Job) -> dict[str, str]:
+    donors = zip(job.donor_sources, job.donors, strict=True)
+    hashes = {f"donor_hash.{name}": donor.fingerprint() for name, donor in donors}
+    return {
+        "data_hash": job.data_hash(),
+        "digest": job.digest(),
+        "transfer": job.transfer_name,
+    } | hashes
+
+
+def _tasks_hash(scored: pd.DataFrame) -> str:
+    """Equal for runs that scored the same tasks in the same folds."""
+    tasks = scored[["fold", "task"]].drop_duplicates().sort_values(["fold", "task"])
+    return hashlib.sha256(tasks.to_numpy().tobytes()).hexdigest()
+
+
+def _write_forecasts(
+    job: Job, problem: Backtest, outcomes: dict[str, Outcome], result: Result, record: Record
+) -> None:
+    panel, own = problem.panel, outcomes[job.model_name]
+    forecasts = {label: outcome.predictions for label, outcome in outcomes.items()}
+    write_predictions(
+        list(forecasts.values()), round_column(panel), record.folder / "predictions.parquet"
+    )
+    result.notes += [
+        note for label, made in forecasts.items() for note in fallback_note(label, made)
+    ]
+    stand_ins = own.predictions.tasks.query("fallback")[["reference_date", "target", "location"]]
+    result.metrics["fallback_share"] = round(len(stand_ins) / len(own.predictions), 6)
+    if len(stand_ins):
+        result.tables["fallbacks"] = stand_ins.drop_duplicates()
+    last = own.models[-1]
+    assert last is None or isinstance(last, Forecaster)
+    saved = SavedForecaster(
+        model=last,
+        fallback=problem.fallback,
+        known=problem.known(len(problem.folds) - 1)[0],
+        origin=problem.folds[-1],
+        levels=problem.levels,
+        round_column=round_column(panel),
+    )
+    save_model(saved, record.folder / "model")
+    if job.settings.plots:
+        from outbreaklab.report.forecasts import largest, plot_fans
+
+        first_seed = own.predictions.take(own.predictions.tasks["seed"] == job.settings.seed)
+        plot_fans(
+            panel,
+            first_seed,
+            largest(panel, _FANS),
+            result.title,
+            record.folder / "plots/fan_chart.png",
+        )
+
+
+def _write_rows(problem: KFold, scored: pd.DataFrame, own: Outcome, record: Record) -> None:
+    table, last = problem.table, own.models[-1]
+    assert isinstance(last, TableModel)
+    scored.rename(columns={"task": "row"}).to_parquet(record.folder / "predictions.parquet")
+    numeric = {name: dtype.kind == "f" for name, dtype in table.inputs.dtypes.items()}
+    save_model(SavedTableModel(model=last, numeric=numeric), record.folder / "model")
+    if table.individuals:
+        record.private = ["predictions.parquet", *(["model"] if last.holds_rows() else [])]
+
+
+def _plot_scores(result: Result, headline: str, folder: Path) -> None:
+    from outbreaklab.report.scores import plot_losses, plot_scores
+
+    plot_scores(result.tables, headline, result.title, folder / "plots/scores.png")
+    if "losses" in result.tables:
+        plot_losses(result.tables["losses"], result.title, folder / "plots/losses.png")

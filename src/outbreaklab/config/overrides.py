@@ -1,0 +1,104 @@
+"""Reading `key=value` words. Paths, columns and codes are taken as typed, with no quoting."""
+
+import itertools
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.errors import HydraException
+
+from outbreaklab.errors import UserError
+
+_TEXT_KEYS = re.compile(r"(out|from|name|round|(data|score|tracking)\..+|transfer\.donors\..+)")
+_PATH_KEYS = re.compile(r"(.*\.)?(out|from|path|uri)")
+_KEYWORDS = {"null": None, "true": True, "false": False}
+_LIST_ITEM = re.compile(r"""(?:\s*"[^"]*"|\s*'[^']*'|\[[^\]]*\]|[^,])+""")
+
+
+@dataclass(frozen=True)
+class Override:
+    """Attributes:
+    sign: Hydra's prefix: `+`, `++`, `~` or none.
+    """
+
+    sign: str
+    key: str
+    text: str
+
+    @classmethod
+    def parse(cls, word: str) -> "Override":
+        match = re.fullmatch(r"(\+{0,2}|~)([^=+~\-][^=]*)(=.*)?", word, re.DOTALL)
+        if not match or not (match[3] or match[1] == "~"):
+            raise UserError(f"Cannot read {word!r}. Options are written as key=value.")
+        return cls(match[1], match[2], (match[3] or "")[1:])
+
+    def __str__(self) -> str:
+        return f"{self.sign}{self.key}" + ("" if self.sign == "~" else f"={self.text}")
+
+    def value(self) -> Any:
+        if _PATH_KEYS.fullmatch(self.key):
+            return None if self.text == "null" else literal(_unquoted(self.text))
+        if _TEXT_KEYS.fullmatch(self.key) and not self.text.startswith("{"):
+            return _text_value(self.text)
+        parsed = self._by_hydra()
+        if parsed.is_sweep_override():
+            raise UserError(f"{self} gives several values. Add -m to sweep them, or write [a,b].")
+        return parsed.value()
+
+    def choices(self) -> list["Override"]:
+        """One override for each value of a sweep."""
+        if _TEXT_KEYS.fullmatch(self.key) and not self.text.startswith(("{", "range(")):
+            texts = _LIST_ITEM.findall(self.text) or [self.text]
+        elif self.sign != "~" and (parsed := self._by_hydra()).is_sweep_override():
+            if not parsed.is_discrete_sweep():
+                raise UserError(f"{self} is not a list of values. For ranges, use `tune`.")
+            texts = list(parsed.sweep_string_iterator())
+        else:
+            texts = [self.text]
+        return [Override(self.sign, self.key, text) for text in texts]
+
+    def _by_hydra(self) -> Any:
+        try:
+            return OverridesParser.create().parse_override(f"key={self.text}")
+        except HydraException as error:
+            raise UserError(f"Cannot read the value in {self}. Put quotes around text.") from error
+
+
+def literal(value: Any) -> Any:
+    """`value` with its text protected from OmegaConf's `${...}` interpolation."""
+    match value:
+        case str():
+            return re.sub(r"(\\*)\$\{", r"\1\1\\${", value)
+        case dict():
+            return {key: literal(item) for key, item in value.items()}
+        case list():
+            return [literal(item) for item in value]
+    return value
+
+
+def _unquoted(text: str) -> str:
+    quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "'\""
+    return text[1:-1] if quoted else text
+
+
+def _text_value(text: str) -> Any:
+    if text.startswith("[") and text.endswith("]"):
+        return [_text_value(item.strip()) for item in _LIST_ITEM.findall(text[1:-1])]
+    if text in _KEYWORDS:
+        return _KEYWORDS[text]
+    # Only numbers that print back as typed: 01 and 2024_10 stay text.
+    if re.fullmatch(r"0|-?[1-9][0-9]{0,14}", text):
+        return int(text)
+    return literal(_unquoted(text))
+
+
+def grid(words: Sequence[str]) -> dict[str, list[str]]:
+    """Every combination of a sweep, by a label made of the values that vary."""
+    axes = [[word] if "=" not in word else Override.parse(word).choices() for word in words]
+    varied = [len(axis) > 1 for axis in axes]
+    return {
+        " ".join(map(str, itertools.compress(point, varied))) or "run": list(map(str, point))
+        for point in itertools.product(*axes)
+    }

@@ -1,0 +1,50 @@
+"""The top level of a configuration."""
+
+from dataclasses import field
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from outbreaklab.config import Config
+from outbreaklab.config.build import construct
+from outbreaklab.options import options
+
+Level = Annotated[float, Field(gt=0, lt=1)]
+
+
+@options
+class Settings:
+    """Options: docs/configuration.md. Each group is checked by the class that it builds."""
+
+    data: Config
+    model: Config
+    transfer: Config
+    cv: Config
+    score: Config
+    tracking: Config
+    rivals: dict[str, Config]
+    parts: dict[str, Config] = field(default_factory=dict)
+    command: str = "run"
+    name: str | None = None
+    protocol: str | None = None
+    seed: NonNegativeInt = 0
+    repeats: PositiveInt = 1
+    horizon: Annotated[int, Field(ge=1, le=366)] | None = None
+    quantiles: Annotated[tuple[Level, ...], Field(min_length=1)] | None = None
+    round: date | None = None
+    plots: bool = True
+    out: Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.quantiles:
+            self.quantiles = tuple(sorted({*self.quantiles, 0.5}))
+
+    @classmethod
+    def of(cls, config: dict[str, Any]) -> "Settings":
+        return construct(cls, config, "")
+
+    @property
+    def seeds(self) -> range:
+        return range(self.seed, self.seed + self.repeats)

@@ -1,0 +1,101 @@
+"""A hub's observations, in every vintage that it keeps."""
+
+from pathlib import Path
+from urllib.parse import unquote
+
+import numpy as np
+import pandas as pd
+
+from outbreaklab.data import Panel
+from outbreaklab.data.assembly import assemble
+from outbreaklab.data.hub.tasks import Tasks
+from outbreaklab.data.reading import Sheet, parse_dates, parse_numbers, read_sheet
+from outbreaklab.errors import UserError, listed
+
+_DATES = ("target_end_date", "date", "truth_date")
+_VALUES = ("observation", "value")
+_COLUMNS = (*_DATES, *_VALUES, "target", "location", "as_of")
+_KEYS = ["location", "date", "as_of"]
+
+
+def read_target_data(hub: Path, tasks: Tasks, signals: tuple[str, ...]) -> Panel:
+    """The target at the hub's locations, with other targets of the hub as `signals`."""
+    files = _time_series_files(hub)
+    wanted = (tasks.target, *signals)
+    records = pd.concat([_records(_open(path), wanted) for path in files])
+    if missing := sorted(set(wanted) - set(records["target"].unique())):
+        raise UserError(f"{files[0]} has no observations of {listed(map(repr, missing))}.")
+    if tasks.locations:
+        records = records[records["location"].isin(tasks.locations)]
+    own = records[records["target"] == tasks.target]
+    keys = [key for key in _KEYS if key in records]
+    for signal in signals:
+        other = records.loc[records["target"] == signal, [*keys, "value"]]
+        own = _with_signal(own, other.rename(columns={"value": signal}), keys)
+    own = own.assign(target=tasks.target)
+    panel = assemble(str(files[0]), own, signals=signals, step=tasks.step)
+    panel.series["population"] = panel.series["location"].map(_populations(hub)).astype(float)
+    return panel
+
+
+def _with_signal(own: pd.DataFrame, other: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    merged = own.assign(stated=True).merge(other, "outer", on=keys).sort_values(keys)
+    # A release of the signal alone leaves the target as it stood.
+    stood = merged["value"].fillna(np.inf).where(merged["stated"].notna())
+    stood = stood.groupby([merged["location"], merged["date"]]).ffill()
+    return merged.assign(value=stood.replace(np.inf, np.nan)).drop(columns="stated")
+
+
+def _time_series_files(hub: Path) -> list[Path]:
+    folder = hub / "target-data"
+    for name in ("time-series.parquet", "time-series.csv"):
+        if (folder / name).is_file():
+            return [folder / name]
+    parts = [
+        path
+        for path in sorted((folder / "time-series").rglob("*"))
+        if path.suffix in (".parquet", ".csv")
+    ]
+    if not parts:
+        raise UserError(
+            f"{folder} has no time-series.csv, time-series.parquet or time-series folder, "
+            "so there is nothing to forecast from."
+        )
+    return parts
+
+
+def _open(path: Path) -> Sheet:
+    sheet = read_sheet(path, _COLUMNS, only_expected=True)
+    # A partitioned data set keeps some columns in folder names, as in as_of=2025-01-08/.
+    for folder in path.parent.parts:
+        name, is_partition, value = folder.partition("=")
+        if is_partition and name in _COLUMNS and name not in sheet.cells:
+            sheet.cells[name] = unquote(value)
+    return sheet
+
+
+def _records(sheet: Sheet, wanted: tuple[str, ...]) -> pd.DataFrame:
+    if sheet.find("target"):
+        sheet = sheet.take(sheet.labels(sheet.require("target")).isin(wanted))
+    target, location, as_of = (sheet.find(name) for name in ("target", "location", "as_of"))
+    records = pd.DataFrame(
+        {
+            "date": parse_dates(sheet, sheet.find(*_DATES) or sheet.require(_DATES[0])),
+            "value": parse_numbers(sheet, sheet.find(*_VALUES) or sheet.require(_VALUES[0])).values,
+            "target": sheet.labels(target) if target else wanted[0],
+            "location": sheet.labels(location) if location else "all",
+        },
+        index=sheet.cells.index,
+    )
+    return records.assign(as_of=parse_dates(sheet, as_of)) if as_of else records
+
+
+def _populations(hub: Path) -> dict[str, float]:
+    path = hub / "auxiliary-data" / "locations.csv"
+    if not path.is_file():
+        return {}
+    sheet = read_sheet(path, ["location", "population"])
+    location, population = sheet.find("location"), sheet.find("population")
+    if not (location and population):
+        return {}
+    return dict(zip(sheet.labels(location), parse_numbers(sheet, population).values, strict=True))

@@ -1,0 +1,191 @@
+"""Series by location and date, which can be viewed as they were known on any day."""
+
+import datetime as dt
+import hashlib
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from outbreaklab.data.rounds import Rounds
+from outbreaklab.storage import Storable
+
+Day = np.datetime64 | dt.date | str
+
+
+@dataclass(frozen=True, eq=False)
+class Releases(Storable):
+    """Each value that a cell ever had. Records are sorted by cell, then by day of publication."""
+
+    series: np.ndarray
+    time: np.ndarray
+    signal: np.ndarray
+    day: np.ndarray
+    value: np.ndarray
+
+    def take(self, keep: np.ndarray) -> Self:
+        return type(self)(*(column[keep] for column in vars(self).values()))
+
+    def repeats_cell(self) -> np.ndarray:
+        """Whether each record after the first restates the cell of the record before it."""
+        cells = (self.series, self.time, self.signal)
+        return np.logical_and.reduce([axis[1:] == axis[:-1] for axis in cells])
+
+    def latest(self, shape: tuple[int, ...]) -> np.ndarray:
+        cube = np.full(shape, np.nan)
+        if len(self.day):
+            last = self.take(np.append(~self.repeats_cell(), True))
+            cube[last.series, last.time, last.signal] = last.value
+        return cube
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Panel(Storable):
+    """Regular daily or weekly series. Missing values are NaN.
+
+    Attributes:
+        series: One row per series: `location`, `target` and `population` (NaN if unknown).
+        cube: Shape (series, dates, 1 + signals): the target, then each of `signals`.
+        step: Days between dates, 1 or 7.
+        releases: The history of revisions, where the source has one.
+        delay: Days from a date to its publication, used when there are no `releases`.
+        cumulative: The targets that are running totals.
+        ceiling: The highest value that a target can take.
+        censored: Shape (series, dates): suppressed counts, which are imputed and never scored.
+        notes: What a reader of the results should know about the data.
+    """
+
+    name: str
+    series: pd.DataFrame
+    start: np.datetime64
+    step: int
+    cube: np.ndarray
+    signals: tuple[str, ...] = ()
+    releases: Releases | None = None
+    delay: int = 0
+    cumulative: tuple[str, ...] = ()
+    ceiling: float = np.inf
+    censored: np.ndarray | None = None
+    rounds: Rounds | None = None
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return self.cube.shape[0]
+
+    @property
+    def values(self) -> np.ndarray:
+        """The target, shape (series, dates)."""
+        return self.cube[:, :, 0]
+
+    @property
+    def dates(self) -> np.ndarray:
+        return self.start + self.step * np.arange(self.cube.shape[1])
+
+    @property
+    def unit(self) -> str:
+        return "day" if self.step == 1 else "week"
+
+    @property
+    def labels(self) -> list[str]:
+        """A name for each series, for messages and plots."""
+        if self.series["target"].nunique() <= 1:
+            return list(self.series["location"])
+        return list(self.series["location"] + " " + self.series["target"])
+
+    @cached_property
+    def _last_time(self) -> np.ndarray:
+        return self.cube.shape[1] - 1 - np.isfinite(self.values)[:, ::-1].argmax(axis=1)
+
+    def last_time(self) -> np.ndarray:
+        """The index of each series' newest value."""
+        return self._last_time
+
+    def last_value(self) -> np.ndarray:
+        return self.values[np.arange(len(self)), self.last_time()]
+
+    def time_of(self, dates: np.ndarray) -> np.ndarray:
+        """The index of each date, which may lie outside the panel."""
+        return (dates.astype("datetime64[D]") - self.start).astype(int) // self.step
+
+    def steps_to(self, dates: np.ndarray) -> np.ndarray:
+        """Steps from each series' newest value to each date, shape (series, dates)."""
+        return self.time_of(dates) - self.last_time()[:, None]
+
+    def rows_of(self, keys: pd.DataFrame) -> np.ndarray:
+        """The series index for each row's `location` and `target`; -1 where there is none."""
+        columns = ["location", "target"]
+        known = pd.MultiIndex.from_frame(self.series[columns])
+        return known.get_indexer(pd.MultiIndex.from_frame(keys[columns]))
+
+    def as_of(self, day: Day) -> Self:
+        """What had been published by `day`: no trace remains of later values, series or dates."""
+        day = np.datetime64(day, "D")
+        if self.releases is None:
+            known = self.between(end=day - self.delay)
+        else:
+            releases = self.releases.take(self.releases.day <= day)
+            known = replace(
+                self, releases=releases, cube=releases.latest(self.cube.shape)
+            ).between()
+        return replace(known, censored=None, rounds=None, notes=())
+
+    def between(self, start: Day | None = None, end: Day | None = None) -> Self:
+        """The dates in a closed range, without the series and outer dates that have no value."""
+        dates = self.dates
+        first = 0 if start is None else int(dates.searchsorted(np.datetime64(start, "D")))
+        stop = None if end is None else int(dates.searchsorted(np.datetime64(end, "D"), "right"))
+        seen = np.isfinite(self.values[:, first:stop])
+        times = first + np.flatnonzero(seen.any(axis=0))
+        span = slice(int(times[0]), int(times[-1]) + 1) if len(times) else slice(0, 0)
+        return self._crop(seen.any(axis=1), span)
+
+    def select(self, keep: np.ndarray) -> Self:
+        """The series for which the mask `keep` is true, on the same dates."""
+        return self._crop(np.asarray(keep), slice(0, self.cube.shape[1]))
+
+    def _crop(self, keep: np.ndarray, span: slice) -> Self:
+        rows = slice(None) if keep.all() else keep
+        releases = self.releases
+        if releases is not None:
+            inside = (releases.time >= span.start) & (releases.time < span.stop)
+            releases = releases.take(keep[releases.series] & inside)
+            renumbered = (np.cumsum(keep) - 1)[releases.series]
+            releases = replace(releases, series=renumbered, time=releases.time - span.start)
+        cube = self.cube[rows, span]
+        cube.flags.writeable = False
+        return replace(
+            self,
+            series=self.series if keep.all() else self.series[keep].reset_index(drop=True),
+            start=self.start + self.step * span.start,
+            cube=cube,
+            releases=releases,
+            censored=None if self.censored is None else self.censored[rows, span],
+        )
+
+    def with_values(self, values: np.ndarray) -> Self:
+        """The same panel with another target, to which the revision history no longer applies."""
+        cube = np.concatenate([values[:, :, None], self.cube[:, :, 1:]], axis=2)
+        return replace(self, cube=cube, releases=None)
+
+    def noting(self, *notes: str) -> Self:
+        return replace(self, notes=(*self.notes, *notes))
+
+    def to_frame(self) -> pd.DataFrame:
+        """The newest values as a long table, with a row wherever any signal is known."""
+        rows, times = np.nonzero(np.isfinite(self.cube).any(axis=2))
+        frame = self.series.iloc[rows].reset_index(drop=True)
+        frame.insert(0, "date", self.dates[times])
+        frame[["value", *self.signals]] = self.cube[rows, times]
+        return frame
+
+    def fingerprint(self) -> str:
+        """A hash of the content, the same however the file was spelled or sorted."""
+        shape = (self.start, self.step, self.delay, self.signals, self.cumulative, self.ceiling)
+        digest = hashlib.sha256((repr(shape) + self.series.to_csv()).encode())
+        parts = [self.cube, *(vars(self.releases).values() if self.releases else ())]
+        for part in parts:
+            defined = np.nan_to_num(part, nan=-np.inf) if part.dtype.kind == "f" else part
+            digest.update(defined.tobytes())
+        return digest.hexdigest()

@@ -1,0 +1,260 @@
+"""Finding the table in a CSV, TSV, Excel or Parquet file."""
+
+import csv
+import io
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import fsspec
+import numpy as np
+import pandas as pd
+
+from outbreaklab.data.reading.sheet import Sheet, plain
+from outbreaklab.errors import UserError, listed
+
+MAX_BYTES = 1_000_000_000
+MAX_PARQUET_CELLS = 400_000_000
+_HEADER_SEARCH_ROWS = 60
+_SEPARATORS = ",;\t|"
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_TOTAL = re.compile(r"(grand\s+)?(totals?|sum|summe|gesamt)\s*:?", re.IGNORECASE)
+
+
+def read_sheet(
+    path: Path,
+    expected: Sequence[str] = (),
+    *,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    only_expected: bool = False,
+) -> Sheet:
+    """Read a file's cells as text (Parquet keeps its types).
+
+    The header row, the separator and the worksheet are those that match most `expected` names.
+    `only_expected` leaves the other columns out, which saves time and memory on wide files.
+    """
+    if not path.exists():
+        raise UserError(f"{path} does not exist. Check the path.")
+    if path.is_dir():
+        raise UserError(f"{path} is a folder, not a file. For a hub's clone, use data=hub.")
+    if path.stat().st_size > MAX_BYTES:
+        raise _too_large(path)
+    wanted = {plain(name) for name in expected}
+    if path.suffix.lower() == ".parquet":
+        return _read_parquet(path, wanted if only_expected else None)
+    if path.suffix.lower() in _WORKBOOKS:
+        grid, separator = _read_workbook(path, wanted, sheet), ""
+    else:
+        grid, separator = _read_text(path, wanted, encoding)
+    found = _under_header(str(path), grid, separator)
+    if only_expected and (keep := [plain(name) in wanted for name in found.cells]).count(True) > 1:
+        return Sheet(found.name, found.cells.loc[:, keep], separator, found.notes)
+    return found
+
+
+def _too_large(path: Path) -> UserError:
+    return UserError(
+        f"{path} is past the size limit ({MAX_BYTES / 1e9:g} GB of text, or "
+        f"{MAX_PARQUET_CELLS:,} Parquet cells). Split it, or drop columns that you do not need."
+    )
+
+
+def _read_parquet(path: Path, wanted: set[str] | None) -> Sheet:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        with pq.ParquetFile(path) as file:
+            if file.metadata.num_rows * file.metadata.num_columns > MAX_PARQUET_CELLS:
+                raise _too_large(path)
+            names = [name for name in file.schema_arrow.names if wanted and plain(name) in wanted]
+            table = file.read(names if len(names) > 1 else None)
+    except pa.ArrowException as error:
+        raise UserError(f"{path} is not a readable Parquet file: {error}") from error
+    cells = table.to_pandas(date_as_object=False, ignore_metadata=True)
+    return Sheet(str(path), cells.set_axis(pd.RangeIndex(1, len(cells) + 1)))
+
+
+def _header_rank(row: Sequence[str], wanted: set[str]) -> tuple[int, int]:
+    names = {plain(cell) for cell in row} - {""}
+    return len(names & wanted), len(names)
+
+
+def _best_header(rows: Sequence[Sequence[str]], wanted: set[str]) -> tuple[tuple[int, int], int]:
+    """The rank and position of the likeliest header: most expected names, then most names."""
+    ranks = [_header_rank(row, wanted) for row in rows]
+    best = max(ranks, default=(0, 0))
+    if best[0] == 0 and ranks:
+        # With no name to go by, the header is the first row about as full as the fullest.
+        return best, next(n for n, rank in enumerate(ranks) if 2 * rank[1] > best[1] or not best[1])
+    return best, ranks.index(best) if ranks else 0
+
+
+def _read_text(path: Path, wanted: set[str], encoding: str | None) -> tuple[pd.DataFrame, str]:
+    text = _decode(path, encoding)
+    head = io.StringIO(text[:2_000_000], newline=None).readlines()[:_HEADER_SEARCH_ROWS]
+    try:
+        split = {
+            separator: [
+                next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+                for line in head
+            ]
+            for separator in _SEPARATORS
+        }
+        # Decimal commas split data rows, but only the real separator splits the header too.
+        found = {separator: _best_header(rows, wanted) for separator, rows in split.items()}
+        separator = max(found, key=lambda s: (found[s][0][0], _steadiness(split[s])))
+        start = found[separator][1]
+        width = max((len(row) for row in split[separator][start:]), default=0)
+        grid = pd.read_csv(
+            io.BytesIO(text[sum(map(len, head[:start])) :].encode()),
+            sep=separator,
+            header=None,
+            names=range(width + 2),
+            dtype=str,
+            na_filter=False,
+            index_col=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+        )
+    except (csv.Error, pd.errors.ParserError) as error:
+        raise UserError(
+            f"{path} is not a table with one record per row (counting from its header: "
+            f"{str(error).split('error: ')[-1].strip()}). Check its quotes and separators."
+        ) from error
+    return grid.set_axis(grid.index + start + 1), separator
+
+
+def _steadiness(rows: Sequence[Sequence[str]]) -> tuple[int, int]:
+    """How many rows split into the commonest number of fields, and that number."""
+    counts = np.bincount([len(row) for row in rows if len(row) > 1], minlength=1)
+    return int(counts.max()), int(counts.argmax())
+
+
+def _decode(path: Path, encoding: str | None) -> str:
+    from bs4.dammit import UnicodeDammit
+
+    try:
+        with fsspec.open(path.resolve(), compression="infer", expand=False) as file:
+            raw = file.read(MAX_BYTES + 1)
+        if len(raw) > MAX_BYTES:
+            raise _too_large(path)
+        text = (
+            raw.decode(encoding).removeprefix("\ufeff")
+            if encoding
+            else UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252"]).unicode_markup
+        )
+    except (LookupError, UnicodeError) as error:
+        raise UserError(f"{path} is not {encoding} text: {error}. Check data.encoding.") from error
+    except (OSError, EOFError) as error:
+        raise UserError(f"{path} cannot be read: {error}.") from error
+    if not text or text.isspace():
+        raise UserError(f"{path} is empty.")
+    if "\0" in text:
+        raise UserError(
+            f"{path} is not text. Save it as CSV, xlsx or Parquet, or set data.encoding."
+        )
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _read_workbook(path: Path, wanted: set[str], chosen: str | None) -> pd.DataFrame:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with CalamineWorkbook.from_path(path) as book:
+            if chosen is not None and chosen not in book.sheet_names:
+                raise UserError(
+                    f"{path} has no sheet {chosen!r}. Set data.sheet to one of: "
+                    f"{listed(book.sheet_names)}."
+                )
+            sheets = {
+                name: [
+                    [_cell_text(cell) for cell in row]
+                    for row in book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                ]
+                for name in ([chosen] if chosen else book.sheet_names)
+            }
+    except CalamineError as error:
+        raise UserError(f"{path} is not a readable workbook: {error}.") from error
+    found = {
+        name: _best_header(rows[:_HEADER_SEARCH_ROWS], wanted)
+        for name, rows in sheets.items()
+        if rows
+    }
+    if not found:
+        raise UserError(f"{path} is empty.")
+    name = max(found, key=lambda sheet: found[sheet][0])
+    rivals = [other for other in found if found[other][0][0] == found[name][0][0] > 0]
+    if len(rivals) > 1:
+        raise UserError(
+            f"{path} has the expected columns on sheets {listed(rivals)}. "
+            "Choose one with data.sheet=NAME."
+        )
+    grid = pd.DataFrame(sheets[name], dtype=str).iloc[found[name][1] :]
+    return grid.set_axis(grid.index + 1)
+
+
+def _cell_text(cell: object) -> str:
+    whole = isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15
+    return f"{cell:.0f}" if whole else str(cell)
+
+
+def _under_header(name: str, grid: pd.DataFrame, separator: str) -> Sheet:
+    header = grid.iloc[0].str.strip()
+    body = grid.iloc[1:]
+    blank = np.column_stack([body[column].str.strip() == "" for column in body])
+    named = (header != "").to_numpy()
+    if not named.any():
+        raise UserError(f"{name} has no header row. Add one that names the columns.")
+    width = int(np.flatnonzero(named)[-1]) + 1
+    sheet = Sheet(name, body.loc[:, named].set_axis(list(header[named]), axis=1), separator)
+    keep = ~blank.all(axis=1)
+    if len(sheet.cells.columns) > 1:
+        repeated = (body.iloc[:, 0] == grid.iloc[0, 0]) & (
+            body.iloc[:, width - 1] == grid.iloc[0, width - 1]
+        )
+        keep &= ~repeated.to_numpy()
+        _drop_remarks(sheet, keep)
+    # An unquoted 1,234 in a comma-separated file would otherwise be read as 1.
+    spilled = keep & ~blank[:, width:].all(axis=1)
+    if separator and spilled.any():
+        raise UserError(
+            f"{name}, row {body.index[spilled.argmax()]}: more cells than the header has. "
+            f"Put quotes around values that contain {separator!r}."
+        )
+    if not keep.any():
+        raise UserError(f"{name} has a header but no rows.")
+    return sheet.take(keep)
+
+
+def _drop_remarks(sheet: Sheet, keep: np.ndarray) -> None:
+    """Clear `keep` for units under the header, and for totals and footnotes at the end."""
+    rows = np.flatnonzero(keep)
+
+    def cells(row: int) -> list[str]:
+        return [cell.strip() for cell in sheet.cells.iloc[row]]
+
+    def has_digit(row: int) -> bool:
+        return any(re.fullmatch(r"[\d\W]*\d[\d\W]*", cell) for cell in cells(row))
+
+    def is_footer(row: int) -> bool:
+        filled = [cell for cell in cells(row) if cell]
+        lone_note = len(filled) == 1 and not has_digit(row) and cells(row)[0] != ""
+        return lone_note or bool(filled and _TOTAL.fullmatch(filled[0]) and is_unique(row))
+
+    def is_unique(row: int) -> bool:
+        column = sheet.cells.iloc[:, next(n for n, cell in enumerate(cells(row)) if cell)]
+        return bool((column == column.iloc[row]).sum() == 1)
+
+    remarks = []
+    if len(rows) > 2 and not has_digit(rows[0]) and all(map(has_digit, rows[1:20])):
+        remarks.append(rows[0])
+    for row in rows[:0:-1]:
+        if not is_footer(row):
+            break
+        remarks.append(row)
+    if remarks:
+        keep[remarks] = False
+        numbers = listed(sheet.cells.index[sorted(remarks)])
+        sheet.notes.append(f"{sheet.name}: skipped row {numbers} (units, totals or remarks).")

@@ -1,0 +1,154 @@
+"""A user's own panel."""
+
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import NonNegativeInt, PositiveFloat
+
+from outbreaklab.data import Panel
+from outbreaklab.data.assembly import assemble, infer_step
+from outbreaklab.data.reading import Sheet, parse_dates
+from outbreaklab.data.sources.base import FileOptions, PanelSource
+from outbreaklab.data.weeks import WeekEnd, to_weeks
+from outbreaklab.errors import UserError
+from outbreaklab.options import Names, options
+
+SINGLE_LOCATION = "all"
+
+
+@options
+class CsvSource(PanelSource, FileOptions):
+    """A long table with one row per location and date. Options: docs/your-data.md."""
+
+    name: str = "csv"
+    date: str = "date"
+    location: str | None = None
+    target: Names = ("value",)
+    as_of: str | None = None
+    population: str | None = None
+    signals: Names = ()
+    date_format: str | None = None
+    frequency: Literal["daily", "weekly"] | None = None
+    week_end: WeekEnd = "saturday"
+    aggregate: Literal["count", "sum"] | None = None
+    cumulative: bool = False
+    ceiling: PositiveFloat | None = None
+    delay: NonNegativeInt = 0
+
+    def read(self) -> Panel:
+        names = [
+            self.location or "location",
+            self.as_of or "as_of",
+            self.population or "population",
+        ]
+        return self.parse(self.open([self.date, *self.target, *names, *self.signals]))
+
+    def parse(self, sheet: Sheet) -> Panel:
+        optional = {"location": self.location, "as_of": self.as_of, "population": self.population}
+        columns = {
+            role: sheet.require(name, f"data.{role}") if name else sheet.find(role)
+            for role, name in optional.items()
+        }
+        records = self._records(sheet, columns)
+        step = self._step(sheet.name, records)
+        if self.aggregate == "count":
+            records = _count_cases(records, step)
+        elif self.aggregate == "sum":
+            records = _sum_strata(records, self.signals)
+        panel = assemble(sheet.name, records, signals=self.signals, step=step)
+        panel = replace(
+            panel,
+            delay=self.delay,
+            cumulative=self.target if self.cumulative else (),
+            ceiling=self.ceiling or np.inf,
+        ).noting(*sheet.notes)
+        if self.frequency == "weekly" and panel.step == 1:
+            return to_weeks(panel, self.week_end)
+        return panel
+
+    def _step(self, name: str, records: pd.DataFrame) -> int:
+        if self.frequency == "daily":
+            return 1
+        dates = records["date"].to_numpy("datetime64[D]")
+        if self.aggregate == "count":
+            return 7 if len(np.unique(dates.astype(int) % 7)) == 1 else 1
+        return infer_step(name, dates)
+
+    def _records(self, sheet: Sheet, columns: dict[str, str | None]) -> pd.DataFrame:
+        date = sheet.require(self.date, "data.date")
+        shared = pd.DataFrame(
+            {"date": parse_dates(sheet, date, self.date_format)}, index=sheet.cells.index
+        )
+        shared["location"] = (
+            _locations(sheet, columns["location"]) if columns["location"] else SINGLE_LOCATION
+        )
+        if columns["as_of"]:
+            shared["as_of"] = self._publication_days(sheet, columns["as_of"])
+        if columns["population"]:
+            shared["population"] = self.numbers(sheet, columns["population"]).values
+        for signal in self.signals:
+            if signal in ("date", "location", "target", "value", "as_of", "population", "censored"):
+                raise UserError(f"data.signals: rename column {signal!r}, whose name is reserved.")
+            shared[signal] = self.numbers(sheet, sheet.require(signal, "data.signals")).values
+        if self.aggregate == "count":
+            return shared.assign(target="count", value=1.0)
+        parts = []
+        for code, target in enumerate(self.target):
+            header = sheet.require(target, "data.target")
+            numbers = self.numbers(sheet, header)
+            if self.ceiling and (above := numbers.values > self.ceiling).any():
+                raise sheet.fault(header, above, f"is above data.ceiling={self.ceiling:g}.")
+            label = pd.Categorical.from_codes(np.full(len(sheet), code), self.target)
+            parts.append(
+                shared.assign(target=label, value=numbers.values, censored=numbers.censored)
+            )
+        return pd.concat(parts)
+
+    def _publication_days(self, sheet: Sheet, header: str) -> np.ndarray:
+        """`date_format` describes the dates; publication days may be spelled like them, or not."""
+        try:
+            return parse_dates(sheet, header)
+        except UserError:
+            return parse_dates(sheet, header, self.date_format)
+
+
+def _locations(sheet: Sheet, header: str) -> pd.Categorical:
+    labels = sheet.names(header)
+    if (unnamed := np.asarray(labels == "")).any():
+        raise sheet.fault(header, unnamed, "is empty. Name the location, or remove the row.")
+    return labels
+
+
+def _sum_strata(records: pd.DataFrame, signals: tuple[str, ...]) -> pd.DataFrame:
+    """Add up rows that share a key. One missing stratum makes the total missing."""
+    keys = [key for key in ("location", "target", "date", "as_of") if key in records]
+    groups = records.groupby(keys, observed=True)
+    totals = groups[["value", *signals]].sum(skipna=False).assign(censored=groups["censored"].any())
+    if "population" in records:
+        # A figure repeated on every stratum is the location's; differing ones are the strata's.
+        population = groups["population"]
+        totals["population"] = population.first().where(population.nunique() == 1, population.sum())
+    return totals.reset_index()
+
+
+def _count_cases(records: pd.DataFrame, step: int) -> pd.DataFrame:
+    """Count a line list. A day without rows had no cases, from a location's first case on."""
+    keys = [key for key in ("location", "date", "as_of") if key in records]
+    counts = records.groupby(keys, observed=True).size().rename("value").reset_index()
+    days = pd.date_range(records["date"].min(), records["date"].max(), freq=f"{step}D")
+    first = counts.groupby("location", observed=True)[keys[1:]].min()
+    zeros = first.add_prefix("first_").reset_index().merge(pd.DataFrame({"date": days}), "cross")
+    zeros = zeros[zeros["date"] >= zeros["first_date"]].assign(value=0)
+    if "as_of" in records:
+        zeros["as_of"] = zeros[["date", "first_as_of"]].max(axis=1)
+    counts = pd.concat([counts, zeros]).groupby(keys, observed=True)["value"].sum()
+    if "as_of" in records:
+        counts = counts.groupby(["location", "date"], observed=True).cumsum()
+    counted = counts.reset_index().assign(target="count")
+    extras = records.columns.difference([*keys, "value", "target"])
+    if len(extras):
+        means = records.groupby(["location", "date"], observed=True)[list(extras)].mean()
+        counted = counted.join(means, on=["location", "date"])
+    return counted

@@ -1,0 +1,132 @@
+"""Fetching a named source's files from its publisher, or finding them in a local mirror."""
+
+import hashlib
+import logging
+import os
+import shutil
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import ClassVar
+
+from outbreaklab.errors import UserError
+from outbreaklab.options import options
+
+GITHUB = "https://raw.githubusercontent.com"
+MIRROR_VARIABLE = "OUTBREAKLAB_DATA"
+
+
+class Unavailable(UserError):
+    """A named source is neither in the mirror nor within reach."""
+
+
+@options
+class Published(ABC):
+    """A source that can be downloaded.
+
+    Attributes:
+        url: The publisher's address for the files. Change it to use a mirror of your own.
+    """
+
+    folder: ClassVar[str]
+    """Where a mirror keeps this source."""
+
+    url: str
+
+    @abstractmethod
+    def download(self, folder: Path) -> None:
+        """Fetch whichever files `folder` still lacks."""
+
+    def mirror_folder(self) -> str:
+        return self.folder
+
+    def address(self) -> str:
+        return self.url
+
+    def mirrored(self) -> bool:
+        return bool(os.environ.get(MIRROR_VARIABLE))
+
+    def copy_to(self, mirror: Path) -> None:
+        """Put this source's files where a mirror keeps them."""
+        source = self.locate()
+        for path in source.rglob("[!.]*.*"):
+            relative = path.relative_to(source)
+            if path.is_file() and relative.parts[0] not in (".git", "model-output"):
+                # Not copytree: it would make the copy of a read-only mirror read-only too.
+                copy = mirror / self.mirror_folder() / relative
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(path, copy)
+
+    def locate(self) -> Path:
+        """The folder with this source's files, downloaded first unless there is a mirror."""
+        if self.mirrored():
+            folder = Path(os.environ[MIRROR_VARIABLE]).expanduser() / self.mirror_folder()
+            if not folder.is_dir():
+                raise Unavailable(
+                    f"{MIRROR_VARIABLE} is set, but {folder} does not exist. Put the files there, "
+                    f"or unset {MIRROR_VARIABLE} to download them."
+                )
+            return folder
+        import pooch
+
+        cache = Path(os.environ.get("OUTBREAKLAB_CACHE") or pooch.os_cache("outbreaklab"))
+        version = hashlib.sha256(self.address().encode()).hexdigest()[:12]
+        folder = cache / self.mirror_folder() / version
+        self.download(folder)
+        return folder
+
+
+@contextmanager
+def mirrored_at(folder: Path) -> Iterator[None]:
+    """Have named sources read `folder` for a while."""
+    before = os.environ.get(MIRROR_VARIABLE, "")
+    os.environ[MIRROR_VARIABLE] = str(folder)
+    try:
+        yield
+    finally:
+        os.environ[MIRROR_VARIABLE] = before
+
+
+def fetch(
+    url: str,
+    destination: Path,
+    *,
+    sha256: str | None = None,
+    refresh: bool = False,
+    optional: bool = False,
+) -> bool:
+    """Download one file unless it is cached. Returns False if an `optional` file does not exist.
+
+    A file that fails its checksum or arrives in part never replaces the cached one.
+    """
+    import pooch
+    import requests
+
+    pooch.get_logger().setLevel(logging.ERROR)
+    absent = destination.with_name(f".{destination.name}.absent")
+    if optional and absent.exists() and not refresh:
+        return False
+    downloader = pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=30)
+    name = f".{destination.name}.{os.getpid()}" if refresh else destination.name
+    try:
+        fetched = pooch.retrieve(url, sha256, name, destination.parent, downloader=downloader)
+    except requests.HTTPError as error:
+        status = error.response.status_code if error.response is not None else None
+        if optional and status == 404:
+            absent.touch()
+            destination.unlink(missing_ok=True)
+            return False
+        raise Unavailable(f"The publisher answered {status} for {url}. Try again later.") from error
+    except requests.RequestException as error:
+        raise Unavailable(
+            f"Could not download {url}: you seem to be offline, or the transfer broke. Try again, "
+            f"or set {MIRROR_VARIABLE} to a folder that holds the files."
+        ) from error
+    except ValueError as error:
+        raise Unavailable(
+            f"{url} does not match its pinned checksum, so it was discarded. Try again."
+        ) from error
+    Path(fetched).replace(destination)
+    return True

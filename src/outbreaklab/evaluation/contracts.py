@@ -1,0 +1,109 @@
+"""What a model must offer, and all that it is shown. A guide is in docs/adding-a-model.md."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from tqdm.auto import tqdm
+
+from outbreaklab.data import Panel, Table
+from outbreaklab.errors import UserError
+from outbreaklab.storage import Storable
+
+
+@dataclass(frozen=True, kw_only=True)
+class View:
+    """Everything known on the day of a forecast.
+
+    Attributes:
+        steps: How far beyond the panel's last date forecasts will be asked for.
+        levels: The quantile levels to forecast, ascending.
+        donors: Other datasets to learn from, cut at the same day.
+    """
+
+    panel: Panel
+    cutoff: np.datetime64
+    steps: int
+    levels: tuple[float, ...]
+    donors: tuple[Panel, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableView:
+    """A fold's training rows, and the rows of any donors that it may learn from."""
+
+    table: Table
+    donors: tuple[Table, ...] = ()
+
+
+class Model(Storable, ABC):
+    """A constructor only stores options. What `fit` learns ends in an underscore."""
+
+    @abstractmethod
+    def fit(self, view: Any, seed: int = 0) -> Self: ...
+
+    def fit_many(self, views: Sequence[Any], seeds: Sequence[int]) -> list[Self]:
+        """A fitted copy for each pair of view and seed. Networks train these together."""
+        pairs = tqdm(
+            list(zip(views, seeds, strict=True)), "fitting", disable=None, leave=False, delay=1
+        )
+        return [copy.deepcopy(self).fit(view, seed) for view, seed in pairs]
+
+    def losses(self) -> pd.DataFrame | None:
+        """The `step`, `train` and `validation` losses, if training has any."""
+        return None
+
+    def learned(self, name: str) -> Any:
+        """An attribute that `fit` sets."""
+        if name not in vars(self):
+            raise UserError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return vars(self)[name]
+
+
+class FitsTogether(Model):
+    """A model that implements `fit_many`, for which a single fit is the case of one."""
+
+    def fit(self, view: Any, seed: int = 0) -> Self:
+        vars(self).update(vars(self.fit_many([view], [seed])[0]))
+        return self
+
+
+class Forecaster(Model):
+    """Forecasts every series of a panel, as quantiles."""
+
+    def fit(self, view: View, seed: int = 0) -> Self:
+        return self
+
+    @abstractmethod
+    def predict(self, view: View, dates: np.ndarray) -> np.ndarray:
+        """Quantiles of shape (series, dates, levels), for dates after the panel's last.
+
+        `view` may be newer than the one that was fitted, and may hold other series.
+        """
+
+    def can_forecast(self, view: View) -> np.ndarray:
+        """A mask of the series with enough data. The others get the baseline's forecast."""
+        return np.ones(len(view.panel), bool)
+
+    def for_table(self, classifies: bool) -> "TableModel":
+        """The same kind of model for a table."""
+        raise UserError(
+            f"{type(self).__name__} forecasts series and cannot fit a table. "
+            "Choose model=mlp, model=xgboost or a scikit-learn estimator."
+        )
+
+
+class TableModel(Model):
+    """Predicts a table's target from its features."""
+
+    @abstractmethod
+    def predict(self, inputs: pd.DataFrame) -> pd.DataFrame:
+        """A column `predicted`, or for classes one column of probabilities for each class."""
+
+    def holds_rows(self) -> bool:
+        """Whether training rows could be read from the saved model. Unknown models might."""
+        return True

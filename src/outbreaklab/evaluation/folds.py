@@ -1,0 +1,189 @@
+"""Rolling origins for panels, and K folds for tables."""
+
+import datetime as dt
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field, PositiveInt
+
+from outbreaklab.data import Panel, Table
+from outbreaklab.data.hub.calendar import newest_dates
+from outbreaklab.errors import UserError, listed
+from outbreaklab.options import options
+from outbreaklab.storage import Storable
+
+DEFAULT_ORIGINS = 20
+DEFAULT_SPLITS = 10
+
+
+@options
+class CrossValidation:
+    """The `cv` config group. Options: docs/configuration.md."""
+
+    scheme: Literal["auto", "rolling", "kfold", "grouped", "stratified"] = "auto"
+    folds: PositiveInt | None = None
+    start: dt.date | None = None
+    end: dt.date | None = None
+    stride: PositiveInt | None = None
+    refit_every: PositiveInt = 4
+    window: Annotated[int, Field(ge=2)] | None = None
+    min_history: Annotated[int, Field(ge=2)] = 12
+    shuffle_seed: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Origin(Storable):
+    """One forecast occasion. Its data is what was published by `cutoff`."""
+
+    reference_date: np.datetime64
+    cutoff: np.datetime64
+    horizons: tuple[int, ...]
+    target_dates: np.ndarray
+
+
+def default_horizon(panel: Panel) -> int:
+    return 4 if panel.step == 7 else 14
+
+
+def origin_after(
+    panel: Panel, date: np.datetime64, cutoff: np.datetime64, horizon: int | None
+) -> Origin:
+    """Outside a hub, the reference date is the last observed one and horizons run from 1."""
+    horizons = np.arange(1, (horizon or default_horizon(panel)) + 1)
+    return Origin(
+        reference_date=date,
+        cutoff=cutoff,
+        horizons=tuple(horizons.tolist()),
+        target_dates=date + panel.step * horizons,
+    )
+
+
+def hub_origins(panel: Panel) -> tuple[list[Origin], np.ndarray]:
+    """Every round of the panel's hub, and whether each has the data that a round normally has."""
+    rounds = panel.rounds
+    assert rounds is not None
+    origins = [
+        Origin(
+            reference_date=date,
+            cutoff=cutoff,
+            horizons=rounds.horizons,
+            target_dates=date + rounds.offset + panel.step * np.array(rounds.horizons),
+        )
+        for date, cutoff in zip(rounds.dates, rounds.cutoffs, strict=True)
+    ]
+    return origins, newest_dates(panel, rounds.cutoffs) >= rounds.dates - rounds.lag
+
+
+def rolling_origins(
+    panel: Panel, cv: CrossValidation, horizon: int | None
+) -> tuple[list[Origin], list[str]]:
+    """The origins of a backtest, oldest first, and notes on those that were skipped."""
+    if cv.scheme not in ("auto", "rolling"):
+        raise UserError(
+            f"cv={cv.scheme} would train on the future of a series. Use cv=rolling or cv=sliding."
+        )
+    if cv.start and cv.end and cv.start > cv.end:
+        raise UserError(f"cv.start={cv.start} is after cv.end={cv.end}.")
+    if panel.rounds is not None and horizon is not None:
+        raise UserError("A hub sets its own horizons. Remove horizon=, or use score.horizons.")
+    if panel.rounds is None:
+        origins, notes = _release_origins(panel, cv, horizon), []
+    else:
+        origins, notes = _round_origins(panel, cv)
+    stride = cv.stride or (1 if panel.rounds or len(origins) < 70 else 7 // panel.step)
+    origins = origins[::stride] if cv.start else origins[::-stride][::-1]
+    most = cv.folds or (None if cv.start or panel.rounds else DEFAULT_ORIGINS)
+    return origins[-most:] if most else origins, notes
+
+
+def _within(origin: Origin, cv: CrossValidation) -> bool:
+    date = origin.reference_date.item()
+    return (cv.start or date) <= date <= (cv.end or date)
+
+
+def _round_origins(panel: Panel, cv: CrossValidation) -> tuple[list[Origin], list[str]]:
+    origins, fresh = hub_origins(panel)
+    usable, skipped = [], []
+    for origin, is_fresh in zip(origins, fresh, strict=True):
+        observed = origin.target_dates[0] <= panel.dates[-1]
+        if _within(origin, cv) and (observed or cv.end):
+            (usable if is_fresh else skipped).append(origin)
+    if not usable:
+        known = [o.reference_date for o, is_fresh in zip(origins, fresh, strict=True) if is_fresh]
+        span = f"{known[0]} to {known[-1]}" if known else "no date"
+        raise UserError(
+            f"No round of {panel.name} between cv.start and cv.end has data to forecast from and "
+            f"to score against. Its rounds with data run from {span}."
+        )
+    dates = listed((origin.reference_date for origin in skipped), len(skipped))
+    return usable, [f"Rounds skipped for missing or stale data: {dates}."] if skipped else []
+
+
+def _release_origins(panel: Panel, cv: CrossValidation, horizon: int | None) -> list[Origin]:
+    """An origin for each release that brought a newer date."""
+    if panel.releases is None:
+        cutoffs = panel.dates + panel.delay
+    else:
+        cutoffs = np.unique(panel.releases.day)
+    newest = newest_dates(panel, cutoffs)
+    dates, first = np.unique(newest, return_index=True)
+    steps = horizon or default_horizon(panel)
+    # Unless the user bounds the backtest, only origins with every horizon observed are taken.
+    last = panel.dates[-1] - panel.step * (1 if cv.start or cv.end else steps)
+    usable = (dates >= panel.start + panel.step * (cv.min_history - 1)) & (dates <= last)
+    if not usable.any():
+        if len(panel.dates) >= cv.min_history + steps:
+            raise UserError(
+                f"{panel.name} cannot be replayed: its as_of days leave no forecast with a later "
+                "outcome. Add earlier vintages, or remove the as_of column."
+            )
+        raise UserError(
+            f"{panel.name} is too short to backtest: it spans {len(panel.dates)} {panel.unit}s, "
+            f"and cv.min_history={cv.min_history} with horizon={steps} needs "
+            f"{cv.min_history + steps}. Add data, or lower those options."
+        )
+    pairs = zip(dates[usable], cutoffs[first][usable], strict=True)
+    origins = [origin_after(panel, date, cutoff, horizon) for date, cutoff in pairs]
+    if not (chosen := [origin for origin in origins if _within(origin, cv)]):
+        raise UserError(
+            f"No origin lies between cv.start and cv.end. {panel.name} can be backtested from "
+            f"{origins[0].reference_date} to {origins[-1].reference_date}."
+        )
+    return chosen
+
+
+@dataclass(frozen=True)
+class Split:
+    """Row numbers of one fold of a table."""
+
+    train: np.ndarray
+    test: np.ndarray
+
+
+def table_splits(table: Table, cv: CrossValidation) -> tuple[list[Split], str]:
+    """The folds of a table, and their protocol's name."""
+    from sklearn import model_selection
+
+    if cv.scheme == "rolling":
+        raise UserError("A table has no dates to roll over. Use cv=kfold, grouped or stratified.")
+    if cv.scheme == "grouped" and not table.group:
+        raise UserError("cv=grouped needs data.group=COLUMN.")
+    if cv.scheme == "stratified" and not table.classifies:
+        raise UserError("cv=stratified needs a target of classes. Set data.task=classification.")
+    grouped = bool(table.group) and cv.scheme != "kfold"
+    stratified = table.classifies and cv.scheme in ("auto", "stratified")
+    groups = table.frame[table.group].to_numpy() if grouped else None
+    units = len(table) if groups is None else len(set(groups))
+    if stratified:
+        units = min(units, int(table.frame[table.target].value_counts().max()))
+    folds = cv.folds or min(DEFAULT_SPLITS, units)
+    if not 2 <= folds <= units:
+        raise UserError(
+            f"{table.name} cannot be split into cv.folds={folds}: it takes at least 2, and its "
+            f"{'groups' if grouped else 'rows'} allow {units}."
+        )
+    kind = f"{'Stratified' * stratified}{'Group' * grouped}KFold"
+    splitter = getattr(model_selection, kind)(folds, shuffle=True, random_state=cv.shuffle_seed)
+    splits = [Split(*rows) for rows in splitter.split(table.frame, table.outcome, groups)]
+    return splits, f"{'stratified ' * stratified}{'grouped ' * grouped}{folds}-fold"

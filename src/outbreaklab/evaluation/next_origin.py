@@ -1,0 +1,52 @@
+"""The origin of a forecast that is made for use."""
+
+import datetime as dt
+
+import numpy as np
+
+from outbreaklab.data import Panel
+from outbreaklab.errors import UserError
+from outbreaklab.evaluation.folds import Origin, hub_origins, origin_after
+
+# Data this far behind the open round is an archive, and not a release that is running late.
+_ARCHIVE_DAYS = 28
+
+
+def next_origin(
+    panel: Panel, horizon: int | None, named: dt.date | None, today: np.datetime64
+) -> tuple[Origin, list[str]]:
+    """The `named` round of a hub or its next one; elsewhere, the newest date. Also gives notes."""
+    if panel.rounds is None:
+        if named:
+            raise UserError(
+                "round= names a hub's round. To forecast from the past, set data.until."
+            )
+        cutoff = (
+            panel.dates[-1] + panel.delay if panel.releases is None else panel.releases.day.max()
+        )
+        return origin_after(panel, panel.dates[-1], cutoff, horizon), []
+    if horizon:
+        raise UserError("A hub sets its own horizons. Remove horizon=.")
+    rounds = panel.rounds
+    origins, fresh = hub_origins(panel)
+    behind = (rounds.dates - rounds.lag - panel.dates[-1]).astype(int)
+    open_now = (rounds.cutoffs >= today) & (rounds.cutoffs < today + 7) & (behind <= _ARCHIVE_DAYS)
+    if named:
+        candidates = np.flatnonzero(rounds.dates == np.datetime64(named))
+        if not len(candidates):
+            nearest = rounds.dates[np.abs(rounds.dates - np.datetime64(named)).argmin()]
+            raise UserError(f"{panel.name} has no round={named}. The nearest is {nearest}.")
+    else:
+        candidates = np.flatnonzero(open_now) if open_now.any() else np.flatnonzero(fresh)[::-1]
+    origin = origins[candidates[0]]
+    if not fresh[candidates[0]]:
+        raise UserError(
+            f"Round {origin.reference_date} needs the {panel.unit} of "
+            f"{origin.reference_date - rounds.lag}, which no location had published by "
+            f"{origin.cutoff}. Update the data, or name another with round=DATE."
+        )
+    if origin.cutoff < today:
+        return origin, [
+            f"Round {origin.reference_date} closed on {origin.cutoff}; only data published by then was used."
+        ]
+    return origin, []

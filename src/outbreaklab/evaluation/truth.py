@@ -1,0 +1,75 @@
+"""Matching forecasts with what was observed in the end."""
+
+import numpy as np
+import pandas as pd
+
+from outbreaklab.data import Panel
+from outbreaklab.data.sources.base import locations_in
+from outbreaklab.errors import UserError, listed
+from outbreaklab.options import Names, options
+from outbreaklab.scoring.forecasts import Forecasts
+from outbreaklab.scoring.quantile import score_quantiles
+
+_SEASON_START_MONTH = 10
+
+
+@options
+class Scope:
+    """The `score` config group: which tasks count, and which models `score` compares."""
+
+    horizons: tuple[int, ...] | None = None
+    exclude_locations: Names = ()
+    models: Names = ()
+    runs: Names = ()
+    reference: str | None = None
+
+
+class Truth:
+    """The newest vintage of a panel, which scores any forecasts of it in the same way."""
+
+    def __init__(self, panel: Panel, scope: Scope, horizons: tuple[int, ...]) -> None:
+        self.panel = panel
+        self.horizons = scope.horizons or horizons
+        self.values = panel.values.copy()
+        if panel.censored is not None:
+            self.values[panel.censored] = np.nan
+        if scope.exclude_locations:
+            excluded = locations_in(panel, scope.exclude_locations, "score.exclude_locations")
+            self.values[excluded] = np.nan
+        changes = np.abs(np.diff(panel.values, prepend=np.nan))
+        with np.errstate(invalid="ignore"):
+            self.naive_error = np.nancumsum(changes, axis=1) / np.isfinite(changes).cumsum(axis=1)
+
+    def score(self, forecasts: Forecasts) -> pd.DataFrame:
+        """A row of scores for each task that counts and has an observation."""
+        panel, tasks = self.panel, forecasts.tasks
+        row = panel.rows_of(tasks)
+        time = panel.time_of(tasks["target_end_date"].to_numpy())
+        inside = (row >= 0) & (time >= 0) & (time < len(panel.dates))
+        observed = np.full(len(tasks), np.nan)
+        observed[inside] = self.values[row[inside], time[inside]]
+        keep = np.isfinite(observed) & tasks["horizon"].isin(self.horizons).to_numpy()
+        kept, row = forecasts.take(keep), row[keep]
+        reference = kept.tasks["reference_date"].to_numpy("datetime64[D]")
+        last_known = panel.time_of(reference - (panel.rounds.lag if panel.rounds else 0))
+        horizon = pd.Index(self.horizons).get_indexer(kept.tasks["horizon"])
+        scores = score_quantiles(observed[keep], kept.quantiles, np.array(kept.levels))
+        return pd.concat([kept.tasks, scores], axis=1).assign(
+            task=(reference.astype(int) * len(panel) + row) * len(self.horizons) + horizon,
+            season=seasons(reference),
+            naive_error=self.naive_error[row, np.clip(last_known, 0, len(panel.dates) - 1)],
+        )
+
+    def nothing_scored(self) -> UserError:
+        return UserError(
+            f"No forecast of {self.panel.name} has an observation to be scored against at horizons "
+            f"{listed(self.horizons)}. Check cv.start, cv.end and the score options."
+        )
+
+
+def seasons(dates: np.ndarray) -> pd.Series:
+    """Labels such as 2023-24, for seasons that run from October to September."""
+    years = (dates.astype("datetime64[M]").astype(int) - _SEASON_START_MONTH + 1) // 12 + 1970
+    distinct, codes = np.unique(years, return_inverse=True)
+    labels = pd.Series([f"{year}-{(year + 1) % 100:02}" for year in distinct], dtype=str)
+    return labels.take(codes).reset_index(drop=True)

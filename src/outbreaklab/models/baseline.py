@@ -1,0 +1,60 @@
+"""The naive forecast that every score stands beside."""
+
+import numpy as np
+from pydantic import PositiveInt
+
+from outbreaklab.evaluation import Forecaster, TableModel, View
+from outbreaklab.options import options
+
+_PATHS = 2048
+_SERIES_PER_CHUNK = 256
+
+
+@options
+class Baseline(Forecaster):
+    """The last value, spread by sums of past one-step changes taken in both directions.
+
+    Attributes:
+        window: How many recent changes to draw from; all by default.
+    """
+
+    window: PositiveInt | None = None
+
+    def predict(self, view: View, dates: np.ndarray) -> np.ndarray:
+        panel, levels = view.panel, np.array(view.levels)
+        steps = panel.steps_to(dates)
+        walked = np.minimum(steps, view.steps)
+        sizes = np.abs(np.diff(panel.values, prepend=np.nan))[:, -(self.window or 0) :]
+        chunks = np.array_split(sizes, -(-len(sizes) // _SERIES_PER_CHUNK))
+        spread = np.concatenate(
+            [_walk(chunk, view.steps, np.abs(2 * levels - 1)) for chunk in chunks]
+        )
+        spread = np.take_along_axis(spread, walked[:, :, None] - 1, axis=1)
+        # For series that are behind, a random walk widens with the root of the distance.
+        spread *= np.sqrt(steps / walked)[:, :, None] * np.sign(np.round(levels - 0.5, 9))
+        return np.maximum(panel.last_value()[:, None, None] + spread, 0)
+
+    def for_table(self, classifies: bool) -> TableModel:
+        from sklearn.dummy import DummyClassifier, DummyRegressor
+
+        from outbreaklab.models.tables import EstimatorModel
+
+        # The median is the constant with the least absolute error, by which tables are ranked.
+        estimator = DummyClassifier() if classifies else DummyRegressor(strategy="median")
+        return EstimatorModel(estimator=estimator)
+
+
+def _walk(sizes: np.ndarray, steps: int, shares: np.ndarray) -> np.ndarray:
+    """The distance within which `shares` of the walks stay, shape (series, steps, shares)."""
+    count = np.isfinite(sizes).sum(axis=1, keepdims=True)
+    ranks = ((np.arange(_PATHS // 2) + 0.5) / (_PATHS // 2) * count).astype(int)
+    typical = np.nan_to_num(np.take_along_axis(np.sort(sizes, axis=1), ranks, axis=1))
+    changes = np.hstack([typical, -typical])
+    # Every step deals out the same changes in another fixed order, so nothing is left to chance.
+    dealer = np.random.default_rng(0)
+    picks = np.minimum((shares * _PATHS).astype(int), _PATHS - 1)
+    position, spread = np.zeros_like(changes), []
+    for _ in range(steps):
+        position += changes.take(dealer.permutation(_PATHS), axis=1)
+        spread.append(np.sort(np.abs(position), axis=1)[:, picks])
+    return np.stack(spread, axis=1)

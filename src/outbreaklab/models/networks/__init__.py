@@ -1,0 +1,1 @@
+"""Small networks trained many at a time: every weight has a leading member axis."""

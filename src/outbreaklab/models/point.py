@@ -1,0 +1,105 @@
+"""Quantiles for methods that give only a point, from their own earlier out-of-sample errors."""
+
+import copy
+import warnings
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+from pydantic import PositiveInt
+
+from outbreaklab.data import Panel
+from outbreaklab.evaluation import Forecaster, View
+from outbreaklab.evaluation.contracts import FitsTogether
+from outbreaklab.models.baseline import Baseline
+from outbreaklab.models.roots import Roots
+from outbreaklab.options import options
+
+_FEWEST_ERRORS = 8
+# A series' own errors count against this many of the panel's typical size.
+_SHRINKAGE = 5
+
+
+@options
+class PointForecaster(FitsTogether, Forecaster):
+    """Subclasses give `points`, and `learn` if they have anything to learn.
+
+    Attributes:
+        error_origins: How many recent origins supply errors; by default a year of weeks or
+            eight weeks of days, but at most half of the history.
+    """
+
+    error_origins: PositiveInt | None = None
+
+    @abstractmethod
+    def points(self, panel: Panel, times: np.ndarray, steps: int) -> np.ndarray:
+        """Forecasts of shape (series, times, steps), each from the data up to its time only.
+
+        `times` has shape (series, times). NaN marks a forecast that cannot be made.
+        """
+
+    def learn(self, views: Sequence[View], seeds: Sequence[int]) -> list[Self]:
+        """A copy for each view, ready to give `points`."""
+        return [copy.copy(self) for _ in views]
+
+    def history_needed(self, panel: Panel) -> int:
+        return 2
+
+    def can_forecast(self, view: View) -> np.ndarray:
+        panel = view.panel
+        current = panel.last_time() >= len(panel.dates) - 1 - view.steps
+        return current & (np.isfinite(panel.values).sum(axis=1) >= self.history_needed(panel))
+
+    def fit_many(self, views: Sequence[View], seeds: Sequence[int]) -> list[Self]:
+        # A second copy learns from the earlier part alone, so that its errors are out of sample.
+        earlier = [replace(view, panel=self._earlier(view.panel)) for view in views]
+        learned = self.learn([*views, *earlier], [*seeds, *seeds])
+        fitted, trial = learned[: len(views)], learned[len(views) :]
+        for model, rehearsal, view, part in zip(fitted, trial, views, earlier, strict=True):
+            model._keep_errors(rehearsal, view, part.panel.dates[-1])
+        return fitted
+
+    def _earlier(self, panel: Panel) -> Panel:
+        length = len(panel.dates)
+        held = min(self.error_origins or (52 if panel.step == 7 else 56), length // 2)
+        held = max(0, min(held, length - self.history_needed(panel)))
+        return panel.between(end=panel.dates[-1 - held])
+
+    def _keep_errors(self, rehearsal: Self, view: View, first_origin: np.datetime64) -> None:
+        panel, steps = view.panel, 2 * view.steps
+        times = np.arange(panel.time_of(first_origin), len(panel.dates))
+        points = rehearsal.points(panel, np.tile(times, (len(panel), 1)), steps)
+        padded = np.pad(panel.values, [(0, 0), (0, steps)], constant_values=np.nan)
+        observed = padded[:, times[:, None] + np.arange(1, steps + 1)]
+        roots = Roots.of(panel.values)
+        errors = (
+            np.abs(roots.of_values(observed) - roots.of_values(points)) / roots.top[:, None, None]
+        )
+        count = np.isfinite(errors).sum(axis=(1, 2))
+        typical = max(np.nansum(errors) / max(count.sum(), 1), 1e-12)
+        sizes = (np.nansum(errors, axis=(1, 2)) + _SHRINKAGE * typical) / (count + _SHRINKAGE)
+        self.error_sizes_ = dict(zip(panel.labels, (sizes / typical).tolist(), strict=True))
+        pooled = (errors * (typical / sizes)[:, None, None]).reshape(-1, steps)
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            spread = np.nanquantile(pooled, np.abs(2 * np.array(view.levels) - 1), axis=0).T
+        spread[np.isfinite(pooled).sum(axis=0) < _FEWEST_ERRORS] = np.nan
+        self.spread_ = spread
+
+    def predict(self, view: View, dates: np.ndarray) -> np.ndarray:
+        panel, spread = view.panel, self.learned("spread_")
+        steps = np.minimum(panel.steps_to(dates), len(spread)) - 1
+        points = self.points(panel, panel.last_time()[:, None], len(spread))[:, 0]
+        points = np.clip(np.take_along_axis(points, steps, axis=1), 0, panel.ceiling)[:, :, None]
+        roots = Roots.of(panel.values)
+        sizes = np.array([self.error_sizes_.get(label, 1.0) for label in panel.labels]) * roots.top
+        side = np.sign(np.round(np.array(view.levels) - 0.5, 9))
+        quantiles = roots.to_values(
+            roots.of_values(points) + side * spread[steps] * sizes[:, None, None]
+        )
+        if np.isnan(spread[steps]).any():
+            # Until enough errors exist, the baseline lends its width.
+            width = Baseline().predict(view, dates) - panel.last_value()[:, None, None]
+            quantiles = np.where(np.isnan(quantiles), np.maximum(points + width, 0), quantiles)
+        return np.where(side == 0, points, quantiles)

@@ -1,0 +1,174 @@
+"""Table models: any scikit-learn estimator, or a stacked network, behind per-fold encoding."""
+
+import copy
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone, is_classifier
+from sklearn.compose import ColumnTransformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from outbreaklab.data import Table
+from outbreaklab.errors import UserError
+from outbreaklab.evaluation import TableModel, TableView
+from outbreaklab.evaluation.contracts import FitsTogether
+from outbreaklab.models.networks.training import Shape, Training
+from outbreaklab.models.transfer import Lesson, Rows, Transferable
+from outbreaklab.options import options
+
+_MOST_CATEGORIES = 50
+# Neighbours and support vectors are training rows, and the leaves of deep trees can be too.
+_ONLY_COEFFICIENTS = ("sklearn.dummy", "sklearn.linear_model", "sklearn.naive_bayes", "xgboost")
+
+
+def fit_encoder(inputs: pd.DataFrame) -> ColumnTransformer:
+    """Median imputation and standardisation for numbers, one column per category for text."""
+    numeric = [name for name in inputs if inputs[name].dtype.kind == "f"]
+    text = [name for name in inputs if name not in numeric]
+    numbers = make_pipeline(
+        SimpleImputer(strategy="median", keep_empty_features=True), StandardScaler()
+    )
+    # A category that occurs once or twice would identify its rows.
+    common = [_common_categories(inputs[name]) for name in text]
+    categories = OneHotEncoder(categories=common, handle_unknown="ignore", sparse_output=False)
+    steps = [("numbers", numbers, numeric), ("categories", categories, text)]
+    return ColumnTransformer(steps, verbose_feature_names_out=False).fit(inputs)
+
+
+def _common_categories(column: pd.Series) -> list[str]:
+    counts = column.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+    return sorted(counts[counts > 2].index[:_MOST_CATEGORIES]) or [""]
+
+
+def seeded(estimator: Any, seed: int) -> Any:
+    """An unfitted copy, with `seed` wherever no random state was chosen."""
+    unset = {
+        k: seed
+        for k, v in estimator.get_params().items()
+        if k.endswith("random_state") and v is None
+    }
+    return clone(estimator).set_params(**unset)
+
+
+class EncodedModel(TableModel):
+    """A model of encoded features. `classes_` is empty for regression."""
+
+    encoder_: ColumnTransformer
+    classes_: list[str]
+
+    def _prepare(self, table: Table) -> np.ndarray:
+        self.encoder_ = fit_encoder(table.inputs)
+        self.classes_ = sorted(set(table.outcome)) if table.classifies else []
+        return self.encode(table.inputs)
+
+    def encode(self, inputs: pd.DataFrame) -> np.ndarray:
+        return self.learned("encoder_").transform(inputs)
+
+    @abstractmethod
+    def infer(self, encoded: np.ndarray) -> np.ndarray:
+        """Shape (rows, classes), or (rows, 1) for regression."""
+
+    def predict(self, inputs: pd.DataFrame) -> pd.DataFrame:
+        outputs = self.infer(self.encode(inputs))
+        return pd.DataFrame(outputs, columns=self.classes_ or ["predicted"], dtype=float)
+
+
+@options
+class EstimatorModel(EncodedModel):
+    estimator: Any
+
+    def fit(self, view: TableView, seed: int = 0) -> Self:
+        table = view.table
+        if is_classifier(self.estimator) != table.classifies:
+            holds = "classes" if table.classifies else "numbers"
+            raise UserError(
+                f"{type(self.estimator).__name__} does not suit column {table.target!r}, which "
+                f"holds {holds}. Choose another model, or set data.task."
+            )
+        encoded = self._prepare(table)
+        outcome = np.searchsorted(self.classes_, table.outcome) if self.classes_ else table.outcome
+        if len(self.classes_) != 1:
+            self.estimator_ = seeded(self.estimator, seed).fit(encoded, outcome)
+        return self
+
+    def holds_rows(self) -> bool:
+        return not type(self.estimator).__module__.startswith(_ONLY_COEFFICIENTS)
+
+    def infer(self, encoded: np.ndarray) -> np.ndarray:
+        if not self.classes_:
+            return self.estimator_.predict(encoded).reshape(-1, 1)
+        if len(self.classes_) == 1:
+            return np.ones((len(encoded), 1))
+        if hasattr(self.estimator_, "predict_proba"):
+            return self.estimator_.predict_proba(encoded)
+        return np.eye(len(self.classes_))[self.estimator_.predict(encoded)]
+
+
+@options
+class NetworkModel(FitsTogether, EncodedModel, Transferable):
+    """Attributes:
+    loss: For regression. Classes always use cross-entropy.
+    scale_target: Whether a numeric target is standardised for training.
+    """
+
+    network: Training
+    loss: Literal["mae", "mse", "huber"] = "huber"
+    scale_target: bool = True
+
+    def fit_many(self, views: Sequence[TableView], seeds: Sequence[int]) -> list[Self]:
+        prepared: dict[int, tuple[Self, Lesson]] = {}
+        for view in views:
+            if id(view) not in prepared:
+                model = copy.copy(self)
+                prepared[id(view)] = model, model._lesson(view)
+        lessons = [prepared[id(view)][1] for view in views]
+        shapes = [
+            Shape(inputs=n.own.inputs.shape[1], per_step=n.own.targets.shape[1]) for n in lessons
+        ]
+        loss = "cross_entropy" if views[0].table.classifies else self.loss
+        models = [copy.copy(prepared[id(view)][0]) for view in views]
+        committees = self.network.train(lessons, shapes, seeds, loss, self.transfer)
+        for model, committee in zip(models, committees, strict=True):
+            model.committee_ = committee
+        return models
+
+    def _lesson(self, view: TableView) -> Lesson:
+        table = view.table
+        self._prepare(table)
+        self.centre_, self.spread_ = 0.0, 1.0
+        if self.scale_target and not table.classifies:
+            self.centre_, self.spread_ = (
+                float(table.outcome.mean()),
+                float(table.outcome.std()) or 1.0,
+            )
+        return Lesson(self._rows(table), tuple(map(self._rows, view.donors)))
+
+    def _rows(self, table: Table) -> Rows:
+        outcome = table.outcome[:, None]
+        if self.classes_:
+            targets = outcome == np.array(self.classes_, dtype=object)
+        else:
+            targets = (outcome - self.centre_) / self.spread_
+        blocks = pd.factorize(table.frame[table.group])[0] if table.group else np.arange(len(table))
+        return Rows(
+            self.encode(table.inputs).astype(np.float32), targets.astype(np.float32), blocks
+        )
+
+    def infer(self, encoded: np.ndarray) -> np.ndarray:
+        from scipy.special import softmax
+
+        outputs = self.network.outputs(self.committee_, encoded)
+        if self.classes_:
+            return softmax(outputs, axis=2).mean(axis=0)
+        return self.centre_ + self.spread_ * outputs.mean(axis=0)
+
+    def holds_rows(self) -> bool:
+        return False
+
+    def losses(self) -> pd.DataFrame:
+        return self.learned("committee_").losses

@@ -1,0 +1,82 @@
+"""How a model learns from donors, and the control that shows whether it helped."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, Self, TypeVar
+
+import numpy as np
+from pydantic import PositiveInt
+
+from outbreaklab.errors import UserError
+from outbreaklab.evaluation import Model
+from outbreaklab.options import Names, Share, options
+from outbreaklab.storage import Storable
+
+M = TypeVar("M", bound=Model)
+
+
+@options
+class Transfer(Storable):
+    """The `transfer` config group, without its donors. Options: docs/models.md.
+
+    Attributes:
+        control: Train through the same phases, but on the dataset's own rows only.
+    """
+
+    steps: PositiveInt = 2000
+    chain: bool = False
+    layers: Literal["all"] | Names = "all"
+    freeze: Names = ()
+    rehearsal: Share = 0.5
+    control: bool = False
+
+    def applied(self, model: M) -> M:
+        if not isinstance(model, Transferable):
+            raise UserError(
+                f"{type(model).__name__} cannot learn from donors. "
+                "Set transfer=none, or choose a network or model=xgboost."
+            )
+        learner = copy.copy(model)
+        learner.transfer = self
+        return learner
+
+    def control_for(self, model: M) -> M:
+        return replace(self, control=True, layers="all", freeze=()).applied(model)
+
+
+class Transferable:
+    """Marks a model that uses its view's donors when `transfer` is set."""
+
+    transfer: Transfer | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Training examples.
+
+    Attributes:
+        targets: Shape (rows, outputs), NaN where not observed.
+        blocks: Rows with the same number are held out for validation together.
+    """
+
+    inputs: np.ndarray
+    targets: np.ndarray
+    blocks: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    @classmethod
+    def concat(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """All that one fit learns from."""
+
+    own: Rows
+    donors: tuple[Rows, ...] = ()

@@ -1,0 +1,100 @@
+"""Gradient-boosted trees with the quantile loss, pooled over series and steps ahead."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from tqdm.auto import tqdm
+
+from outbreaklab.evaluation import TableModel
+from outbreaklab.models.pooled import KNOTS, PooledForecaster
+from outbreaklab.models.transfer import Lesson, Rows
+from outbreaklab.options import options
+
+Fraction = Annotated[float, Field(gt=0, le=1)]
+
+
+@options
+class XGBoost(PooledForecaster):
+    """Attributes:
+    max_examples: A fit samples at most this many pairs of a window and a step ahead.
+    """
+
+    trees: PositiveInt = 80
+    depth: PositiveInt = 5
+    lr: PositiveFloat = 0.12
+    min_child_weight: NonNegativeFloat = 20
+    subsample: Fraction = 1.0
+    colsample: Fraction = 0.6
+    max_examples: PositiveInt = 60_000
+
+    def _parameters(self) -> dict[str, Any]:
+        return {
+            "max_depth": self.depth,
+            "learning_rate": self.lr,
+            "subsample": self.subsample,
+            "colsample_bytree": self.colsample,
+        }
+
+    def learn(
+        self, models: Sequence[Self], lessons: Sequence[Lesson], seeds: Sequence[int]
+    ) -> None:
+        import xgboost
+
+        fits = list(zip(models, lessons, seeds, strict=True))
+        for model, lesson, seed in tqdm(fits, "fitting trees", disable=None, leave=False, delay=1):
+            inputs, targets = self._examples(lesson, np.random.default_rng(seed))
+            parameters = self._parameters() | {
+                "objective": "reg:quantileerror",
+                "quantile_alpha": KNOTS,
+                "min_child_weight": self.min_child_weight,
+                "max_bin": 64,
+                "seed": seed,
+            }
+            matrix = xgboost.QuantileDMatrix(inputs, targets, max_bin=64)
+            model.booster_ = xgboost.train(parameters, matrix, self.trees).save_raw("json")
+            vars(model).pop("_booster", None)
+
+    def _examples(self, lesson: Lesson, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Donors fill what the dataset's own examples leave, or `rehearsal` of the sample."""
+        if not (self.transfer and lesson.donors) or self.transfer.control:
+            return _sample(lesson.own, self.max_examples, rng)
+        own = _sample(lesson.own, round(self.max_examples * (1 - self.transfer.rehearsal)), rng)
+        donated = _sample(Rows.concat(lesson.donors), self.max_examples - len(own[1]), rng)
+        return np.vstack([own[0], donated[0]]), np.concatenate([own[1], donated[1]])
+
+    @cached_property
+    def _booster(self) -> Any:
+        import xgboost
+
+        return xgboost.Booster(model_file=self.learned("booster_"))
+
+    def infer(self, inputs: np.ndarray) -> np.ndarray:
+        steps = self.learned("features_").steps
+        rows, step = np.divmod(np.arange(len(inputs) * steps), steps)
+        outputs = self._booster.inplace_predict(np.column_stack([inputs[rows], step]))
+        return outputs.reshape(len(inputs), steps, -1) * _spread(np.arange(steps))[:, None]
+
+    def for_table(self, classifies: bool) -> TableModel:
+        from xgboost import XGBClassifier, XGBRegressor
+
+        from outbreaklab.models.tables import EstimatorModel
+
+        kind = XGBClassifier if classifies else XGBRegressor
+        return EstimatorModel(estimator=kind(n_estimators=self.trees, **self._parameters()))
+
+
+def _spread(step: np.ndarray) -> np.ndarray:
+    """Changes grow with the step ahead; dividing that out lets one tree serve every step."""
+    return np.sqrt(step + 1.0)
+
+
+def _sample(rows: Rows, most: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    cells = np.flatnonzero(np.isfinite(rows.targets))
+    if len(cells) > most:
+        cells = np.sort(rng.choice(cells, most, replace=False))
+    row, step = np.divmod(cells, rows.targets.shape[1])
+    inputs = np.column_stack([rows.inputs[row], step.astype(np.float32)])
+    return inputs, rows.targets[row, step] / _spread(step)

@@ -1,0 +1,45 @@
+"""Plots of scores and of training."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from matplotlib.ticker import MaxNLocator
+
+from outbreaklab.report.style import GREY, figure
+from outbreaklab.scoring.quantile import COVERAGES
+
+
+def _lines(axis: Any, table: pd.DataFrame, x: str, y: str) -> None:
+    for model, rows in table.groupby("model_id", sort=False):
+        style = {"color": GREY, "ls": "--"} if model == "baseline" else {}
+        axis.plot(rows[x], rows[y], marker=".", ms=4, lw=1.1, label=model, **style)
+    axis.set(xlabel=x.replace("_", " "), ylabel=y.replace("_", " "))
+    if x != "reference_date":
+        axis.xaxis.set_major_locator(MaxNLocator(integer=True))
+
+
+def plot_scores(tables: dict[str, pd.DataFrame], score: str, title: str, path: Path) -> None:
+    """The headline score by fold; for forecasts also by horizon, and the intervals' coverage."""
+    folds, forecasts = tables["folds"], "scores_by_horizon" in tables
+    with figure(path, title, 3 if forecasts else 1, size=(4.2, 3.2)) as axes:
+        _lines(axes[0], folds, "reference_date" if forecasts else "fold", score)
+        axes[0].legend(fontsize=8)
+        if forecasts:
+            _lines(axes[1], tables["scores_by_horizon"], "horizon", score)
+            names = {f"coverage_{percent}": percent for percent in COVERAGES}
+            coverage = tables["leaderboard"].melt(
+                "model_id", list(names), "interval", "observed_coverage"
+            )
+            coverage["nominal_coverage"] = coverage["interval"].map(names)
+            coverage["observed_coverage"] *= 100
+            _lines(axes[2], coverage, "nominal_coverage", "observed_coverage")
+            axes[2].axline((50, 50), slope=1, color="k", lw=0.6)
+
+
+def plot_losses(losses: pd.DataFrame, title: str, path: Path) -> None:
+    with figure(path, title, size=(7, 3.2)) as (axis,):
+        for curve in losses.columns.drop("step"):
+            axis.plot(losses["step"], losses[curve], label=curve)
+        axis.set(xlabel="update", ylabel="loss, mean over folds and members")
+        axis.legend()

@@ -1,0 +1,1 @@
+"""Pure functions from predictions and observations to scores. Formulas: docs/evaluation.md."""

@@ -1,0 +1,106 @@
+"""Finding and opening the MLflow store."""
+
+import os
+import re
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import quote, unquote
+
+from filelock import FileLock
+
+from outbreaklab.errors import UserError
+from outbreaklab.options import options
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
+_SQLITE = "sqlite:///"
+_ARTIFACT_COLUMNS = {
+    "experiments": "artifact_location",
+    "runs": "artifact_uri",
+    "logged_models": "artifact_location",
+    "model_versions": "storage_location",
+}
+_ROOT_TAG = "outbreaklab.artifact_root"
+
+
+@options
+class Tracking:
+    """The `tracking` config group."""
+
+    enabled: bool = True
+    uri: str | None = None
+    experiment: str = "outbreaklab"
+
+    def address(self) -> str:
+        uri = self.uri or os.environ.get("MLFLOW_TRACKING_URI") or f"{_SQLITE}mlflow.db"
+        if uri.startswith(_SQLITE):
+            path = Path(unquote(uri.removeprefix(_SQLITE))).resolve().as_posix()
+            return _SQLITE + re.sub(r"[%?]", lambda match: quote(match[0]), path)
+        return uri
+
+    def shown_address(self) -> str:
+        """The address without any password."""
+        return re.sub(r"//[^/]*@", "//", self.address())
+
+    def database(self) -> Path | None:
+        address = self.address()
+        return Path(unquote(address.removeprefix(_SQLITE))) if address.startswith(_SQLITE) else None
+
+    @contextmanager
+    def connect(self) -> Iterator[tuple["MlflowClient", str]]:
+        """A client and the experiment's id. Failures inside become a message that names the store."""
+        from mlflow import MlflowClient
+        from mlflow.exceptions import MlflowException
+        from sqlalchemy.exc import SQLAlchemyError
+
+        try:
+            database = self.database()
+            if database:
+                database.parent.mkdir(parents=True, exist_ok=True)
+            # Two processes that create the schema at once would corrupt it.
+            with FileLock(f"{database}.lock") if database else nullcontext():
+                client = MlflowClient(self.address())
+                experiment = self._experiment(client, database)
+            yield client, experiment
+        except (MlflowException, SQLAlchemyError, sqlite3.Error) as error:
+            reason = re.sub(r"//[^/\s]*@", "//", " ".join(str(error).split()))[:200]
+            raise UserError(f"MLflow at {self.shown_address()} failed: {reason}") from error
+
+    def _experiment(self, client: "MlflowClient", database: Path | None) -> str:
+        root = (database.parent / "mlruns").as_uri() if database else None
+        if database and root:
+            _follow_move(database, root)
+        found = client.get_experiment_by_name(self.experiment)
+        if found is None:
+            return client.create_experiment(
+                self.experiment, root, {_ROOT_TAG: root} if root else None
+            )
+        if found.lifecycle_stage != "active":
+            raise UserError(
+                f"The MLflow experiment {self.experiment!r} was deleted. Restore it, or choose "
+                "another with tracking.experiment=NAME."
+            )
+        return found.experiment_id
+
+
+def _follow_move(database: Path, root: str) -> None:
+    """MLflow stores absolute artifact paths, so they are rewritten when the workspace moves."""
+    with closing(sqlite3.connect(database, timeout=30)) as connection, connection:
+        query = "SELECT DISTINCT value FROM experiment_tags WHERE key = ? AND value != ?"
+        earlier = connection.execute(query, (_ROOT_TAG, root)).fetchall()
+        # If only the database was moved, the artifacts are still where it says.
+        for (old,) in earlier if (database.parent / "mlruns").is_dir() else ():
+            for table, column in _ARTIFACT_COLUMNS.items():
+                connection.execute(
+                    f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
+                    f"WHERE substr({column}, 1, length(:old)) = :old",
+                    {"old": old, "new": root},
+                )
+            connection.execute(
+                "UPDATE experiment_tags SET value = ? WHERE key = ? AND value = ?",
+                (root, _ROOT_TAG, old),
+            )
