@@ -5,6 +5,8 @@ defaults:
   - model: mlp
   - transfer: none
   - cv: auto
+  - search: default
+  - executor: local
   - tracking: mlflow
   - experiment: null
 

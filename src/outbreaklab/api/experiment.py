@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from outbreaklab.api import scorecard
+from outbreaklab.api.analyses import Finished
 from outbreaklab.api.job import Job
 from outbreaklab.api.predictions import round_column, write_predictions
 from outbreaklab.api.recording import Record, recording
@@ -21,8 +22,8 @@ from outbreaklab.tracking.saved_model import SavedForecaster, SavedTableModel, s
 _FANS = 9
 
 
-def run_one(job: Job, out: Path | None = None) -> tuple[Result, pd.DataFrame]:
-    """The result, not yet logged, and the scores of every single task."""
+def run_one(job: Job, out: Path | None = None) -> Result:
+    """Write the job's folder. The caller logs it."""
     started, problem, name = time.time(), job.problem, job.model_name
     outcomes = {
         label: cross_validate(problem, model, label, job.settings.seeds)
@@ -49,13 +50,16 @@ def run_one(job: Job, out: Path | None = None) -> tuple[Result, pd.DataFrame]:
     with recording(job, "run", result, started) as record:
         record.headline = problem.headline
         record.tags = provenance(job) | {"protocol": protocol, "tasks_hash": _tasks_hash(scored)}
+        scored.to_parquet(record.folder / "scores.parquet")
         if isinstance(problem, Backtest):
             _write_forecasts(job, problem, outcomes, result, record)
         elif isinstance(problem, KFold):
             _write_rows(problem, scored, outcomes[name], record)
         if job.settings.plots:
             _plot_scores(result, problem.headline, record.folder)
-    return result, scored
+        for analysis in job.analyses:
+            analysis(Finished(job, outcomes, scored, result, record.folder))
+    return result
 
 
 def provenance(job: Job) -> dict[str, str]:
@@ -120,7 +124,11 @@ def _write_rows(problem: KFold, scored: pd.DataFrame, own: Outcome, record: Reco
     numeric = {name: dtype.kind == "f" for name, dtype in table.inputs.dtypes.items()}
     save_model(SavedTableModel(model=last, numeric=numeric), record.folder / "model")
     if table.individuals:
-        record.private = ["predictions.parquet", *(["model"] if last.holds_rows() else [])]
+        record.private = [
+            "predictions.parquet",
+            "scores.parquet",
+            *(["model"] if last.holds_rows() else []),
+        ]
 
 
 def _plot_scores(result: Result, headline: str, folder: Path) -> None:

@@ -65,13 +65,15 @@ class Job:
         self.cv = construct(CrossValidation, settings.cv, "cv")
         self.scope = construct(Scope, settings.score, "score")
         self.tracking = construct(Tracking, settings.tracking, "tracking")
+        self.analyses = [instantiate(entry, "analyses") for entry in settings.analyses]
+        self.splitter = instantiate(settings.problem, "problem") if settings.problem else None
 
     def changed(self, changes: Config) -> "Job":
         return Job(merged(self.config, changes), self.datasets)
 
     def parts(self) -> dict[str, "Job"]:
         """The jobs of an experiment that runs one config with several changes."""
-        whole = self.config | {"parts": {}}
+        whole = self.config | {"parts": {}, "analyses": []}
         return {
             name: Job(merged(whole, {"name": f"{self.name} {name}"} | changes), self.datasets)
             for name, changes in self.settings.parts.items()
@@ -106,6 +108,8 @@ class Job:
 
     @cached_property
     def problem(self) -> Problem:
+        if self.splitter:
+            return self.splitter(self.dataset, cv=self.cv, donors=self.donors)
         if not isinstance(self.dataset, Panel):
             return KFold(self.dataset, cv=self.cv, donors=self.donors)
         return Backtest(

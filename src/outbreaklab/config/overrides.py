@@ -11,7 +11,9 @@ from hydra.errors import HydraException
 
 from outbreaklab.errors import UserError
 
-_TEXT_KEYS = re.compile(r"(out|from|name|round|(data|score|tracking)\..+|transfer\.donors\..+)")
+_TEXT_KEYS = re.compile(
+    r"(out|from|name|round|(data|score|tracking|rank|explain|team|query)\..+|transfer\.donors\..+)"
+)
 _PATH_KEYS = re.compile(r"(.*\.)?(out|from|path|uri)")
 _KEYWORDS = {"null": None, "true": True, "false": False}
 _LIST_ITEM = re.compile(r"""(?:\s*"[^"]*"|\s*'[^']*'|\[[^\]]*\]|[^,])+""")

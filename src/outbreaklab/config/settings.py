@@ -25,6 +25,13 @@ class Settings:
     score: Config
     tracking: Config
     rivals: dict[str, Config]
+    search: Config
+    executor: Config
+    compare: Config = field(default_factory=dict)
+    explain: Config = field(default_factory=dict)
+    rank: Config = field(default_factory=dict)
+    problem: Config | None = None
+    analyses: tuple[Config, ...] = ()
     parts: dict[str, Config] = field(default_factory=dict)
     command: str = "run"
     name: str | None = None

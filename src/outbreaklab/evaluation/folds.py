@@ -29,6 +29,7 @@ class CrossValidation:
     refit_every: PositiveInt = 4
     window: Annotated[int, Field(ge=2)] | None = None
     min_history: Annotated[int, Field(ge=2)] = 12
+    holdout: Annotated[float, Field(gt=0, lt=1)] | None = None
     shuffle_seed: int = 0
 
 
@@ -171,6 +172,11 @@ def table_splits(table: Table, cv: CrossValidation) -> tuple[list[Split], str]:
         raise UserError("cv=grouped needs data.group=COLUMN.")
     if cv.scheme == "stratified" and not table.classifies:
         raise UserError("cv=stratified needs a target of classes. Set data.task=classification.")
+    if cv.holdout:
+        rows = model_selection.train_test_split(
+            np.arange(len(table)), test_size=cv.holdout, random_state=cv.shuffle_seed
+        )
+        return [Split(*rows)], f"one random split, {cv.holdout:.0%} held out"
     grouped = bool(table.group) and cv.scheme != "kfold"
     stratified = table.classifies and cv.scheme in ("auto", "stratified")
     groups = table.frame[table.group].to_numpy() if grouped else None

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from outbreaklab.models.networks.layers import StackedNetwork
 
 # Beyond this many rows a step, activations outgrow the processor's cache and nothing is gained.
-_ROWS_PER_STEP = 8192
+_ROWS_PER_STEP = 2048
 _MOST_MEMBERS = 64
 
 

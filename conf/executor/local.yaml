@@ -1,0 +1,2 @@
+# Processes on this machine.
+workers: null

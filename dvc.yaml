@@ -1,0 +1,53 @@
+# Each experiment in conf/experiment that params.yaml and the list below name is a chain of stages.
+vars:
+  - outbreaklab: PATH=".venv/bin:$PATH" outbreaklab
+  - experiments:
+      - simulated
+      - flusight_transfer
+
+stages:
+  resolve:
+    cmd: ${outbreaklab} stage resolve
+    deps: [conf, src/outbreaklab/config, src/outbreaklab/data]
+    params:
+      - params.yaml:
+    outs:
+      - resolved: {cache: false}
+
+  download:
+    foreach: ${experiments}
+    do:
+      cmd: ${outbreaklab} stage download ${item}
+      deps: ["resolved/${item}.data.yaml"]
+      outs: ["data/raw/${item}"]
+
+  prepare:
+    foreach: ${experiments}
+    do:
+      cmd: ${outbreaklab} stage prepare ${item}
+      deps: ["resolved/${item}.data.yaml", "data/raw/${item}", inputs, src/outbreaklab/data]
+      outs: ["data/prepared/${item}"]
+
+  run:
+    foreach: ${experiments}
+    do:
+      cmd: ${outbreaklab} stage run ${item}
+      deps:
+        - resolved/${item}.yaml
+        - data/prepared/${item}
+        - src/outbreaklab/scoring
+        - src/outbreaklab/evaluation
+        - src/outbreaklab/models
+      outs:
+        - experiments/${item}/output
+        - experiments/${item}/tables: {cache: false}
+      metrics:
+        - experiments/${item}/metrics.json: {cache: false}
+
+plots:
+  - Simulated epidemic:
+      template: simple
+      x: reference_date
+      y:
+        experiments/simulated/tables/wis_by_fold.csv: [mlp, control, baseline]
+      y_label: WIS

@@ -1,0 +1,1 @@
+"""Explanations, rankings and other readings of models and data."""

@@ -1,0 +1,1 @@
+"""Mapping work over local processes or a Ray cluster."""

@@ -1,0 +1,1 @@
+"""Swarm optimisers as Optuna samplers."""

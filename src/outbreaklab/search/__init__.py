@@ -1,0 +1,1 @@
+"""Hyperparameter studies, and comparisons of search methods."""

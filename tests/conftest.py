@@ -1,0 +1,42 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+# Tests run side by side, one to a core.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.pop("MLFLOW_TRACKING_URI", None)
+_MIRROR = os.environ.pop("OUTBREAKLAB_DATA", "")
+_REAL_DATA = Path(_MIRROR).resolve() if _MIRROR else None
+
+import outbreaklab.tracking  # noqa: E402, F401  (turns MLflow's telemetry off before any import)
+
+settings.register_profile(
+    "quick",
+    max_examples=30,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def workspace(tmp_path, monkeypatch):
+    """Every test starts in an empty folder, with its own download cache."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("OUTBREAKLAB_CACHE", str(tmp_path / "cache"))
+    return tmp_path
+
+
+@pytest.fixture
+def real_data(monkeypatch):
+    """The folder of real data, which named sources then read."""
+    if _REAL_DATA is None:
+        if os.environ.get("CI"):
+            pytest.fail("CI must set OUTBREAKLAB_DATA")
+        pytest.skip("set OUTBREAKLAB_DATA to a mirror of the real data")
+    monkeypatch.setenv("OUTBREAKLAB_DATA", str(_REAL_DATA))
+    return _REAL_DATA

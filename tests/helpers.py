@@ -1,0 +1,129 @@
+"""Small data and processes that several test files need."""
+
+import functools
+import json
+import socket
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from outbreaklab.data.sources.csv import CsvSource
+from outbreaklab.scoring.forecasts import HUB_LEVELS
+
+ROOT = Path(__file__).parents[1]
+QUICK = ("tracking=none", "plots=false")
+TINY_MLP = ("model=mlp", "model.steps=30", "model.members=2", "model.hidden=[8]")
+
+
+def cli(*words, **options):
+    """Run the command line in a new process."""
+    command = [sys.executable, "-m", "outbreaklab", *map(str, words)]
+    return subprocess.run(command, capture_output=True, text=True, check=False, **options)
+
+
+def python(code, **options):
+    """Run code in a new process, and return what it prints."""
+    done = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=False, **options
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def cases(length=60, locations=("01", "NA", "NO"), freq="W-SAT", seed=0):
+    """Noisy waves, as rows of date, location and value."""
+    rng = np.random.default_rng(seed)
+    dates = pd.date_range("2023-01-07", periods=length, freq=freq)
+    wave = 1.2 + np.sin(np.arange(length) / 5)
+    return pd.concat(
+        pd.DataFrame({"date": dates, "location": name, "value": rng.poisson(400 * (n + 1) * wave)})
+        for n, name in enumerate(locations)
+    ).reset_index(drop=True)
+
+
+def with_vintages(rows):
+    """Each value comes out 20% low four days after its date, and is corrected a week later."""
+    first = rows.assign(
+        value=(rows["value"] * 0.8).round(), as_of=rows["date"] + pd.Timedelta(days=4)
+    )
+    both = pd.concat([first, rows.assign(as_of=rows["date"] + pd.Timedelta(days=11))])
+    return both[both["as_of"] <= first["as_of"].max()].reset_index(drop=True)
+
+
+def panel_of(rows, name="cases.csv", **options):
+    rows.to_csv(name, index=False)
+    return CsvSource(path=name, **options).load()
+
+
+def make_hub(folder, rows=None, rounds=8, target="wk inc cases", suffix="csv"):
+    """A hub like the US ones: Saturday rounds that are due on the Wednesday before."""
+    rows = with_vintages(cases()) if rows is None else rows
+    last = rows["date"].max() + pd.Timedelta(weeks=1)
+    dates = pd.date_range(end=last, periods=rounds, freq="W-SAT")
+    ends = pd.date_range(dates[0] - pd.Timedelta(weeks=1), periods=rounds + 4, freq="W-SAT")
+    ids = {
+        "reference_date": list(dates.strftime("%Y-%m-%d")),
+        "target": [target],
+        "horizon": [-1, 0, 1, 2, 3],
+        "location": sorted(set(rows["location"])),
+        "target_end_date": list(ends.strftime("%Y-%m-%d")),
+    }
+    quantile = {
+        "output_type_id": {"required": HUB_LEVELS},
+        "is_required": True,
+        "value": {"type": "double", "minimum": 0},
+    }
+    task = {
+        "task_ids": {name: {"required": None, "optional": values} for name, values in ids.items()},
+        "output_type": {"quantile": quantile},
+        "target_metadata": [
+            {"target_id": target, "target_keys": {"target": target}, "time_unit": "week"}
+        ],
+    }
+    block = {
+        "round_id_from_variable": True,
+        "round_id": "reference_date",
+        "model_tasks": [task],
+        "submissions_due": {"relative_to": "reference_date", "start": -6, "end": -3},
+    }
+    folder = Path(folder)
+    for name in ("hub-config", "target-data"):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+    (folder / "hub-config/tasks.json").write_text(json.dumps({"rounds": [block]}))
+    series = rows.rename(columns={"date": "target_end_date", "value": "observation"}).assign(
+        target=target
+    )
+    getattr(series, f"to_{suffix}")(folder / f"target-data/time-series.{suffix}", index=False)
+    return folder
+
+
+@contextmanager
+def serving(folder):
+    """Serve a folder on loopback. Yields its address and the list of paths that were asked for."""
+    asked = []
+
+    class Handler(SimpleHTTPRequestHandler):
+        def log_request(self, *_):
+            asked.append(self.path)
+
+        def log_error(self, *_):
+            pass
+
+    handler = functools.partial(Handler, directory=str(Path(folder).resolve()))
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}", asked
+        finally:
+            server.shutdown()
