@@ -7,3 +7,9 @@ weight_decay: 0.05
 steps: 600
 batch_size: 128
 members: 4
+
+space:
+  lr: {low: 0.0003, high: 0.02, log: true}
+  weight_decay: {low: 0.001, high: 1.0, log: true}
+  dropout: {low: 0.0, high: 0.4}
+  hidden: {choices: [[32], [64, 64], [128, 64]]}

@@ -73,7 +73,7 @@ class Job:
 
     def parts(self) -> dict[str, "Job"]:
         """The jobs of an experiment that runs one config with several changes."""
-        whole = self.config | {"parts": {}, "analyses": []}
+        whole: Config = self.config | {"parts": {}, "analyses": []}
         return {
             name: Job(merged(whole, {"name": f"{self.name} {name}"} | changes), self.datasets)
             for name, changes in self.settings.parts.items()
@@ -156,8 +156,8 @@ class Job:
 
     def saved_config(self) -> Config:
         """What repeats this job: every default spelled out, but no output folder or password."""
-        config = self.config | {"out": None, "tracking": self.config["tracking"] | {"uri": None}}
-        built = {"data": self.source, "model": self.model, "cv": self.cv}
+        config = merged(self.config, {"out": None, "tracking": {"uri": None}})
+        built: Config = {"data": self.source, "model": self.model, "cv": self.cv}
         if self.donor_sources:
             built["transfer"] = self.transfer
         return config | {key: with_defaults(config[key], value) for key, value in built.items()}

@@ -18,7 +18,7 @@ Add --cfg to print a command's options without running it."""
 
 
 class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:  # type: ignore[override]
+    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:
         from importlib.metadata import version
 
         print("outbreaklab", version("outbreaklab"))

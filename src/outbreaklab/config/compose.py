@@ -101,7 +101,7 @@ def merged(base: Config, changes: Config) -> Config:
 
 def flatten(config: Config, prefix: str = "") -> dict[str, Any]:
     """Nested options under dotted keys."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in config.items():
         nested = isinstance(value, dict) and value
         flat |= flatten(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": value}

@@ -15,6 +15,10 @@ from outbreaklab.storage import Storable
 Day = np.datetime64 | dt.date | str
 
 
+def _as_day(day: Day) -> np.datetime64:
+    return np.datetime64(str(day)[:10])
+
+
 @dataclass(frozen=True, eq=False)
 class Releases(Storable):
     """Each value that a cell ever had. Records are sorted by cell, then by day of publication."""
@@ -121,7 +125,7 @@ class Panel(Storable):
 
     def as_of(self, day: Day) -> Self:
         """What had been published by `day`: no trace remains of later values, series or dates."""
-        day = np.datetime64(day, "D")
+        day = _as_day(day)
         if self.releases is None:
             known = self.between(end=day - self.delay)
         else:
@@ -134,8 +138,8 @@ class Panel(Storable):
     def between(self, start: Day | None = None, end: Day | None = None) -> Self:
         """The dates in a closed range, without the series and outer dates that have no value."""
         dates = self.dates
-        first = 0 if start is None else int(dates.searchsorted(np.datetime64(start, "D")))
-        stop = None if end is None else int(dates.searchsorted(np.datetime64(end, "D"), "right"))
+        first = 0 if start is None else int(dates.searchsorted(_as_day(start)))
+        stop = None if end is None else int(dates.searchsorted(_as_day(end), "right"))
         seen = np.isfinite(self.values[:, first:stop])
         times = first + np.flatnonzero(seen.any(axis=0))
         span = slice(int(times[0]), int(times[-1]) + 1) if len(times) else slice(0, 0)

@@ -56,6 +56,6 @@ def _weekly(daily: Panel, week_end: WeekEnd) -> Panel:
     cube[..., 0] = np.where(totals, weeks[:, :, -1, 0], counts)
     censored = daily.censored
     if censored is not None:
-        censored = by_week(censored[..., None], False).any(axis=(2, 3))
+        censored = by_week(censored[..., None], False).max(axis=(2, 3))
     start = daily.start - before + 6
     return replace(daily, start=start, step=7, cube=cube, releases=None, censored=censored)

@@ -57,12 +57,6 @@ class Model(Storable, ABC):
         """The `step`, `train` and `validation` losses, if training has any."""
         return None
 
-    def learned(self, name: str) -> Any:
-        """An attribute that `fit` sets."""
-        if name not in vars(self):
-            raise UserError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        return vars(self)[name]
-
 
 class FitsTogether(Model):
     """A model that implements `fit_many`, for which a single fit is the case of one."""

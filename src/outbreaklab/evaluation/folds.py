@@ -88,8 +88,9 @@ def rolling_origins(
         raise UserError(f"cv.start={cv.start} is after cv.end={cv.end}.")
     if panel.rounds is not None and horizon is not None:
         raise UserError("A hub sets its own horizons. Remove horizon=, or use score.horizons.")
+    notes: list[str] = []
     if panel.rounds is None:
-        origins, notes = _release_origins(panel, cv, horizon), []
+        origins = _release_origins(panel, cv, horizon)
     else:
         origins, notes = _round_origins(panel, cv)
     stride = cv.stride or (1 if panel.rounds or len(origins) < 70 else 7 // panel.step)
@@ -99,13 +100,14 @@ def rolling_origins(
 
 
 def _within(origin: Origin, cv: CrossValidation) -> bool:
-    date = origin.reference_date.item()
+    date = dt.date.fromisoformat(str(origin.reference_date))
     return (cv.start or date) <= date <= (cv.end or date)
 
 
 def _round_origins(panel: Panel, cv: CrossValidation) -> tuple[list[Origin], list[str]]:
     origins, fresh = hub_origins(panel)
-    usable, skipped = [], []
+    usable: list[Origin] = []
+    skipped: list[Origin] = []
     for origin, is_fresh in zip(origins, fresh, strict=True):
         observed = origin.target_dates[0] <= panel.dates[-1]
         if _within(origin, cv) and (observed or cv.end):
@@ -123,10 +125,8 @@ def _round_origins(panel: Panel, cv: CrossValidation) -> tuple[list[Origin], lis
 
 def _release_origins(panel: Panel, cv: CrossValidation, horizon: int | None) -> list[Origin]:
     """An origin for each release that brought a newer date."""
-    if panel.releases is None:
-        cutoffs = panel.dates + panel.delay
-    else:
-        cutoffs = np.unique(panel.releases.day)
+    releases = panel.releases
+    cutoffs = panel.dates + panel.delay if releases is None else np.unique(releases.day)
     newest = newest_dates(panel, cutoffs)
     dates, first = np.unique(newest, return_index=True)
     steps = horizon or default_horizon(panel)

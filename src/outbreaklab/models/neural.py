@@ -6,15 +6,17 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from outbreaklab.models.networks.training import Shape, Training
+from outbreaklab.models.networks.training import Committee, Shape, Training
 from outbreaklab.models.pooled import KNOTS, PooledForecaster
 from outbreaklab.models.transfer import Lesson
-from outbreaklab.options import options
+from outbreaklab.options import learned, options
 
 
 @options
 class NetworkForecaster(PooledForecaster, Training):
     """Subclasses give only `build`. The forecast is the mean of the members' quantiles."""
+
+    committee_: Committee = learned()
 
     def learn(
         self, models: Sequence[Self], lessons: Sequence[Lesson], seeds: Sequence[int]
@@ -34,8 +36,8 @@ class NetworkForecaster(PooledForecaster, Training):
             model.committee_ = committee
 
     def infer(self, inputs: np.ndarray) -> np.ndarray:
-        outputs = self.outputs(self.learned("committee_"), inputs).mean(axis=0)
+        outputs = self.outputs(self.committee_, inputs).mean(axis=0)
         return outputs.reshape(len(inputs), len(KNOTS), -1).transpose(0, 2, 1)
 
     def losses(self) -> pd.DataFrame:
-        return self.learned("committee_").losses
+        return self.committee_.losses

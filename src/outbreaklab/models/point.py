@@ -15,7 +15,7 @@ from outbreaklab.evaluation import Forecaster, View
 from outbreaklab.evaluation.contracts import FitsTogether
 from outbreaklab.models.baseline import Baseline
 from outbreaklab.models.roots import Roots
-from outbreaklab.options import options
+from outbreaklab.options import learned, options
 
 _FEWEST_ERRORS = 8
 # A series' own errors count against this many of the panel's typical size.
@@ -32,6 +32,9 @@ class PointForecaster(FitsTogether, Forecaster):
     """
 
     error_origins: PositiveInt | None = None
+
+    spread_: np.ndarray = learned()
+    error_sizes_: dict[str, float] = learned()
 
     @abstractmethod
     def points(self, panel: Panel, times: np.ndarray, steps: int) -> np.ndarray:
@@ -55,8 +58,8 @@ class PointForecaster(FitsTogether, Forecaster):
     def fit_many(self, views: Sequence[View], seeds: Sequence[int]) -> list[Self]:
         # A second copy learns from the earlier part alone, so that its errors are out of sample.
         earlier = [replace(view, panel=self._earlier(view.panel)) for view in views]
-        learned = self.learn([*views, *earlier], [*seeds, *seeds])
-        fitted, trial = learned[: len(views)], learned[len(views) :]
+        copies = self.learn([*views, *earlier], [*seeds, *seeds])
+        fitted, trial = copies[: len(views)], copies[len(views) :]
         for model, rehearsal, view, part in zip(fitted, trial, views, earlier, strict=True):
             model._keep_errors(rehearsal, view, part.panel.dates[-1])
         return fitted
@@ -69,7 +72,7 @@ class PointForecaster(FitsTogether, Forecaster):
 
     def _keep_errors(self, rehearsal: Self, view: View, first_origin: np.datetime64) -> None:
         panel, steps = view.panel, 2 * view.steps
-        times = np.arange(panel.time_of(first_origin), len(panel.dates))
+        times = np.flatnonzero(panel.dates >= first_origin)
         points = rehearsal.points(panel, np.tile(times, (len(panel), 1)), steps)
         padded = np.pad(panel.values, [(0, 0), (0, steps)], constant_values=np.nan)
         observed = padded[:, times[:, None] + np.arange(1, steps + 1)]
@@ -88,7 +91,7 @@ class PointForecaster(FitsTogether, Forecaster):
         self.spread_ = spread
 
     def predict(self, view: View, dates: np.ndarray) -> np.ndarray:
-        panel, spread = view.panel, self.learned("spread_")
+        panel, spread = view.panel, self.spread_
         steps = np.minimum(panel.steps_to(dates), len(spread)) - 1
         points = self.points(panel, panel.last_time()[:, None], len(spread))[:, 0]
         points = np.clip(np.take_along_axis(points, steps, axis=1), 0, panel.ceiling)[:, :, None]

@@ -15,7 +15,7 @@ from outbreaklab.evaluation import Forecaster, View
 from outbreaklab.evaluation.contracts import FitsTogether
 from outbreaklab.models.features import Features, Windows
 from outbreaklab.models.transfer import Lesson, Rows, Transferable
-from outbreaklab.options import options
+from outbreaklab.options import learned, options
 
 KNOTS = (0.025, 0.1, 0.25, 0.5, 0.75, 0.9, 0.975)
 """The levels that are learned. The others are interpolated on the normal scale."""
@@ -38,6 +38,8 @@ class PooledForecaster(FitsTogether, Forecaster, Transferable):
     min_history: Annotated[int, Field(ge=2)] = 6
     lateness: NonNegativeInt = 2
     max_rows: PositiveInt = 100_000
+
+    features_: Features = learned()
 
     @abstractmethod
     def learn(
@@ -88,7 +90,7 @@ class PooledForecaster(FitsTogether, Forecaster, Transferable):
         return models
 
     def newest_windows(self, panel: Panel) -> Windows:
-        return self.learned("features_").windows(panel, np.arange(len(panel)), panel.last_time())
+        return self.features_.windows(panel, np.arange(len(panel)), panel.last_time())
 
     def predict(self, view: View, dates: np.ndarray) -> np.ndarray:
         windows = self.newest_windows(view.panel)

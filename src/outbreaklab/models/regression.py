@@ -15,7 +15,7 @@ from outbreaklab.evaluation import TableModel, View
 from outbreaklab.models.features import Features
 from outbreaklab.models.point import PointForecaster
 from outbreaklab.models.pooled import training_rows
-from outbreaklab.options import options
+from outbreaklab.options import learned, options
 
 _FEWEST_ROWS = 6
 
@@ -27,6 +27,9 @@ class Regression(PointForecaster):
     estimator: Any
     window: Annotated[int, Field(ge=2, le=400)] | None = None
     max_rows: PositiveInt = 5000
+
+    features_: Features = learned()
+    estimators_: list[Any] = learned()
 
     def history_needed(self, panel: Panel) -> int:
         return 8
@@ -57,12 +60,12 @@ class Regression(PointForecaster):
 
     def infer(self, inputs: np.ndarray, steps: int) -> np.ndarray:
         """Changes of shape (rows, steps). Steps beyond the last learned one repeat it."""
-        changes = [estimator.predict(inputs) for estimator in self.learned("estimators_")]
+        changes = [estimator.predict(inputs) for estimator in self.estimators_]
         changes = changes or [np.zeros(len(inputs))]
         return np.column_stack(changes)[:, np.minimum(np.arange(steps), len(changes) - 1)]
 
     def points(self, panel: Panel, times: np.ndarray, steps: int) -> np.ndarray:
-        features = replace(self.learned("features_"), steps=steps)
+        features = replace(self.features_, steps=steps)
         windows = features.windows(
             panel, np.arange(len(panel)).repeat(times.shape[1]), times.ravel()
         )

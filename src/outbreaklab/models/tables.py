@@ -17,9 +17,9 @@ from outbreaklab.data import Table
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation import TableModel, TableView
 from outbreaklab.evaluation.contracts import FitsTogether
-from outbreaklab.models.networks.training import Shape, Training
+from outbreaklab.models.networks.training import Committee, Shape, Training
 from outbreaklab.models.transfer import Lesson, Rows, Transferable
-from outbreaklab.options import options
+from outbreaklab.options import learned, options
 
 _MOST_CATEGORIES = 50
 # Neighbours and support vectors are training rows, and the leaves of deep trees can be too.
@@ -58,8 +58,8 @@ def seeded(estimator: Any, seed: int) -> Any:
 class EncodedModel(TableModel):
     """A model of encoded features. `classes_` is empty for regression."""
 
-    encoder_: ColumnTransformer
-    classes_: list[str]
+    encoder_: ColumnTransformer = learned()
+    classes_: list[str] = learned()
 
     def _prepare(self, table: Table) -> np.ndarray:
         self.encoder_ = fit_encoder(table.inputs)
@@ -67,7 +67,7 @@ class EncodedModel(TableModel):
         return self.encode(table.inputs)
 
     def encode(self, inputs: pd.DataFrame) -> np.ndarray:
-        return self.learned("encoder_").transform(inputs)
+        return self.encoder_.transform(inputs)
 
     @abstractmethod
     def infer(self, encoded: np.ndarray) -> np.ndarray:
@@ -81,6 +81,8 @@ class EncodedModel(TableModel):
 @options
 class EstimatorModel(EncodedModel):
     estimator: Any
+
+    estimator_: Any = learned()
 
     def fit(self, view: TableView, seed: int = 0) -> Self:
         table = view.table
@@ -119,6 +121,10 @@ class NetworkModel(FitsTogether, EncodedModel, Transferable):
     network: Training
     loss: Literal["mae", "mse", "huber"] = "huber"
     scale_target: bool = True
+
+    committee_: Committee = learned()
+    centre_: float = learned()
+    spread_: float = learned()
 
     def fit_many(self, views: Sequence[TableView], seeds: Sequence[int]) -> list[Self]:
         prepared: dict[int, tuple[Self, Lesson]] = {}
@@ -171,4 +177,4 @@ class NetworkModel(FitsTogether, EncodedModel, Transferable):
         return False
 
     def losses(self) -> pd.DataFrame:
-        return self.learned("committee_").losses
+        return self.committee_.losses

@@ -11,7 +11,7 @@ from tqdm.auto import tqdm
 from outbreaklab.evaluation import TableModel
 from outbreaklab.models.pooled import KNOTS, PooledForecaster
 from outbreaklab.models.transfer import Lesson, Rows
-from outbreaklab.options import options
+from outbreaklab.options import learned, options
 
 Fraction = Annotated[float, Field(gt=0, le=1)]
 
@@ -29,6 +29,8 @@ class XGBoost(PooledForecaster):
     subsample: Fraction = 1.0
     colsample: Fraction = 0.6
     max_examples: PositiveInt = 60_000
+
+    booster_: bytearray = learned()
 
     def _parameters(self) -> dict[str, Any]:
         return {
@@ -69,10 +71,10 @@ class XGBoost(PooledForecaster):
     def _booster(self) -> Any:
         import xgboost
 
-        return xgboost.Booster(model_file=self.learned("booster_"))
+        return xgboost.Booster(model_file=self.booster_)
 
     def infer(self, inputs: np.ndarray) -> np.ndarray:
-        steps = self.learned("features_").steps
+        steps = self.features_.steps
         rows, step = np.divmod(np.arange(len(inputs) * steps), steps)
         outputs = self._booster.inplace_predict(np.column_stack([inputs[rows], step]))
         return outputs.reshape(len(inputs), steps, -1) * _spread(np.arange(steps))[:, None]

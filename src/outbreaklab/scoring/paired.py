@@ -29,7 +29,7 @@ def paired_difference(
             "difference": (ours - theirs) / count,
             "ratio": np.where(ours == theirs, 1, ours / theirs),
         }
-        result = {}
+        result: dict[str, float] = {}
         for name, values in samples.items():
             low, high = (
                 np.quantile(values[1:], [0.025, 0.975]) if folds >= _FEWEST_FOLDS else (np.nan,) * 2

@@ -52,7 +52,7 @@ class Tracking:
 
     @contextmanager
     def connect(self) -> Iterator[tuple["MlflowClient", str]]:
-        """A client and the experiment's id. Failures inside become a message that names the store."""
+        """A client and the experiment's id. Failures become a message that names the store."""
         from mlflow import MlflowClient
         from mlflow.exceptions import MlflowException
         from sqlalchemy.exc import SQLAlchemyError

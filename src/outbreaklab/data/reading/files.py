@@ -209,7 +209,7 @@ def _under_header(name: str, grid: pd.DataFrame, separator: str) -> Sheet:
         raise UserError(f"{name} has no header row. Add one that names the columns.")
     width = int(np.flatnonzero(named)[-1]) + 1
     sheet = Sheet(name, body.loc[:, named].set_axis(list(header[named]), axis=1), separator)
-    keep = ~blank.all(axis=1)
+    keep = np.asarray(~blank.all(axis=1))
     if len(sheet.cells.columns) > 1:
         repeated = (body.iloc[:, 0] == grid.iloc[0, 0]) & (
             body.iloc[:, width - 1] == grid.iloc[0, width - 1]

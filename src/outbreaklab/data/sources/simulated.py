@@ -10,7 +10,7 @@ from pydantic import NonNegativeInt, PositiveInt
 
 from outbreaklab.data import Dataset, Panel
 from outbreaklab.data.assembly import assemble
-from outbreaklab.data.sources.base import Dataset, PanelSource
+from outbreaklab.data.sources.base import PanelSource
 from outbreaklab.options import options
 
 _INFECTIOUS_DAYS = 4.5

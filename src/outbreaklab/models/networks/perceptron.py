@@ -1,6 +1,7 @@
 """A multilayer perceptron, with layers `hidden1`, `hidden2`, ... and `output`."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import torch
 
@@ -14,7 +15,7 @@ class Perceptron(StackedNetwork):
         super().__init__()
         self.rates = dropout
         self.activation = getattr(torch.nn.functional, activation)
-        for n, (inputs, outputs) in enumerate(zip(sizes[:-2], sizes[1:-1], strict=True), start=1):
+        for n, (inputs, outputs) in enumerate(pairwise(sizes[:-1]), start=1):
             self.add_module(f"hidden{n}", StackedLinear(members, inputs, outputs))
         self.output = StackedLinear(members, sizes[-2], sizes[-1])
 

@@ -102,7 +102,9 @@ class Stack(lightning.LightningModule):
         return dict(zip(parts, np.cumsum([0, *map(len, parts)]).tolist(), strict=False))
 
     def configure_optimizers(self) -> None:
-        self.weights = [weight for weight in self.network.parameters() if weight.requires_grad]
+        self.weights: list[torch.Tensor] = [
+            weight for weight in self.network.parameters() if weight.requires_grad
+        ]
         self.moments = [[torch.zeros_like(weight) for weight in self.weights] for _ in range(2)]
         self.updates = [torch.zeros((), device=self.device) for _ in self.weights]
         self.best = {name: weight.clone() for name, weight in self.network.state_dict().items()}
@@ -143,7 +145,8 @@ class Stack(lightning.LightningModule):
         adamw(
             self.weights,
             gradients,
-            *self.moments,
+            self.moments[0],
+            self.moments[1],
             [],
             self.updates,
             fused=True,
@@ -164,7 +167,7 @@ class Stack(lightning.LightningModule):
 
     @torch.no_grad()
     def _check(self, train: np.ndarray) -> None:
-        """Keep each running member's weights if they are its best, and stop those out of patience."""
+        """Keep each running member's best weights, and stop those out of patience."""
         validation = np.full(len(train), np.nan)
         validated = self.check_counts > 0
         if validated.any():

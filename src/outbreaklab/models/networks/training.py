@@ -110,7 +110,7 @@ class Training(ABC):
             for n, path in enumerate(paths):
                 if left <= len(path):
                     member, before = path[-left], done.get(keys[n])
-                    keys[n] = (keys[n], member.lesson, member.seed)
+                    keys[n] = (*keys[n], (member.lesson, member.seed))
                     weights = before.weights if before else {}
                     start = {k: w for k, w in weights.items() if k.partition(".")[0] in copied}
                     due[before is not None][keys[n]] = replace(member, start=start)
@@ -119,7 +119,7 @@ class Training(ABC):
                 frozen = transfer.freeze if transfer and inherits else ()
                 results = self._train(list(members.values()), shape, loss, steps, frozen)
                 for key, result in zip(members, results, strict=True):
-                    done[key] = _continued(done.get(key[0]), result)  # type: ignore[arg-type]
+                    done[key] = _continued(done.get(key[:-1]), result)
         return [done[key] for key in keys]
 
     def _train(
@@ -147,7 +147,8 @@ class Training(ABC):
             )
         if not set(transfer.freeze) <= set(copied) or set(transfer.freeze) == set(layers):
             raise UserError(
-                f"transfer.freeze must name copied layers ({listed(copied)}) and leave one to train."
+                f"transfer.freeze must name copied layers ({listed(copied)}) "
+                "and leave one to train."
             )
         return copied
 
