@@ -1,6 +1,7 @@
 """A table cut into folds."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import pandas as pd
 from outbreaklab.data import Table
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation.contracts import TableModel, TableView
-from outbreaklab.evaluation.folds import CrossValidation, Split, table_splits
+from outbreaklab.evaluation.folds import DEFAULT_SPLITS, CrossValidation, Split, table_splits
 from outbreaklab.evaluation.loop import Problem
 from outbreaklab.scoring.classes import score_classes
 
@@ -34,7 +35,10 @@ class KFold(Problem):
                 f"{_MAX_CLASSES} work. If it holds quantities, set data.task=regression."
             )
         self.headline = "log_loss" if table.classifies else "mae"
-        self.folds, self.protocol = table_splits(table, cv or CrossValidation())
+        if table.counts is None:
+            self.folds, self.protocol = table_splits(table, cv or CrossValidation())
+        else:
+            self.table, self.folds, self.protocol = _deal(table, cv or CrossValidation())
 
     def view(self, fold: int) -> TableView:
         split, key = self.folds[fold], self.table.group or self.table.id
@@ -63,7 +67,8 @@ class KFold(Problem):
                 {"observed": tested.outcome, "predicted": output["predicted"].to_numpy()}
             )
         names = {"id": tested.frame[tested.id]} if tested.id else {}
-        return scored.assign(task=rows, **names)
+        weight = {} if tested.counts is None else {"weight": tested.counts}
+        return scored.assign(task=rows, **names, **weight)
 
     def score(
         self, predictions: Sequence[pd.DataFrame], labels: pd.DataFrame
@@ -73,3 +78,24 @@ class KFold(Problem):
         if not self.table.classifies:
             scored["absolute_error"] = (scored["predicted"] - scored["observed"]).abs()
         return scored, scored
+
+
+def _deal(table: Table, cv: CrossValidation) -> tuple[Table, list[Split], str]:
+    """Send each counted record to a random fold: a table with a row for each row and fold."""
+    if cv.scheme not in ("auto", "kfold"):
+        raise UserError(f"cv={cv.scheme} needs single records. Set data.counted=false.")
+    count = cv.folds or DEFAULT_SPLITS
+    shares = [cv.holdout, 1 - cv.holdout] if cv.holdout else [1 / count] * count
+    dealt = np.random.default_rng(cv.shuffle_seed).multinomial(table.weights, shares)
+    if len(shares) < 2 or not dealt.any(axis=0).all():
+        raise UserError(
+            f"{table.name} has too few records for {len(shares)} folds of counts, of which it "
+            "takes at least 2. Change cv.folds, or set data.counted=false."
+        )
+    rows, fold = np.nonzero(dealt)
+    splits = [
+        Split(np.flatnonzero(fold != n), np.flatnonzero(fold == n))
+        for n in range(1 if cv.holdout else count)
+    ]
+    name = f"one random split, {cv.holdout:.0%} held out" if cv.holdout else f"{count}-fold"
+    return replace(table.take(rows), counts=dealt[rows, fold]), splits, f"{name}, on counts"

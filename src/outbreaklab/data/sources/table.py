@@ -6,13 +6,18 @@ import numpy as np
 import pandas as pd
 
 from outbreaklab.data import Table
-from outbreaklab.data.reading import Sheet
-from outbreaklab.data.reading.numbers import MISSING, numeric_share
+from outbreaklab.data.reading import Sheet, parse_numbers
+from outbreaklab.data.reading.numbers import MISSING, Decimal, numeric_share
 from outbreaklab.data.sources.base import FileOptions, Source
 from outbreaklab.options import Names, options
 
 # A column that is this numeric is a numeric column with a fault, not a column of categories.
 _NUMERIC_SHARE = 0.8
+YES, NO = "yes", "no"
+ANSWERS = {
+    **dict.fromkeys(("yes", "y", "true", "t", "1", "1.0", "1,0", "1.00", "1,00"), YES),
+    **dict.fromkeys(("no", "n", "false", "f", "0", "0.0", "0,0", "0.00", "0,00"), NO),
+}
 
 
 @options
@@ -62,9 +67,7 @@ class TableSource(Source, FileOptions):
         )
 
     def _column(self, sheet: Sheet, header: str, as_text: bool) -> np.ndarray:
-        if not as_text and numeric_share(sheet, header) >= _NUMERIC_SHARE:
-            return self.numbers(sheet, header).values
-        return categories(sheet, header)
+        return numbers_or_categories(sheet, header, as_text, self.decimal)
 
     def _outcome(self, sheet: Sheet, header: str) -> np.ndarray:
         if self.task == "regression":
@@ -73,6 +76,33 @@ class TableSource(Source, FileOptions):
         if values.dtype.kind == "f" and set(values[np.isfinite(values)]) == {0, 1}:
             return categories(sheet, header)
         return values
+
+
+def numbers_or_categories(
+    sheet: Sheet, header: str, as_text: bool, decimal: Decimal | None
+) -> np.ndarray:
+    if not as_text and numeric_share(sheet, header) >= _NUMERIC_SHARE:
+        return parse_numbers(sheet, header, decimal).values
+    labels = categories(sheet, header)
+    # Where TRUE and yes share a column, they are one category.
+    spellings = set(labels) - {None}
+    mixed = len(spellings) > 2 and all(name.casefold() in ANSWERS for name in spellings)
+    return answers(sheet, header) if mixed else labels
+
+
+def answers(sheet: Sheet, header: str) -> np.ndarray:
+    """`yes`, `no` or None for each row, from TRUE, y, 1 and their like."""
+    codes, texts = sheet.distinct(header)
+    if (stray := stray_answers(sheet, header)).any():
+        raise sheet.fault(header, stray, "is not yes or no. Correct it, or leave the cell empty.")
+    return np.array([ANSWERS.get(text) for text in texts.str.casefold()], dtype=object)[codes]
+
+
+def stray_answers(sheet: Sheet, header: str) -> np.ndarray:
+    """A mask of the cells that are neither yes, nor no, nor unknown."""
+    codes, texts = sheet.distinct(header)
+    known = [*ANSWERS, *MISSING - {"none"}, "unknown", "?"]
+    return ~texts.str.casefold().isin(known).to_numpy()[codes]
 
 
 def categories(sheet: Sheet, header: str) -> np.ndarray:

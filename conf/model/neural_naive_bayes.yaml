@@ -1,0 +1,13 @@
+# Naive Bayes whose probability tables come from small neural networks.
+_target_: outbreaklab.models.bayes.model.BayesianNetwork
+structure: naive
+prior: 5.0
+bins: 4
+neural:
+  _target_: outbreaklab.models.bayes.neural.NeuralTables
+  hidden: [16]
+  members: 5
+  steps: 200
+
+space:
+  prior: {low: 0.5, high: 100.0, log: true}

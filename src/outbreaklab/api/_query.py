@@ -1,0 +1,167 @@
+"""The `query` command: ask a fitted network, or the symptom checklist."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import field
+from pathlib import Path
+
+import pandas as pd
+
+from outbreaklab import storage
+from outbreaklab.api.result import Result
+from outbreaklab.config.build import construct
+from outbreaklab.config.compose import choices, read_config
+from outbreaklab.config.overrides import Override
+from outbreaklab.data.reading.sheet import plain
+from outbreaklab.data.sources import severity
+from outbreaklab.data.sources.severity import GROUP, NOT_A_DIAGNOSIS, Checklist
+from outbreaklab.data.sources.table import ANSWERS, NO, YES
+from outbreaklab.errors import UserError, listed
+from outbreaklab.files import read_json, written
+from outbreaklab.models.bayes.network import Network
+from outbreaklab.options import Names, options
+
+_GIVEN = "query.given."
+_NO_ALL_CLEAR = "This cannot rule out an illness. If you feel unwell or get worse, ask a clinician."
+
+
+@options
+class Question:
+    """Attributes:
+    given: What is known, by column. All other columns are summed out.
+    symptoms: What to tick on the checklist.
+    """
+
+    target: str | None = None
+    given: dict[str, str] = field(default_factory=dict)
+    symptoms: Names = ()
+    checklist: str = "default"
+
+
+def query(*words: str) -> Result:
+    """With `from=RUN`, a network's probabilities given `query.given.*`; otherwise the checklist."""
+    run, values, given = None, {}, {}
+    for override in map(Override.parse, words):
+        if override.key == "from":
+            run = Path(override.text).expanduser()
+        elif override.key.startswith(_GIVEN):
+            given[override.key.removeprefix(_GIVEN)] = override.text
+        elif override.key.startswith("query."):
+            values[override.key.removeprefix("query.")] = override.value()
+        else:
+            raise UserError(
+                f"There is no option {override.key}. Use from=RUN with query.given.COLUMN=VALUE, "
+                "or query.symptoms=[a,b] for the checklist."
+            )
+    question = construct(Question, {"given": given} | values, "query")
+    checklist = load_checklist(question.checklist)
+    if run is not None:
+        ticked = dict.fromkeys(_split(question.symptoms), YES)
+        return ask(run, ticked | question.given, question.target, checklist)
+    if question.given or question.target:
+        raise UserError(
+            "Add from=RUN, the output folder of a run such as: run data=simulated_symptoms model=tan"
+        )
+    return assess(_split(question.symptoms), checklist)
+
+
+def _split(symptoms: Sequence[str]) -> list[str]:
+    return [name.strip() for word in symptoms for name in word.split(",") if name.strip()]
+
+
+def load_checklist(name: str = "default") -> Checklist:
+    files = choices("checklist")
+    if name not in files:
+        raise UserError(f"There is no query.checklist={name}. Choose from: {listed(files)}.")
+    return construct(Checklist, read_config(files[name]), str(files[name]))
+
+
+def assess(symptoms: Sequence[str], checklist: Checklist) -> Result:
+    """The checklist's answer. A warning, if there is one, is the first finding."""
+    if not symptoms:
+        offered = pd.DataFrame(checklist.symptoms.items(), columns=["symptom", "meaning"])
+        hint = "Tick some: outbreaklab query query.symptoms=[fever,cough]"
+        return Result(title="Symptom checklist", table=offered, findings=[hint])
+    verdict = checklist.assess(symptoms)
+    if verdict.group is None:
+        outcome = "No match: no group has all of its symptoms ticked."
+    elif verdict.matched:
+        outcome = f"Symptom group {verdict.group}: {checklist.levels[verdict.group - 1].name}."
+    else:
+        outcome = f"Symptom group {verdict.group} or above, because of a warning sign."
+    return Result(
+        title="Symptom checklist",
+        metrics={"warning": int(bool(verdict.signs))}
+        | ({"group": verdict.group} if verdict.group else {}),
+        findings=[*[severity.warning(verdict.signs)] * bool(verdict.signs), outcome],
+        notes=[NOT_A_DIAGNOSIS, _NO_ALL_CLEAR],
+    )
+
+
+def load_network(run: Path) -> Network:
+    if "network" not in written(run):
+        parts = [path.parent for path in sorted(run.glob("*/network"))]
+        remedy = (
+            f"Choose one of its parts: {listed(parts)}." if parts else "Make one with model=tan."
+        )
+        raise UserError(f"{run} is not the output folder of a Bayesian network's run. {remedy}")
+    return storage.load(run / "network")
+
+
+def ask(run: Path, given: Mapping[str, str], target: str | None, checklist: Checklist) -> Result:
+    """An exact answer from a run's network. A warning, if there is one, is the first finding."""
+    network = load_network(run)
+    column = network.nodes[network.node_named(target)] if target else network.target
+    evidence, signs = _evidence(network, given, checklist)
+    findings, among = [severity.warning(signs)] * bool(signs), []
+    try:
+        if signs and column == GROUP:
+            least = max(checklist.at_least[sign] for sign in signs)
+            groups = network.states[network.node_named(GROUP)].names
+            among = [group for group in groups if not group.isdecimal() or int(group) >= least]
+            findings.append(f"Because of that, groups below {least} are ruled out.")
+            if not among:
+                return Result(
+                    title=f"Symptom group {least} or above",
+                    findings=findings,
+                    metrics={"warning": 1},
+                )
+        answer = network.query(column, evidence, among)
+    except UserError as error:
+        raise UserError("\n".join([str(error), *findings[:1]])) from error
+    if summed := [n for n in network.nodes if n != column and plain(n) not in map(plain, evidence)]:
+        findings.append(f"Unknown, and summed out: {listed(summed, 12)}.")
+    known = ", ".join(f"{name}={value}" for name, value in evidence.items())
+    about_data = [
+        n for n in read_json(run / "run.json")["notes"] if "non-commercial" in n or "simulated" in n
+    ]
+    return Result(
+        title=f"Probability of {column}, given {known or 'nothing'}",
+        table=answer.rename(columns={"state": column}) if column not in answer else answer,
+        metrics={"warning": int(bool(signs))},
+        findings=findings,
+        notes=[*[NOT_A_DIAGNOSIS] * (column == GROUP), *about_data],
+    )
+
+
+def _evidence(
+    network: Network, given: Mapping[str, str], checklist: Checklist
+) -> tuple[dict[str, str], list[str]]:
+    """What the network can use, and the warning signs, which count even where it has no such node."""
+    evidence, signs = {}, []
+    symptoms = {severity.symptom_named(node, checklist.symptoms): node for node in network.nodes}
+    for name, value in given.items():
+        symptom = severity.symptom_named(name, checklist.symptoms)
+        if value.casefold() in ("", "unknown", "?"):
+            continue
+        # Any grade of a warning sign, such as "mild", counts.
+        if (
+            symptom in checklist.at_least
+            and ANSWERS.get(value.casefold()) != NO
+            and value.casefold() != "none"
+        ):
+            signs.append(str(symptom))
+        if symptom and symptom in symptoms and name not in network.nodes:
+            evidence[symptoms[symptom]] = value
+        elif name in network.nodes or symptom not in checklist.at_least:
+            evidence[name] = value
+    return evidence, signs

@@ -1,0 +1,255 @@
+"""Records of people, from one file or many, kept one by one or as counts of distinct rows."""
+
+import functools
+import glob
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from outbreaklab.data import Table
+from outbreaklab.data.reading import Sheet, read_sheet
+from outbreaklab.data.reading.numbers import Decimal
+from outbreaklab.data.reading.sheet import plain
+from outbreaklab.data.sources.base import FileOptions, Source
+from outbreaklab.data.sources.severity import GROUP, Rule, header_of, spellings
+from outbreaklab.data.sources.table import (
+    ANSWERS,
+    answers,
+    categories,
+    numbers_or_categories,
+    stray_answers,
+)
+from outbreaklab.data.table import count_rows
+from outbreaklab.errors import UserError, listed
+from outbreaklab.options import Names, options
+
+Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
+"""Like the built-in `map`; it may call the function in other processes."""
+
+_TABLE_SUFFIXES = {".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet"}
+_MOST_DISTINCT_ROWS = 1_000_000
+# A column with this share of yes and no is one of answers with a fault, not one of categories.
+_ANSWER_SHARE = 0.95
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Rows as they were written, and how often each occurs."""
+
+    sheet: Sheet
+    counts: np.ndarray
+
+    def take(self, keep: np.ndarray) -> "Tally":
+        return Tally(self.sheet.take(keep), self.counts[keep])
+
+
+@options
+class RecordSource(Source):
+    """Records with a target of classes. Options: docs/symptom-networks.md.
+
+    Attributes:
+        complete: Columns that a record must have filled in to be kept.
+        rule: Derives the column `symptom_group`, which is then the default target.
+        counted: Whether to keep only the distinct rows and their counts.
+    """
+
+    target: str | None = None
+    features: Names = ()
+    categorical: Names = ()
+    complete: Names = ()
+    rule: Rule | None = None
+    counted: bool | None = False
+
+    @abstractmethod
+    def read(self, mapper: Mapper) -> Tally: ...
+
+    def counts_rows(self) -> bool:
+        return bool(self.counted)
+
+    def decimal_mark(self) -> Decimal | None:
+        return None
+
+    def columns(self) -> list[str]:
+        """The headers that the options name."""
+        named = [*self.features, *self.categorical, *self.complete, *filter(None, [self.target])]
+        return [
+            *(s for name in named for s in spellings(name)),
+            *(self.rule.columns if self.rule else ()),
+        ]
+
+    def load(self, mapper: Mapper = map) -> Table:
+        tally = self.read(mapper)
+        sheet, notes = tally.sheet, list(tally.sheet.notes)
+        if self.complete:
+            filled = [
+                categories(sheet, header_of(sheet, n, "data.complete")) for n in self.complete
+            ]
+            tally = _keep(
+                tally, pd.notna(np.array(filled)).all(axis=0), listed(self.complete, 3), notes
+            )
+            sheet = tally.sheet
+        if self.rule and self.target in (None, GROUP):
+            target, outcome = GROUP, self.rule.groups(sheet)
+            notes += self.rule.notes()
+        elif self.target:
+            target = sheet.require(self.target, "data.target")
+            outcome = self._column(sheet, target, as_text=True)
+        else:
+            raise UserError(
+                f"Name the column to predict with data.target=COLUMN. {sheet.name} has "
+                f"{listed(sheet.cells, 20)}."
+            )
+        as_text = {sheet.require(name, "data.categorical") for name in self.categorical}
+        headers = [header_of(sheet, name, "data.features") for name in self.features or sheet.cells]
+        columns = {h: self._column(sheet, h, h in as_text) for h in headers if h != target}
+        known = pd.notna(outcome)
+        counts = _keep(tally, known, target, notes).counts
+        table = Table(
+            name=sheet.name,
+            frame=pd.DataFrame(columns | {target: outcome})[known].reset_index(drop=True),
+            features=tuple(columns),
+            target=target,
+            notes=tuple(notes),
+        )
+        return replace(table, counts=counts).counted() if self.counts_rows() else table
+
+    def _column(self, sheet: Sheet, header: str, as_text: bool) -> np.ndarray:
+        codes, texts = sheet.distinct(header)
+        stray, said = stray_answers(sheet, header), texts.str.casefold().isin(list(ANSWERS))
+        sure, strays = said.to_numpy()[codes].sum(), stray.sum()
+        # Only words show a faulty column of answers: 0 and 1 with an occasional 2 is a count.
+        in_words = (said & texts.str.fullmatch("[A-Za-z]{2,}")).any()
+        faulty = in_words and not as_text and sure >= _ANSWER_SHARE * (sure + strays)
+        if sure and (faulty or not strays):
+            return answers(sheet, header)
+        return numbers_or_categories(sheet, header, as_text, self.decimal_mark())
+
+
+def _keep(tally: Tally, keep: np.ndarray, needed: str, notes: list[str]) -> Tally:
+    if not keep.any():
+        raise UserError(f"No record of {tally.sheet.name} has a value for {needed}.")
+    if not keep.all():
+        notes.append(f"{tally.counts[~keep].sum():,} records that lack {needed} are left out.")
+    return tally.take(keep)
+
+
+@options
+class RecordFiles(RecordSource, FileOptions):
+    """`path` is a file, a folder of files or a pattern. Several files are counted by default."""
+
+    name: str = "records"
+    counted: bool | None = None
+
+    def files(self) -> list[Path]:
+        path = self.path.expanduser()
+        if path.is_dir():
+            found = [
+                p for p in path.glob("[!.~]*") if _TABLE_SUFFIXES & {s.lower() for s in p.suffixes}
+            ]
+            if not found:
+                raise UserError(f"{path} holds no CSV, TSV, Excel or Parquet file.")
+            return sorted(found)
+        matches = [] if path.exists() else glob.glob(str(path))  # noqa: PTH207  (it may be absolute)
+        return sorted(map(Path, matches)) or [path]
+
+    def counts_rows(self) -> bool:
+        return len(self.files()) > 1 if self.counted is None else self.counted
+
+    def decimal_mark(self) -> Decimal | None:
+        return self.decimal
+
+    def read(self, mapper: Mapper) -> Tally:
+        reader = FileReader(
+            columns=[*self.columns(), *self.filter],
+            only_named=bool(self.features),
+            counted=self.counts_rows(),
+            encoding=self.encoding,
+            worksheet=self.sheet,
+        )
+        return filtered(reader.read_all(str(self.path), self.files(), mapper), self.filter)
+
+
+def filtered(tally: Tally, wanted: dict[str, tuple[str, ...]]) -> Tally:
+    """Filtered after the files are joined, since any one of them may hold no match."""
+    for name, values in wanted.items():
+        labels = tally.sheet.labels(tally.sheet.require(name))
+        matching = np.array([plain(label) in map(plain, values) for label in labels.categories])
+        if not matching.any():
+            raise UserError(
+                f"data.filter: no row of {tally.sheet.name} has {name} = {listed(values)}. "
+                f"That column holds {listed(labels.categories)}."
+            )
+        tally = tally.take(matching[labels.codes])
+    return tally
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileReader:
+    """Reads each file on its own, so that memory follows the largest file and not their sum.
+
+    Columns are typed only after the files are joined, and so alike in all of them.
+    """
+
+    columns: list[str]
+    only_named: bool
+    counted: bool
+    encoding: str | None = None
+    worksheet: str | None = None
+
+    def read_all(self, name: str, files: Sequence[Path], mapper: Mapper) -> Tally:
+        if len(files) == 1:
+            return self(files[0])
+        tallies = mapper(self, [path.resolve() for path in files])
+        joined = functools.reduce(self._add, map(_placed, tallies))
+        return Tally(replace(joined.sheet, name=name), joined.counts)
+
+    def __call__(self, path: Path) -> Tally:
+        sheet = read_sheet(
+            path,
+            self.columns,
+            encoding=self.encoding,
+            sheet=self.worksheet,
+            only_expected=self.only_named,
+        )
+        tally = self._tally(sheet, None)
+        texts = {sheet.require(h): tally.sheet.distinct(sheet.require(h)) for h in sheet.cells}
+        cells = pd.DataFrame({h: words.array.take(codes) for h, (codes, words) in texts.items()})
+        return Tally(replace(sheet, cells=cells.set_axis(tally.sheet.cells.index)), tally.counts)
+
+    def _tally(self, sheet: Sheet, counts: np.ndarray | None) -> Tally:
+        if not self.counted:
+            return Tally(sheet, np.ones(len(sheet), int))
+        cells, counts = count_rows(sheet.cells, counts)
+        if len(cells) > _MOST_DISTINCT_ROWS:
+            raise UserError(
+                f"{sheet.name} has over {_MOST_DISTINCT_ROWS:,} distinct rows, so counting saves "
+                f"nothing. Leave out or round columns such as {cells.nunique().idxmax()!r} "
+                "(data.features=[...])."
+            )
+        return Tally(replace(sheet, cells=cells), counts)
+
+    def _add(self, total: Tally, part: Tally) -> Tally:
+        first, other = total.sheet, part.sheet
+        if extra := [header for header in other.cells if first.find(header) is None]:
+            raise UserError(
+                f"{other.name} has a column {extra[0]!r} that {first.name} lacks. "
+                "Give all files the same columns, or choose them with data.features=[...]."
+            )
+        aligned = other.cells[[other.require(header) for header in first.cells]]
+        cells = pd.concat([first.cells, aligned.set_axis(first.cells.columns, axis=1)])
+        # The separator with the most doubt about decimal marks speaks for all files.
+        separator = max(first.separator, other.separator, key=lambda s: (s == ";", s != ","))
+        joined = Sheet(first.name, cells, separator, [*first.notes, *other.notes])
+        return self._tally(joined, np.concatenate([total.counts, part.counts]))
+
+
+def _placed(tally: Tally) -> Tally:
+    """Row numbers that name their file, for messages about the joined rows."""
+    sheet = tally.sheet
+    rows = sheet.cells.index.astype(str) + f" of {Path(sheet.name).name}"
+    return Tally(replace(sheet, cells=sheet.cells.set_axis(rows)), tally.counts)

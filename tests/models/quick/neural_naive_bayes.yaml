@@ -1,0 +1,1 @@
+neural: {steps: 20, members: 2}
