@@ -1,2 +1,3 @@
-# Processes on this machine.
+# Processes on this machine, by default one for each core.
+backend: local
 workers: null

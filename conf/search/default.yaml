@@ -1,2 +1,3 @@
-# Tree-structured Parzen estimator.
+# The best sampler of experiment=search_comparison. Options: docs/search.md.
+sampler: tpe
 trials: 50

@@ -17,6 +17,7 @@ from outbreaklab.api.result import Result
 from outbreaklab.config.compose import flatten, write_config
 from outbreaklab.errors import UserError
 from outbreaklab.files import publishing, write_csv, write_json
+from outbreaklab.search.wording import without_password
 from outbreaklab.tracking.runs import RECORD, log_folder
 
 _PACKAGES = (
@@ -30,12 +31,14 @@ class Record:
     """What `run.json` says beyond the config. `folder` is where to put further files.
 
     Attributes:
+        id: Folders with the same id are logged as one run.
         headline: The score that is logged for every model's folds.
         private: Files that describe individuals, and so stay out of MLflow.
         children: Folders, relative to this one, that are logged as child runs.
     """
 
     folder: Path
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
     tags: dict[str, Any] = field(default_factory=dict)
     headline: str | None = None
     private: list[str] = field(default_factory=list)
@@ -48,6 +51,8 @@ def recording(job: Job, command: str, result: Result, started: float) -> Iterato
     """Publish `result.out` whole, with the tables and metrics that `result` holds at the end."""
     assert result.out is not None
     config = job.saved_config() | {"command": command}
+    if address := config["search"].get("storage"):
+        config["search"]["storage"] = without_password(str(address))
     with publishing(result.out) as folder:
         record = Record(folder=folder)
         yield record
@@ -58,12 +63,11 @@ def recording(job: Job, command: str, result: Result, started: float) -> Iterato
             write_json(result.metrics, folder / "metrics.json")
         tags = {"command": command, "data": job.source.name, "model": job.model_name}
         content = vars(record) | {
-            "id": uuid.uuid4().hex,
             "name": job.name,
             "title": result.title,
             "started": started,
             "finished": time.time(),
-            "tags": tags | _git_state() | record.tags,
+            "tags": tags | git_state() | record.tags,
             "versions": _versions(),
             "parameters": {k: v for k, v in flatten(config).items() if ".space." not in k},
             "notes": [*result.findings, *result.notes],
@@ -85,7 +89,7 @@ def tracked(job: Job, result: Result) -> Result:
     return result
 
 
-def _git_state() -> dict[str, Any]:
+def git_state() -> dict[str, Any]:
     try:
         status = subprocess.run(
             ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "-uno"],

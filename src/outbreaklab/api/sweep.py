@@ -1,34 +1,134 @@
-"""Running several jobs as the children of one parent run."""
+"""Running several jobs as the children of one parent run. Finished children are not run again."""
 
 import hashlib
 import time
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 from tqdm.auto import tqdm
 
 from outbreaklab.api.analyses import FinishedParts
-from outbreaklab.api.experiment import run_one
-from outbreaklab.api.job import Job, slug
-from outbreaklab.api.recording import recording
+from outbreaklab.api.job import Datasets, Job, slug
+from outbreaklab.api.recording import git_state, recording
 from outbreaklab.api.result import Result
+from outbreaklab.api.workers import Packed, claimed, executor_of, run_packed
+from outbreaklab.config import Config
+from outbreaklab.errors import UserError
+from outbreaklab.executor import Lost
+from outbreaklab.executor.workspace import code_fingerprint
+from outbreaklab.files import publishing, read_json, write_json, written
+from outbreaklab.search.wording import described
+from outbreaklab.tracking.runs import RECORD
+
+_SUMMARY = ".summary.json"
+
+
+@dataclass(frozen=True)
+class _Child:
+    """Attributes:
+    stamp: Changes whenever the options, the data or the code do.
+    """
+
+    job: Job
+    folder: Path
+    stamp: str
+
+    def finished(self) -> Result | None:
+        """What the parent needs of this child's result, if its folder holds one that is current."""
+        if _SUMMARY not in written(self.folder):
+            return None
+        summary = read_json(self.folder / _SUMMARY)
+        if summary["stamp"] != self.stamp:
+            return None
+        table, metrics = pd.DataFrame(summary["table"]), summary["metrics"]
+        return Result(table=table, metrics=metrics, notes=summary["notes"])
+
+    def keep(self, packed: Packed) -> None:
+        result = packed.result
+        assert result.table is not None
+        summary = {"table": result.table.to_dict("list"), "metrics": result.metrics}
+        with publishing(self.folder) as scratch:
+            packed.unpack(scratch)
+            record = read_json(scratch / RECORD)
+            # A worker on another machine knows nothing of this checkout.
+            write_json(record | {"tags": record["tags"] | git_state()}, scratch / RECORD)
+            write_json(summary | {"notes": result.notes, "stamp": self.stamp}, scratch / _SUMMARY)
+
+    def fail(self, reason: str, started: float) -> None:
+        result = Result(title=self.job.name, out=self.folder, notes=[reason])
+        with recording(self.job, "run", result, started) as record:
+            record.id, record.status = _digest([self.stamp, str(self.folder.resolve())]), "FAILED"
 
 
 def run_many(parent: Job, jobs: dict[str, Job]) -> Result:
     """Each job writes a folder inside the parent's, whose analyses then read them."""
-    started = time.time()
-    digest = hashlib.sha256("".join(job.digest() for job in jobs.values()).encode()).hexdigest()
-    out = parent.out("sweep", digest)
-    folders = {label: Path(f"{n}-{slug(label)}") for n, label in enumerate(jobs)}
-    results = {
-        label: run_one(job, out / folders[label])
-        for label, job in tqdm(jobs.items(), "runs", disable=None, leave=False)
+    started, code = time.time(), code_fingerprint()
+    digests = {label: job.digest() for label, job in jobs.items()}
+    out = parent.out("sweep", _digest(digests.values()))
+    children = {
+        label: _Child(job, out / f"{n}-{slug(label)}", _digest([digests[label], code]))
+        for n, (label, job) in enumerate(jobs.items())
     }
-    board = pd.concat({label: r.table for label, r in results.items()}, names=["run"]).reset_index(
-        0
-    )
+    with claimed(out):
+        due = {label: child for label, child in children.items() if not child.finished()}
+        failures = _run_children(parent, due) if due else {}
+        results = {label: r for label, child in children.items() if (r := child.finished())}
+        faults = [f"{label} failed: {failures[label]}" for label in jobs if label in failures]
+        if faults and (parent.settings.parts or not results):
+            raise UserError(faults[0])
+        result = _summed_up(parent, results, out)
+        result.notes += faults
+        if kept := len(jobs) - len(due):
+            result.notes.append(f"{kept} of {len(jobs)} runs had finished before and were kept.")
+        with recording(parent, "run", result, started) as record:
+            ids = [read_json(child.folder / RECORD)["id"] for child in children.values()]
+            record.id = _digest([parent.digest() if parent.analyses else "", *ids])
+            record.tags = {"protocol": parent.settings.protocol or "sweep"}
+            record.children = [child.folder.name for child in children.values()]
+            outputs = {label: child.folder for label, child in children.items()}
+            for analysis in parent.analyses:
+                analysis(FinishedParts(parent, jobs, outputs, result, record.folder))
+    return result
+
+
+def _digest(parts: Iterable[str]) -> str:
+    return hashlib.sha256("".join(parts).encode()).hexdigest()
+
+
+def _run_children(parent: Job, children: dict[str, _Child]) -> dict[str, str]:
+    """Write each child's folder as it ends. Returns the reasons of those that failed."""
+    started, labels, failures = time.time(), list(children), {}
+    with executor_of(parent).open(parent.datasets, len(children)) as pool:
+        ended = pool.map(_run_child, [child.job.config for child in children.values()])
+        if parent.tracking.enabled:
+            # The store opens while the workers start. A fault shows again when the runs are logged.
+            with suppress(UserError), parent.tracking.connect():
+                pass
+        for index, outcome in tqdm(ended, "runs", len(labels), disable=None, leave=False):
+            label = labels[index]
+            if isinstance(outcome, Packed):
+                children[label].keep(outcome)
+            else:
+                failures[label] = outcome.reason if isinstance(outcome, Lost) else outcome
+                children[label].fail(failures[label], started)
+    return failures
+
+
+def _run_child(datasets: Datasets, config: Config) -> Packed | str:
+    try:
+        return run_packed(Job(config, datasets))
+    except Exception as error:
+        return described(error)
+
+
+def _summed_up(parent: Job, results: dict[str, Result], out: Path) -> Result:
+    tables = {label: child.table for label, child in results.items()}
+    board = pd.concat(tables, names=["run"]).reset_index(0)
     result = Result(
-        title=f"{parent.name}: {len(jobs)} runs",
+        title=f"{parent.name}: {len(results)} runs",
         out=out,
         table=board,
         tables={"leaderboard": board},
@@ -37,10 +137,4 @@ def run_many(parent: Job, jobs: dict[str, Job]) -> Result:
         scores = (name for name in board.select_dtypes("float") if name in child.metrics)
         result.metrics |= {f"{label}_{name}": child.metrics[name] for name in scores}
     result.notes = list(dict.fromkeys(note for child in results.values() for note in child.notes))
-    with recording(parent, "run", result, started) as record:
-        record.tags = {"protocol": parent.settings.protocol or "sweep"}
-        record.children = [str(folder) for folder in folders.values()]
-        outputs = {label: out / folder for label, folder in folders.items()}
-        for analysis in parent.analyses:
-            analysis(FinishedParts(parent, jobs, outputs, result, record.folder))
     return result

@@ -1,7 +1,7 @@
 """The fold loop, the same for panels and tables."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -63,6 +63,16 @@ class Outcome:
         return pd.concat(curves).groupby("step", as_index=False).mean() if curves else None
 
 
+Fit = Callable[[Sequence[Model], Sequence[Any], Sequence[int]], list[list[Model]]]
+"""From models, views and seeds, to each model's `fit_many`."""
+
+
+def fit_each(
+    models: Sequence[Model], views: Sequence[Any], seeds: Sequence[int]
+) -> list[list[Model]]:
+    return [model.fit_many(views, seeds) for model in models]
+
+
 def cross_validate(
     problem: Problem,
     model: Model,
@@ -71,18 +81,41 @@ def cross_validate(
     folds: Sequence[int] | None = None,
 ) -> Outcome:
     """Fit `model` wherever it is due, for every seed, then predict and score `folds` (or all)."""
-    schedule = problem.schedule(model)
-    folds = range(len(schedule)) if folds is None else folds
-    due = sorted({fit for fold in folds if (fit := schedule[fold]) is not None})
-    views = {fit: problem.view(fit) for fit in due}
-    fits = [(fit, seed) for fit in due for seed in seeds]
-    trained = model.fit_many([views[fit] for fit, _ in fits], [seed for _, seed in fits])
-    fitted: dict[tuple[int | None, int], Model] = dict(zip(fits, trained, strict=True))
-    turns = [(fold, seed) for fold in folds for seed in seeds]
+    return cross_validate_many(problem, {name: model}, seeds, folds)[name]
+
+
+def cross_validate_many(
+    problem: Problem,
+    models: Mapping[str, Model],
+    seeds: Sequence[int] = (0,),
+    folds: Sequence[int] | None = None,
+    fit: Fit = fit_each,
+) -> dict[str, Outcome]:
+    """`cross_validate` for several models. Those that are due in the same folds reach `fit` together."""
+    folds = range(len(problem.folds)) if folds is None else folds
+    schedules = {name: tuple(problem.schedule(model)) for name, model in models.items()}
+    outcomes = {}
+    for schedule in dict.fromkeys(schedules.values()):
+        names = [name for name in models if schedules[name] == schedule]
+        due = sorted({fitted_in for fold in folds if (fitted_in := schedule[fold]) is not None})
+        views = {fold: problem.view(fold) for fold in due}
+        fits = [(fold, seed) for fold in due for seed in seeds]
+        arguments = [views[fold] for fold, _ in fits], [seed for _, seed in fits]
+        trained = fit([models[name] for name in names], *arguments) if fits else [[]] * len(names)
+        for name, copies in zip(names, trained, strict=True):
+            fitted: dict[tuple[int | None, int], Model] = dict(zip(fits, copies, strict=True))
+            turns = {(f, seed): fitted.get((schedule[f], seed)) for f in folds for seed in seeds}
+            joined, scored = _predict_and_score(problem, turns, name)
+            outcomes[name] = Outcome(joined, scored, [turns[fold, seeds[0]] for fold in folds])
+    return {name: outcomes[name] for name in models}
+
+
+def _predict_and_score(
+    problem: Problem, turns: dict[tuple[int, int], Model | None], name: str
+) -> tuple[Any, pd.DataFrame]:
     predictions = [
-        problem.predict(fitted.get((schedule[fold], seed)), fold)
-        for fold, seed in tqdm(turns, name, disable=None, leave=False, delay=1)
+        problem.predict(model, fold)
+        for (fold, _), model in tqdm(turns.items(), name, disable=None, leave=False, delay=1)
     ]
-    labels = pd.DataFrame(turns, columns=["fold", "seed"]).assign(model_id=name)
-    joined, scored = problem.score(predictions, labels)
-    return Outcome(joined, scored, [fitted.get((schedule[fold], seeds[0])) for fold in folds])
+    labels = pd.DataFrame(list(turns), columns=["fold", "seed"]).assign(model_id=name)
+    return problem.score(predictions, labels)

@@ -1,1 +1,1 @@
-"""Hyperparameter studies, and comparisons of search methods."""
+"""Hyperparameter studies, and the comparison of search methods. See docs/search.md."""

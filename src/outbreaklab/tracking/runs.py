@@ -1,7 +1,12 @@
 """Logging a finished output folder as an MLflow run."""
 
+import hashlib
 import math
+import os
+import platform
 import re
+import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,13 +14,15 @@ import pandas as pd
 
 from outbreaklab.files import read_json, written
 from outbreaklab.tracking.store import Tracking
+from outbreaklab.tracking.trials import LONGEST_PARAMETER, PARENT_TAG, TRIALS, TrialRuns, valid_key
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
+    from mlflow.entities import Run
 
 RECORD = "run.json"
 _ID_TAG = "outbreaklab.id"
-_LONGEST_PARAMETER = 6000
+_PLACE_TAG = "outbreaklab.place"
 _FOLD_SCORES = re.compile(r"(relative_)?(wis|log_wis|mae|log_loss)|(?!relative_|delta_|unshared).*")
 
 
@@ -30,68 +37,116 @@ def finished_runs(root: Path) -> list[Path]:
 def log_folder(tracking: Tracking, folder: Path, parent: str | None = None) -> str:
     """Log a folder and its children, unless the store has them already. Returns the run's id."""
     with tracking.connect() as (client, experiment):
-        return _log(client, experiment, folder, parent)
+        run_id = _log(client, experiment, folder, parent)
+        _close_abandoned(client, experiment, folder)
+        return run_id
+
+
+class LiveRun:
+    """A search's run while it is under way. `log_folder` completes it from the same `id`."""
+
+    def __init__(self, tracking: Tracking, folder: Path, identity: str, name: str) -> None:
+        self.tracking, self.folder = tracking, folder
+        self.record = {"id": identity, "name": name, "started": time.time()}
+        self.children: TrialRuns | None = None
+
+    def log(self, trials: Sequence[dict[str, Any]]) -> None:
+        """Add those of `trials` that MLflow lacks."""
+        with self.tracking.connect() as (client, experiment):
+            if self.children is None:
+                run_id = _find_or_start(client, experiment, self.folder, self.record).info.run_id
+                client.update_run(run_id, "RUNNING")
+                self.children = TrialRuns(client, experiment, run_id)
+            self.children.log(client, trials)
+
+    def end(self, trials: Sequence[dict[str, Any]], status: str) -> None:
+        """Close a search that stopped early, wherever its logging had got to."""
+        self.children = None
+        self.log(trials)
+        with self.tracking.connect() as (client, experiment):
+            run = _find_or_start(client, experiment, self.folder, self.record)
+            client.set_terminated(run.info.run_id, status)
 
 
 def _log(client: "MlflowClient", experiment: str, folder: Path, parent: str | None) -> str:
-    from mlflow.entities import Metric, Param
+    from mlflow.entities import Metric, Param, RunTag
 
     record = read_json(folder / RECORD)
-    run_id, finished = _find_or_start(client, experiment, record, parent)
-    if not finished:
-        try:
-            time = int(record["finished"] * 1000)
+    run = _find_or_start(client, experiment, folder, record, parent)
+    run_id, finished = run.info.run_id, int(record["finished"] * 1000)
+    whole = run.info.status == record["status"] and run.info.end_time >= finished
+    try:
+        if not whole:
+            # MLflow refuses to change a parameter, which a search's larger budget would do.
+            parameters = {valid_key(k): str(v) for k, v in record["parameters"].items()}
+            new = {k: v for k, v in parameters.items() if k not in run.data.params}
             client.log_batch(
                 run_id,
                 [
-                    Metric(_key(key), value, time, step)
-                    for key, value, step in _metrics(folder, record)
+                    Metric(valid_key(k), v, finished, step)
+                    for k, v, step in _metrics(folder, record)
                 ],
-                [
-                    Param(_key(k), str(v)[:_LONGEST_PARAMETER])
-                    for k, v in record["parameters"].items()
-                ],
+                [Param(key, value[:LONGEST_PARAMETER]) for key, value in new.items()],
+                [RunTag(key, value) for key, value in _tags(record).items()],
             )
             _log_files(client, experiment, run_id, folder, record)
-        except BaseException:
-            client.set_terminated(run_id, "FAILED")
-            raise
-    for child in record["children"]:
-        if RECORD in written(folder / child):
-            _log(client, experiment, folder / child, run_id)
-    if not finished:
-        client.set_terminated(run_id, record["status"], int(record["finished"] * 1000))
+            if TRIALS in written(folder):
+                trials = read_json(folder / TRIALS)["trials"]
+                TrialRuns(client, experiment, run_id).log(client, trials)
+        for child in record["children"]:
+            if RECORD in written(folder / child):
+                _log(client, experiment, folder / child, run_id)
+    except BaseException:
+        if not whole:
+            client.set_terminated(run_id, "KILLED")
+        raise
+    if not whole:
+        client.set_terminated(run_id, record["status"], finished)
     return run_id
 
 
 def _find_or_start(
-    client: "MlflowClient", experiment: str, record: dict[str, Any], parent: str | None
-) -> tuple[str, bool]:
-    """The run for a record, and whether it is whole. One that was cut short is continued."""
+    client: "MlflowClient",
+    experiment: str,
+    folder: Path,
+    record: dict[str, Any],
+    parent: str | None = None,
+) -> "Run":
+    """The run for a record. One that was cut short is continued."""
     identity = re.sub(r"\W", "", record["id"])
     for run in client.search_runs([experiment], f"tags.`{_ID_TAG}` = '{identity}'", max_results=1):
-        if parent and run.data.tags.get("mlflow.parentRunId") != parent:
-            client.set_tag(run.info.run_id, "mlflow.parentRunId", parent)
-        return run.info.run_id, run.info.status == record["status"]
+        if parent and run.data.tags.get(PARENT_TAG) != parent:
+            client.set_tag(run.info.run_id, PARENT_TAG, parent)
+        return run
+    tags = {_ID_TAG: identity, _PLACE_TAG: _place(folder.parent if parent else folder)}
+    tags |= {PARENT_TAG: parent} if parent else {}
+    return client.create_run(experiment, int(record["started"] * 1000), tags, record["name"][:250])
+
+
+def _place(folder: Path) -> str:
+    """Tells the runs of one output folder from all others, without giving its path away."""
+    return hashlib.sha256(os.fsencode(f"{platform.node()} {folder.resolve()}")).hexdigest()[:16]
+
+
+def _close_abandoned(client: "MlflowClient", experiment: str, folder: Path) -> None:
+    """A command that was killed while it logged this folder left its run open."""
+    query = f"attributes.status = 'RUNNING' and tags.`{_PLACE_TAG}` = '{_place(folder)}'"
+    for run in client.search_runs([experiment], query):
+        client.set_terminated(run.info.run_id, "KILLED")
+
+
+def _tags(record: dict[str, Any]) -> dict[str, str]:
     tags = {
-        _ID_TAG: identity,
         "mlflow.note.content": "\n\n".join(map(_markdown_text, record["notes"]))[:7000],
         "mlflow.source.git.commit": record["tags"].get("git_commit"),
-        "mlflow.parentRunId": parent,
         **record["tags"],
         **{f"version.{name}": version for name, version in record["versions"].items()},
     }
-    tags = {key: str(value) for key, value in tags.items() if value not in (None, "")}
-    run = client.create_run(experiment, int(record["started"] * 1000), tags, record["name"][:250])
-    return run.info.run_id, False
+    return {valid_key(key): str(value) for key, value in tags.items() if value not in (None, "")}
 
 
 def _markdown_text(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>#|])", r"\\\1", text)
-
-
-def _key(name: str) -> str:
-    return re.sub(r"[^\w\-. ]|^\.|\.\.", "_", name)[:250]
 
 
 def _metrics(folder: Path, record: dict[str, Any]) -> list[tuple[str, float, int]]:

@@ -63,6 +63,8 @@ class Tracking:
                 database.parent.mkdir(parents=True, exist_ok=True)
             # Two processes that create the schema at once would corrupt it.
             with FileLock(f"{database}.lock") if database else nullcontext():
+                if database and not database.exists():
+                    _create(database)
                 client = MlflowClient(self.address())
                 experiment = self._experiment(client, database)
             yield client, experiment
@@ -71,20 +73,43 @@ class Tracking:
             raise UserError(f"MLflow at {self.shown_address()} failed: {reason}") from error
 
     def _experiment(self, client: "MlflowClient", database: Path | None) -> str:
+        from mlflow.exceptions import MlflowException
+
         root = (database.parent / "mlruns").as_uri() if database else None
         if database and root:
             _follow_move(database, root)
         found = client.get_experiment_by_name(self.experiment)
         if found is None:
-            return client.create_experiment(
-                self.experiment, root, {_ROOT_TAG: root} if root else None
-            )
+            try:
+                return client.create_experiment(
+                    self.experiment, root, {_ROOT_TAG: root} if root else None
+                )
+            except MlflowException:
+                # On a server, another command may have created it meanwhile.
+                if (found := client.get_experiment_by_name(self.experiment)) is None:
+                    raise
         if found.lifecycle_stage != "active":
             raise UserError(
                 f"The MLflow experiment {self.experiment!r} was deleted. Restore it, or choose "
                 "another with tracking.experiment=NAME."
             )
         return found.experiment_id
+
+
+def _create(database: Path) -> None:
+    """Build the schema aside: a process killed between two migrations would leave it unusable."""
+    from mlflow.store.db.utils import _initialize_tables
+    from sqlalchemy import StaticPool, create_engine
+
+    draft = database.with_name(f"{database.name}.new")
+    draft.unlink(missing_ok=True)
+    with closing(sqlite3.connect(draft)) as connection:
+        # No one reads the draft, so its hundreds of changes need not each wait for the disk.
+        connection.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY")
+        _initialize_tables(
+            create_engine("sqlite://", creator=lambda: connection, poolclass=StaticPool)
+        )
+    draft.replace(database)
 
 
 def _follow_move(database: Path, root: str) -> None:

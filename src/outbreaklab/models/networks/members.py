@@ -9,18 +9,34 @@ from outbreaklab.models.transfer import Lesson, Rows
 _MOST_VALIDATION_ROWS = 512
 
 
+@dataclass(frozen=True)
+class Rates:
+    """The options in which the members of a stack may differ."""
+
+    lr: float
+    weight_decay: float
+    l2: float
+    dropout: float | None
+
+
+class OwnRate(float):
+    """Marks a dropout rate for which each member uses that of its `Rates`."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Member:
     """Attributes:
     lesson: Its own rows, and donor rows that make up `rehearsal` of each batch.
     seed: Entropy for all that is random in its training.
     start: Weights to start from, for some or all layers.
+    rates: Its own rates, where several configs train in one stack.
     """
 
     lesson: Lesson
     seed: tuple[int, ...]
     rehearsal: float = 0.0
     start: dict[str, np.ndarray] | None = None
+    rates: Rates | None = None
 
     def stream(self, purpose: str) -> np.random.Generator:
         return np.random.default_rng([*self.seed, *purpose.encode()])

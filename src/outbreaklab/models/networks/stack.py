@@ -15,7 +15,7 @@ from tqdm.auto import tqdm
 from outbreaklab.errors import UserError
 from outbreaklab.models.networks.layers import StackedNetwork, no_dropout
 from outbreaklab.models.networks.losses import LOSSES
-from outbreaklab.models.networks.members import Batches, Member, Trained
+from outbreaklab.models.networks.members import Batches, Member, OwnRate, Trained
 from outbreaklab.models.networks.training import Training
 from outbreaklab.models.transfer import Rows
 
@@ -25,12 +25,19 @@ for _name in ("lightning", "lightning.pytorch", "lightning.fabric"):
 _NOISE_WORDS = 8192
 
 
+def _levels(rate: float) -> int:
+    """How many of a random byte's values drop a unit."""
+    return min(round(256 * rate), 255)
+
+
 class MemberDropout:
     """Dropout in which each member's masks come from its own generator."""
 
     def __init__(self, members: Sequence[Member]) -> None:
         self.sources = [member.stream("dropout").bit_generator for member in members]
         self.noise = torch.empty(len(members), 0, dtype=torch.uint8)
+        own = [member.rates.dropout or 0 for member in members if member.rates]
+        self.own_levels = torch.tensor([float(_levels(rate)) for rate in own])[:, None]
 
     def __call__(self, values: torch.Tensor, rate: float) -> torch.Tensor:
         if not rate:
@@ -41,7 +48,7 @@ class MemberDropout:
             raw = np.stack([source.random_raw(words) for source in self.sources])
             self.noise = torch.from_numpy(raw.view(np.uint8)).to(values.device)
         noise, self.noise = self.noise[:, :count], self.noise[:, count:]
-        dropped = min(round(256 * rate), 255)
+        dropped = self.own_levels.to(values.device) if isinstance(rate, OwnRate) else _levels(rate)
         mask = noise.to(values.dtype).sub_(dropped - 1).clamp_(0, 1).mul_(256 / (256 - dropped))
         return values * mask.view(values.shape)
 
@@ -80,6 +87,7 @@ class Stack(lightning.LightningModule):
             padded[n, : len(rows)] = offsets[member.lesson.own] + rows
         self.register_buffer("check_rows", torch.from_numpy(padded), persistent=False)
         self.dropout = MemberDropout(members)
+        self.rates = [member.rates for member in members if member.rates]
         self.done = 0
         self.best_loss, self.best_step = np.full(len(members), np.inf), np.zeros(len(members), int)
         self.stopped_at = np.full(len(members), steps)
@@ -107,6 +115,10 @@ class Stack(lightning.LightningModule):
         ]
         self.moments = [[torch.zeros_like(weight) for weight in self.weights] for _ in range(2)]
         self.updates = [torch.zeros((), device=self.device) for _ in self.weights]
+        if self.rates:
+            own = torch.tensor([[r.lr, r.lr * r.weight_decay, 2 * r.l2] for r in self.rates])
+            self.own_lr, self.own_decay, self.own_l2 = own.T[:, :, None, None].to(self.device)
+            self.directions = [torch.zeros_like(weight) for weight in self.weights]
         self.best = {name: weight.clone() for name, weight in self.network.state_dict().items()}
 
     def _losses(self, rows: torch.Tensor, *, training: bool) -> torch.Tensor:
@@ -130,10 +142,12 @@ class Stack(lightning.LightningModule):
     def _update(self, gradients: list[torch.Tensor]) -> None:
         plan = self.plan
         gradients = [gradient.contiguous() for gradient in gradients]
-        if plan.l2:
+        if plan.l2 or any(rates.l2 for rates in self.rates):
             penalised = set(self.network.penalised())
             for weight, gradient in zip(self.weights, gradients, strict=True):
-                if weight in penalised:
+                if weight in penalised and self.rates:
+                    gradient.addcmul_(weight, self.own_l2)
+                elif weight in penalised:
                     gradient.add_(weight, alpha=2 * plan.l2)
         if plan.clip:
             norms = torch.stack([torch.linalg.vector_norm(g, dim=(1, 2)) for g in gradients])
@@ -142,8 +156,27 @@ class Stack(lightning.LightningModule):
             ]
             for gradient in gradients:
                 gradient.mul_(shrink)
+        pace = self._pace()
+        if self.rates:
+            # The fused kernel takes one rate. With full decay it leaves just the step's direction.
+            self._adam(self.directions, gradients, lr=1.0, weight_decay=1.0)
+            kept = 1 - pace * self.own_decay
+            for weight, direction in zip(self.weights, self.directions, strict=True):
+                weight.mul_(kept).addcmul_(direction, self.own_lr, value=pace)
+        else:
+            self._adam(self.weights, gradients, lr=plan.lr * pace, weight_decay=plan.weight_decay)
+        self.done += 1
+
+    def _adam(
+        self,
+        weights: list[torch.Tensor],
+        gradients: list[torch.Tensor],
+        *,
+        lr: float,
+        weight_decay: float,
+    ) -> None:
         adamw(
-            self.weights,
+            weights,
             gradients,
             self.moments[0],
             self.moments[1],
@@ -153,12 +186,11 @@ class Stack(lightning.LightningModule):
             amsgrad=False,
             beta1=0.9,
             beta2=0.999,
-            lr=plan.lr * self._pace(),
-            weight_decay=plan.weight_decay,
+            lr=lr,
+            weight_decay=weight_decay,
             eps=1e-8,
             maximize=False,
         )
-        self.done += 1
 
     def _pace(self) -> float:
         if self.plan.schedule == "cosine":

@@ -11,7 +11,7 @@ import pandas as pd
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from outbreaklab.errors import UserError, listed
-from outbreaklab.models.networks.members import Member, Trained
+from outbreaklab.models.networks.members import Member, Rates, Trained
 from outbreaklab.models.transfer import Lesson, Rows, Transfer
 from outbreaklab.options import Share, options
 from outbreaklab.storage import Storable
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 # Beyond this many rows a step, activations outgrow the processor's cache and nothing is gained.
 _ROWS_PER_STEP = 2048
 _MOST_MEMBERS = 64
+RATES_BY_LESSON = "_rates"
+"""The attribute through which `together.fit_together` gives each lesson its own rates."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,10 +88,14 @@ class Training(ABC):
     ) -> list[Committee]:
         """A committee for each lesson. Those of equal shape are trained in the same stacks."""
         committees, pool = {}, cache(Rows.concat)
+        rates: Sequence[Rates | None] = vars(self).get(RATES_BY_LESSON) or [None] * len(lessons)
         for shape in dict.fromkeys(shapes):
             fits = [n for n, other in enumerate(shapes) if other == shape]
             paths = [
-                _phases(lessons[n], (seeds[n], member), transfer, pool)
+                [
+                    replace(phase, rates=rates[n])
+                    for phase in _phases(lessons[n], (seeds[n], member), transfer, pool)
+                ]
                 for n in fits
                 for member in range(self.members)
             ]
@@ -110,7 +116,7 @@ class Training(ABC):
             for n, path in enumerate(paths):
                 if left <= len(path):
                     member, before = path[-left], done.get(keys[n])
-                    keys[n] = (*keys[n], (member.lesson, member.seed))
+                    keys[n] = (*keys[n], (member.lesson, member.seed, member.rates))
                     weights = before.weights if before else {}
                     start = {k: w for k, w in weights.items() if k.partition(".")[0] in copied}
                     due[before is not None][keys[n]] = replace(member, start=start)

@@ -1,0 +1,6 @@
+# Cat swarm optimisation.
+defaults:
+  - default
+  - _self_
+
+sampler: cso

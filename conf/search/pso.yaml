@@ -1,0 +1,6 @@
+# Particle swarm optimisation.
+defaults:
+  - default
+  - _self_
+
+sampler: pso

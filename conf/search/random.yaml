@@ -1,0 +1,6 @@
+# Random search.
+defaults:
+  - default
+  - _self_
+
+sampler: random

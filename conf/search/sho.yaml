@@ -1,0 +1,6 @@
+# The spotted hyena optimiser.
+defaults:
+  - default
+  - _self_
+
+sampler: sho

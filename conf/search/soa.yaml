@@ -1,0 +1,6 @@
+# The seagull optimisation algorithm.
+defaults:
+  - default
+  - _self_
+
+sampler: soa

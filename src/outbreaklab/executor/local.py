@@ -1,0 +1,116 @@
+"""Worker processes on this machine."""
+
+import os
+import pickle
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, as_completed
+from functools import cache
+from typing import Any
+
+from joblib.externals import loky
+from joblib.externals.loky.process_executor import TerminatedWorkerError
+from tqdm.std import TqdmDefaultWriteLock
+
+from outbreaklab.executor.pools import Lost, Pool, R, T
+
+THREAD_VARIABLES = (
+    *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"),
+    *("VECLIB_MAXIMUM_THREADS", "NUMEXPR_NUM_THREADS"),
+)
+_packed_context = b""
+
+
+def cores() -> int:
+    """The cores that this process may use, within its container's quota."""
+    return loky.cpu_count()
+
+
+class LocalPool(Pool):
+    def __init__(self, context: Any, size: int) -> None:
+        # As bytes, a worker takes it at once, and the next starts while the first one imports.
+        self.size, self.packed = size, pickle.dumps(context)
+        self.processes = self._started()
+
+    def _started(self) -> loky.ProcessPoolExecutor:
+        share = max(1, cores() // self.size)
+        asked = {name: os.environ.get(name, "") for name in THREAD_VARIABLES}
+        limits = {k: min(share, int(v)) if v.isdigit() else share for k, v in asked.items()}
+        return loky.ProcessPoolExecutor(
+            self.size,
+            initializer=_start_worker,
+            initargs=(self.packed, os.getpid()),
+            env={name: str(limit) for name, limit in limits.items()} | {"TQDM_DISABLE": "1"},
+        )
+
+    def _submit(self, function: Callable[[Any, T], R], task: T) -> Future[R]:
+        try:
+            return self.processes.submit(_call, function, task)
+        except TerminatedWorkerError as error:
+            refused: Future[R] = Future()
+            refused.set_exception(error)
+            return refused
+
+    def map(
+        self, function: Callable[[Any, T], R], tasks: Sequence[T]
+    ) -> Iterator[tuple[int, R | Lost]]:
+        futures = {self._submit(function, task): index for index, task in enumerate(tasks)}
+        return self._collect(futures, function, tasks)
+
+    def _collect(
+        self, futures: dict[Future[R], int], function: Callable[[Any, T], R], tasks: Sequence[T]
+    ) -> Iterator[tuple[int, R | Lost]]:
+        cut_short = []
+        for future in as_completed(futures):
+            try:
+                yield futures[future], future.result()
+            except TerminatedWorkerError:
+                cut_short.append(futures[future])
+        if not cut_short:
+            return
+        # One death fails every open task. Those that had begun run alone, to find the cause.
+        self._restart()
+        cut_short.sort()
+        for index in cut_short[: self.size]:
+            try:
+                yield index, self._submit(function, tasks[index]).result()
+            except TerminatedWorkerError:
+                self._restart()
+                yield index, Lost()
+        rest = {self._submit(function, tasks[index]): index for index in cut_short[self.size :]}
+        yield from self._collect(rest, function, tasks)
+
+    def _restart(self) -> None:
+        self.close()
+        self.processes = self._started()
+
+    def close(self) -> None:
+        self.processes.shutdown(kill_workers=True)
+
+
+def _start_worker(packed: bytes, parent: int) -> None:
+    global _packed_context
+    _packed_context = packed
+    # Ctrl-C reaches the whole process group; the parent alone decides what happens then.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # tqdm's own lock is a named semaphore, which a worker that is killed would leave behind.
+    TqdmDefaultWriteLock.mp_lock = None
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+
+
+def _end_with(parent: int) -> None:
+    """After `kill -9` of the command, no worker may go on writing into its folder."""
+    while os.getppid() == parent:
+        time.sleep(0.1)
+    os._exit(1)
+
+
+@cache
+def _context() -> Any:
+    return pickle.loads(_packed_context)
+
+
+def _call(function: Callable[[Any, T], R], task: T) -> R:
+    return function(_context(), task)

@@ -1,0 +1,174 @@
+"""Running a study in rounds: propose a batch, evaluate it group by group, prune, and store.
+
+Nothing depends on the order in which trials end, so workers and interruptions change no result.
+"""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+import optuna
+from optuna.trial import FrozenTrial, TrialState
+from tqdm.auto import tqdm
+
+from outbreaklab.samplers.methods import SWARMS, make_sampler
+from outbreaklab.search.ledger import Ledger
+from outbreaklab.search.objectives import Evaluation, direction, measure
+from outbreaklab.search.settings import Search
+from outbreaklab.search.space import Params, Space
+
+Evaluate = Callable[[dict[int, Params], list[int]], Iterator[tuple[int, Evaluation]]]
+"""From trials by number and a group of folds, to each number with its evaluation."""
+
+_FEWEST_PEERS = 4
+
+
+class Study:
+    """Samplers work on a study in memory, which is rebuilt from the ledger on every start."""
+
+    def __init__(
+        self,
+        search: Search,
+        space: Space,
+        ledger: Ledger,
+        *,
+        objectives: Sequence[str],
+        groups: list[list[int]],
+        seed: int,
+        workers: int = 1,
+    ) -> None:
+        self.search, self.space, self.ledger = search, space, ledger
+        self.objectives, self.groups, self.seed = objectives, groups, seed
+        self.batch = search.round_size(workers)
+        self.signs = [-1 if direction(name) == "maximize" else 1 for name in objectives]
+        self.memory = optuna.create_study(
+            directions=[direction(name) for name in objectives], sampler=self._sampler(seed)
+        )
+        self.seen: dict[int, list[float]] = defaultdict(list)
+        self.worst = np.full(len(objectives), -np.inf)
+
+    def run(self, evaluate: Evaluate) -> None:
+        """Continue until the budget, which counts what the ledger holds already, is spent."""
+        first, trials = 0, self.ledger.trials
+        with tqdm(desc="trials", total=self.search.trials, disable=None, leave=False) as progress:
+            while size := self._round_size(first):
+                started, numbers = time.monotonic(), range(first, first + size)
+                for number in numbers:
+                    self._propose(number, first)
+                if not all(trials[number].state.is_finished() for number in numbers):
+                    self._evaluate(numbers, evaluate)
+                    self.ledger.spend(time.monotonic() - started)
+                self._learn(trials[first : first + size])
+                first += size
+                progress.update(size)
+
+    def _round_size(self, first: int) -> int:
+        search, trials = self.search, self.ledger.trials
+        stop = first
+        while stop < len(trials) and trials[stop].user_attrs["round"] == first:
+            stop += 1
+        begun = any(trial.state.is_finished() for trial in trials[first:stop])
+        if begun or (search.timeout and self.ledger.seconds >= search.timeout):
+            return stop - first
+        return max(stop - first, min(self.batch, (search.trials or first + self.batch) - first))
+
+    def _sampler(self, seed: int) -> optuna.samplers.BaseSampler:
+        search = self.search
+        generation = None if search.sampler in SWARMS or self.batch < 4 else self.batch
+        return make_sampler(
+            search.sampler,
+            seed=seed,
+            budget=search.budget,
+            population=search.population or generation,
+        )
+
+    def _propose(self, number: int, first: int) -> None:
+        stored = number < len(self.ledger.trials)
+        defaults = self.space.defaults() if number == 0 else None
+        if stored or defaults:
+            self.memory.enqueue_trial(
+                self.ledger.trials[number].params if stored else defaults or {}
+            )
+        if self.search.sampler not in SWARMS:
+            # Optuna stores no random state: one seed for all would repeat proposals on resuming.
+            entropy = np.random.SeedSequence([self.seed, number])
+            self.memory.sampler = self._sampler(int(entropy.generate_state(1)[0]))
+        trial = self.memory.ask()
+        if self.search.sampler == "cmaes":
+            # CMA-ES counts a trial towards a generation only once it has been asked to sample it.
+            _ = trial.relative_params
+        self.space.suggest(trial)
+        if not stored:
+            self.ledger.propose(
+                optuna.create_trial(
+                    state=TrialState.RUNNING,
+                    params=trial.params,
+                    distributions=trial.distributions,
+                    user_attrs={"round": first} | ({"default": True} if defaults else {}),
+                )
+            )
+
+    def _evaluate(self, numbers: range, evaluate: Evaluate) -> None:
+        trials = self.ledger.trials
+        earlier = [trials[number] for number in numbers if trials[number].state.is_finished()]
+        alive = {n: trials[n].params for n in numbers if not trials[n].state.is_finished()}
+        parts: dict[int, list[Evaluation]] = defaultdict(list)
+        checkpoints: dict[int, dict[int, float]] = defaultdict(dict)
+
+        def finish(number: int, state: TrialState, values: list[float] | None, **why: str) -> None:
+            seconds = sum(part.seconds for part in parts.pop(number))
+            self.ledger.finish(
+                number, state, values, checkpoints[number], {"seconds": seconds} | why
+            )
+            del alive[number]
+
+        folds = 0
+        for group in self.groups:
+            folds += len(group)
+            for number, evaluation in evaluate(dict(alive), group) if alive else ():
+                parts[number].append(evaluation)
+                values = [np.nan] if evaluation.error else measure(parts[number], self.objectives)
+                if not np.isfinite(values).all():
+                    reason = evaluation.error or "The objective is not a finite number."
+                    finish(number, TrialState.FAIL, None, error=reason)
+                    continue
+                if len(self.groups) > 1:
+                    checkpoints[number][folds] = values[0]
+                if group is self.groups[-1]:
+                    finish(number, TrialState.COMPLETE, values)
+            this_round = [*checkpoints.values(), *(trial.intermediate_values for trial in earlier)]
+            peers = self.seen[folds] + [own[folds] for own in this_round if folds in own]
+            if alive and len(peers) >= _FEWEST_PEERS:
+                bar = np.quantile(self.signs[0] * np.array(peers), self.search.keep)
+                for number in list(alive):
+                    value = checkpoints[number][folds]
+                    if self.signs[0] * value > bar and "default" not in trials[number].user_attrs:
+                        finish(number, TrialState.PRUNED, [value])
+
+    def _learn(self, trials: Sequence[FrozenTrial]) -> None:
+        for trial in trials:
+            for folds, value in trial.intermediate_values.items():
+                self.seen[folds].append(value)
+            if trial.state == TrialState.COMPLETE:
+                self.worst = np.maximum(self.worst, np.multiply(self.signs, trial.values))
+        for trial in trials:
+            if trial.state == TrialState.COMPLETE:
+                self.memory.tell(trial.number, trial.values)
+            elif np.isfinite(self.worst).all() and self.search.sampler not in SWARMS:
+                # These samplers would otherwise return again and again to where trials end early.
+                worse = self.worst + self._margin(trial) * np.abs(self.worst)
+                self.memory.tell(trial.number, (self.signs * worse).tolist())
+            else:
+                self.memory.tell(trial.number, state=TrialState.FAIL)
+
+    def _margin(self, trial: FrozenTrial) -> float:
+        """Ranks trials that ended early behind the complete ones: the earlier, the further."""
+        return 0.01 * (len(self.groups) + 1 - len(trial.intermediate_values))
+
+
+def ranked(trials: Sequence[FrozenTrial], objectives: Sequence[str]) -> list[FrozenTrial]:
+    """The complete trials, best first by the first objective, then by the next."""
+    signs = [-1 if direction(name) == "maximize" else 1 for name in objectives]
+    complete = [trial for trial in trials if trial.state == TrialState.COMPLETE]
+    return sorted(complete, key=lambda trial: np.multiply(signs, trial.values).tolist())
