@@ -13,6 +13,7 @@ from outbreaklab.report.style import COLOURS, GREY, figure, plain_log_axis
 _MOST_ROWS = 60
 _SMALLEST_SHARE = 1e-4
 _LAYOUT_SWEEPS = 8
+_HALF_NODE_INCHES = (0.65, 0.25)
 
 
 def _layers(graph: nx.DiGraph) -> dict[str, tuple[float, float]]:
@@ -42,6 +43,20 @@ def _ring(graph: nx.DiGraph, centre: str) -> dict[str, tuple[float, float]]:
     }
 
 
+def _bend(inches: dict[str, np.ndarray], parent: str, child: str) -> float:
+    """The gentlest curve that keeps an arrow clear of the other nodes, or else the clearest."""
+    start, end = inches[parent], inches[child]
+    others = np.reshape([p for n, p in inches.items() if n not in (parent, child)], (-1, 1, 2))
+    along = np.linspace(0, 1, 25)[:, None]
+
+    def clearance(bend: float) -> float:
+        bulge = 2 * along * (1 - along) * bend * (end - start)[::-1] * [1, -1]
+        curve = start + along * (end - start) + bulge
+        return (np.abs(curve - others) / _HALF_NODE_INCHES).max(axis=2).min(initial=1)
+
+    return max((0, 0.15, -0.15, 0.3, -0.3, 0.45, -0.45), key=clearance)
+
+
 def plot_graph(nodes: Sequence[str], edges: pd.DataFrame, title: str, path: Path) -> None:
     """The last node is the target. `edges` has `parent`, `child` and `share_of_folds`."""
     graph, target = nx.empty_graph(nodes, nx.DiGraph), nodes[-1]
@@ -49,7 +64,10 @@ def plot_graph(nodes: Sequence[str], edges: pd.DataFrame, title: str, path: Path
     hub = graph.out_degree(target) == len(nodes) - 1
     places = _ring(graph, target) if hub else _layers(graph)
     scale = max(1.0, len(nodes) / 14) ** 0.7
-    with figure(path, title, size=(8.4 * scale, 5.8 * scale)) as (axis,):
+    size = (8.4 * scale, 5.8 * scale)
+    stretch = 0.8 * np.array(size) / np.maximum(np.ptp(list(places.values()), axis=0), 0.1)
+    inches = {node: stretch * place for node, place in places.items()}
+    with figure(path, title, size=size) as (axis,):
         boxes = {}
         for node, place in places.items():
             fill, ink = (COLOURS[0], "white") if node == target else ("#e8f1f8", "black")
@@ -58,13 +76,13 @@ def plot_graph(nodes: Sequence[str], edges: pd.DataFrame, title: str, path: Path
             boxes[node] = axis.text(*place, label, ha="center", va="center", color=ink, bbox=box)
         for parent, child, share in edges[["parent", "child", "share_of_folds"]].to_numpy():
             spoke = hub and parent == target
-            near = hub or places[parent][1] - places[child][1] == 1
+            bend = 0 if spoke else _bend(inches, parent, child)
             arrow = {
                 "arrowstyle": "-|>",
                 "mutation_scale": 14,
                 "color": "#a9b4bd" if spoke else "#333333",
                 "linestyle": "-" if share >= 0.8 else "--",
-                "connectionstyle": f"arc3,rad={0 if spoke or (near and not hub) else 0.18}",
+                "connectionstyle": f"arc3,rad={bend}",
                 "patchA": boxes[parent].get_bbox_patch(),
                 "patchB": boxes[child].get_bbox_patch(),
             }

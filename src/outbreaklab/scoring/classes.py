@@ -46,7 +46,8 @@ def calibration(scored: pd.DataFrame) -> pd.DataFrame:
 def calibration_error(bins: pd.DataFrame) -> pd.Series:
     """Each model's mean gap between expected and observed errors, from `calibration`."""
     gaps = (bins["expected_error"] - bins["observed_error"]).abs() * bins["tasks"]
-    return gaps.groupby(bins["model_id"]).sum() / bins.groupby("model_id")["tasks"].sum()
+    mean = gaps.groupby(bins["model_id"]).sum() / bins.groupby("model_id")["tasks"].sum()
+    return mean.round(6)
 
 
 def auc(scored: pd.DataFrame, positive: str) -> pd.Series:

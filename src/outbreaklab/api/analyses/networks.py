@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -40,7 +41,8 @@ def describe_network(run: Finished) -> list[str]:
     if job.settings.plots:
         from outbreaklab.report.networks import plot_by_target, plot_graph
 
-        title, plots = f"{job.model_name} on all records of {table.name}", run.folder / "plots"
+        title = f"{job.model_name} on {table.weights.sum():,} records of {Path(table.name).name}"
+        plots = run.folder / "plots"
         plot_graph(network.nodes, edges, title, plots / "graph.png")
         plot_by_target(profile, network.target, title, plots / "probability_by_target.png")
     return [NETWORK] if table.individuals and model.holds_rows() else []
