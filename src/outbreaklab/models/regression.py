@@ -1,9 +1,11 @@
 """Any scikit-learn regressor as a forecaster."""
 
 import copy
+import warnings
+from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Annotated, Any, Self
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, PositiveInt
@@ -14,48 +16,78 @@ from outbreaklab.errors import UserError
 from outbreaklab.evaluation import TableModel, View
 from outbreaklab.models.features import Features
 from outbreaklab.models.point import PointForecaster
-from outbreaklab.models.pooled import training_rows
+from outbreaklab.models.window_statistics import WindowStatistics
 from outbreaklab.options import learned, options
 
 _FEWEST_ROWS = 6
 
 
-@options
-class Regression(PointForecaster):
-    """Fits `estimator` once for each step ahead, on the windows of all series."""
+@dataclass(frozen=True)
+class Examples:
+    """Windows from the oldest to the newest, and the changes that followed them at one step.
 
-    estimator: Any
+    Attributes:
+        gap: So many rows before any window have targets that were not yet known at its date.
+    """
+
+    inputs: np.ndarray
+    targets: np.ndarray
+    gap: int
+
+
+def examples_by_step(panel: Panel, features: Features, most: int) -> list[Examples]:
+    """The examples of each step ahead that has enough, from a sample of at most `most` windows."""
+    times, rows = np.nonzero(np.isfinite(panel.values[:, :-1]).T)
+    if len(rows) > most:
+        kept = np.sort(np.random.default_rng(0).choice(len(rows), most, replace=False))
+        times, rows = times[kept], rows[kept]
+    if len(rows) < _FEWEST_ROWS:
+        return []
+    windows = features.windows(panel, rows, times)
+    padded = np.pad(panel.values, [(0, 0), (0, features.steps)], constant_values=np.nan)
+    future = padded[rows[:, None], times[:, None] + np.arange(1, features.steps + 1)]
+    examples = []
+    for step, targets in enumerate(windows.to_changes(future).astype(np.float32).T, start=1):
+        if (known := np.isfinite(targets)).sum() >= _FEWEST_ROWS:
+            dates = times[known]
+            unknown = np.arange(len(dates)) - dates.searchsorted(dates - step, "right")
+            examples.append(Examples(windows.inputs[known], targets[known], int(unknown.max())))
+    return examples
+
+
+@options
+class StepRegression(PointForecaster):
+    """One scikit-learn regressor for each step ahead, on the windows of all series.
+
+    Attributes:
+        inputs: The windows and context that the networks get, or the window statistics.
+    """
+
+    inputs: Literal["windows", "statistics"] = "windows"
     window: Annotated[int, Field(ge=2, le=400)] | None = None
     max_rows: PositiveInt = 5000
 
     features_: Features = learned()
     estimators_: list[Any] = learned()
 
+    @abstractmethod
+    def fit_steps(self, examples: Sequence[Examples], seed: int) -> list[Any]:
+        """A fitted regressor for the examples of each step."""
+
     def history_needed(self, panel: Panel) -> int:
         return 8
 
     def features_for(self, view: View) -> Features:
-        return Features.for_panels([view.panel], window=self.window, steps=view.steps)
+        kind = WindowStatistics if self.inputs == "statistics" else Features
+        return kind.for_panels([view.panel], window=self.window, steps=view.steps)
 
     def learn(self, views: Sequence[View], seeds: Sequence[int]) -> list[Self]:
-        from sklearn.base import is_classifier
-
-        from outbreaklab.models.tables import seeded
-
-        if is_classifier(self.estimator):
-            raise UserError(f"{type(self.estimator).__name__} predicts classes, not counts.")
         models = [copy.copy(self) for _ in views]
         fits = list(zip(models, views, seeds, strict=True))
         for model, view, seed in tqdm(fits, "fitting", disable=None, leave=False, delay=1):
-            features = model.features_ = self.features_for(view)
-            rows = training_rows(view.panel, features, self.max_rows)
-            model.estimators_ = []
-            for targets in rows.targets.T:
-                known = np.isfinite(targets)
-                if known.sum() >= _FEWEST_ROWS:
-                    model.estimators_.append(
-                        seeded(self.estimator, seed).fit(rows.inputs[known], targets[known])
-                    )
+            model.features_ = self.features_for(view)
+            examples = examples_by_step(view.panel, model.features_, self.max_rows)
+            model.estimators_ = self.fit_steps(examples, seed) if examples else []
         return models
 
     def infer(self, inputs: np.ndarray, steps: int) -> np.ndarray:
@@ -71,6 +103,25 @@ class Regression(PointForecaster):
         )
         changes = self.infer(windows.inputs, steps)
         return windows.to_values(changes[:, :, None]).reshape(*times.shape, steps)
+
+
+@options
+class Regression(StepRegression):
+    """Any regressor, fitted afresh for each step ahead."""
+
+    estimator: Any
+
+    def fit_steps(self, examples: Sequence[Examples], seed: int) -> list[Any]:
+        from sklearn.base import is_classifier
+        from sklearn.exceptions import ConvergenceWarning
+
+        from outbreaklab.models.tables import seeded
+
+        if is_classifier(self.estimator):
+            raise UserError(f"{type(self.estimator).__name__} predicts classes, not counts.")
+        # An iteration limit is a setting like any other, which the scores then judge.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            return [seeded(self.estimator, seed).fit(e.inputs, e.targets) for e in examples]
 
     def for_table(self, classifies: bool) -> TableModel:
         from outbreaklab.models.tables import EstimatorModel

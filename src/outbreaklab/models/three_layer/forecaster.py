@@ -1,0 +1,58 @@
+"""The three-layer predictor as a forecaster of series, and as a model of tables."""
+
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+
+from outbreaklab.evaluation import TableModel
+from outbreaklab.models.regression import Examples, StepRegression
+from outbreaklab.options import options
+from outbreaklab.samplers import Method
+
+Layer = Literal["svm", "knn", "xgboost"]
+
+
+@options
+class ThreeLayer(StepRegression):
+    """Options: docs/three-layer.md."""
+
+    inputs: Literal["windows", "statistics"] = "statistics"
+    max_rows: PositiveInt = 1500
+    layers: Annotated[tuple[Layer, ...], Field(min_length=1)] = ("svm", "knn", "xgboost")
+    sampler: Method = "shsoa"
+    selection_trials: NonNegativeInt = 60
+    n_features: PositiveInt | None = None
+    tuning_trials: NonNegativeInt = 25
+    search_rows: Annotated[int, Field(ge=4)] = 400
+    neighbours: PositiveInt = 5
+    metric: Literal["euclidean", "manhattan"] = "euclidean"
+    trees: PositiveInt = 200
+    depth: PositiveInt = 3
+    lr: PositiveFloat = 0.05
+
+    def estimator(self, classifies: bool = False, **settings: Any) -> Any:
+        from outbreaklab.models.three_layer import estimators
+
+        kind = estimators.ThreeLayerClassifier if classifies else estimators.ThreeLayerRegressor
+        inherited = {field.name for field in fields(StepRegression)}
+        own = {f.name: getattr(self, f.name) for f in fields(self) if f.name not in inherited}
+        return kind(**own, **settings)
+
+    def fit_steps(self, examples: Sequence[Examples], seed: int) -> list[Any]:
+        """The features and SVM settings that are found for the middle step serve every step."""
+
+        def fit(own: Examples, like: Any = None) -> Any:
+            estimator = self.estimator(ordered=True, random_state=seed)
+            # Targets are changes, so the last value's forecast is zero.
+            return estimator.fit(own.inputs, own.targets, naive=0.0, gap=own.gap, like=like)
+
+        middle = examples[(len(examples) - 1) // 2]
+        searched = fit(middle)
+        return [searched if own is middle else fit(own, searched) for own in examples]
+
+    def for_table(self, classifies: bool) -> TableModel:
+        from outbreaklab.models.tables import EstimatorModel
+
+        return EstimatorModel(estimator=self.estimator(classifies))
