@@ -47,7 +47,13 @@ stages:
 plots:
   - Simulated epidemic:
       template: simple
-      x: reference_date
+      x: fold
       y:
-        experiments/simulated/tables/wis_by_fold.csv: [mlp, control, baseline]
+        experiments/simulated/tables/by_fold.csv: [mlp, control, baseline]
+      y_label: WIS
+  - FluSight with transfer:
+      template: simple
+      x: fold
+      y:
+        experiments/flusight_transfer/tables/by_fold.csv: [mlp, control, baseline]
       y_label: WIS

@@ -13,7 +13,7 @@ defaults:
 seed: 0
 repeats: 1
 horizon: null
-rivals: []
+rivals: null
 out: null
 
 score:

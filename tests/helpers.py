@@ -6,6 +6,8 @@ import socket
 import subprocess
 import sys
 import threading
+import time
+import urllib.request
 from contextlib import contextmanager
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -127,3 +129,19 @@ def serving(folder):
             yield f"http://127.0.0.1:{server.server_port}", asked
         finally:
             server.shutdown()
+
+
+def wait_for(url, process=None, gone=False):
+    """Wait until a loopback server answers, or until it no longer does."""
+    for _ in range(600):
+        assert process is None or process.poll() is None, "the server has exited"
+        try:
+            urllib.request.urlopen(url, timeout=5).close()
+        except OSError:
+            if gone:
+                return
+        else:
+            if not gone:
+                return
+        time.sleep(0.2)
+    raise AssertionError(f"{url} {'still answers' if gone else 'never answered'}")

@@ -15,7 +15,7 @@ from filelock import FileLock
 MANIFEST = ".written.json"
 
 
-def write_csv(frame: pd.DataFrame, path: Path, *, digits: int | None = 6) -> None:
+def write_csv(frame: pd.DataFrame, path: Path, *, digits: int | None = 8) -> None:
     """Write a table in which text that a spreadsheet would run as a formula gets a leading `'`."""
     frame = frame.copy().rename(columns=_inert)
     for name in frame.select_dtypes(["str", "object", "category"]):

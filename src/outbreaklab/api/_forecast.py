@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from outbreaklab.api.experiment import provenance
+from outbreaklab.api.experiment import add_repairs, provenance
 from outbreaklab.api.job import Job
 from outbreaklab.api.predictions import round_column
 from outbreaklab.api.recording import recording, tracked
@@ -45,9 +45,11 @@ def execute(job: Job) -> Result:
         table=summary.drop(
             columns=[saved.round_column, *(["target"] * (summary["target"].nunique() == 1))]
         ),
-        notes=[*panel.notes, *notes, *fallback_note(job.model_name, forecasts)],
+        notes=[*panel.notes, *notes, *fallback_note(job.model_name, forecasts.tasks)],
     )
     with recording(job, "forecast", result, started) as record:
+        result.notes += saved.model.remarks() if saved.model else []
+        add_repairs(result, panel, saved.known)
         record.tags = provenance(job) | {"protocol": "forecast"}
         rows = replace(forecasts, tasks=forecasts.tasks[TASK_KEYS]).to_long()
         tables = {
@@ -66,7 +68,7 @@ def execute(job: Job) -> Result:
                 plot_fans(
                     saved.known, forecasts, shown[start:][:_FANS_PER_PAGE], result.title, path
                 )
-    result.tables = tables
+    result.tables |= tables
     return tracked(job, result)
 
 

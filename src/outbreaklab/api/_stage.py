@@ -6,6 +6,8 @@ import os
 import shutil
 from pathlib import Path
 
+import pandas as pd
+
 from outbreaklab import storage
 from outbreaklab.api.job import Datasets, Job
 from outbreaklab.api.result import Result
@@ -14,6 +16,7 @@ from outbreaklab.config.compose import choices, compose, flatten, read_config, w
 from outbreaklab.data.sources.base import Source
 from outbreaklab.data.sources.download import Published, mirrored_at
 from outbreaklab.errors import UserError
+from outbreaklab.files import write_csv
 
 _RESOLVED, _RAW, _PREPARED = Path("resolved"), Path("data/raw"), Path("data/prepared")
 _INPUTS = Path("inputs")
@@ -65,11 +68,12 @@ def _sources(job: Job) -> list[Source]:
 
 
 def _require_tracked(name: str, source: Source) -> None:
-    path = None if isinstance(source, Published) else getattr(source, "path", None)
-    if path and not Path(os.path.normpath(path)).is_relative_to(_INPUTS):
-        raise UserError(
-            f"Experiment {name} reads {path}, whose changes DVC would miss. Move it under {_INPUTS}/."
-        )
+    for path in source.parts():
+        if isinstance(path, Path) and not Path(os.path.normpath(path)).is_relative_to(_INPUTS):
+            raise UserError(
+                f"Experiment {name} reads {path}, whose changes DVC would miss. "
+                f"Move it under {_INPUTS}/."
+            )
 
 
 def _config(name: str) -> Config:
@@ -80,9 +84,9 @@ def _download(name: str) -> None:
     """Copy the publishers' files into a mirror that DVC versions."""
     job = Job(_config(name))
     (_RAW / name).mkdir(parents=True, exist_ok=True)
-    for source in _sources(job):
-        if isinstance(source, Published):
-            source.copy_to(_RAW / name)
+    for part in (part for source in _sources(job) for part in source.parts()):
+        if isinstance(part, Published):
+            part.copy_to(_RAW / name)
     (_RAW / name / "sources.txt").write_text(
         "".join(sorted({f"{s.name}\n" for s in _sources(job)}))
     )
@@ -96,6 +100,12 @@ def _prepare(name: str) -> None:
     storage.save(job.datasets.loaded, _PREPARED / name)
 
 
+def _by_fold(folds: pd.DataFrame, job: Job) -> pd.DataFrame:
+    """The headline score with a column for each model, which is the shape that DVC plots."""
+    wide = folds.pivot(index="fold", columns="model_id", values=job.problem.headline)
+    return wide.assign(model=wide[job.model_name]).reset_index()
+
+
 def _run(name: str) -> Result:
     folder = Path("experiments", name)
     config = _config(name) | {"out": str(folder / "output")}
@@ -107,4 +117,6 @@ def _run(name: str) -> Result:
     for table in (folder / "output").glob("*.csv"):
         if table.stat().st_size <= _LARGEST_COMMITTED_TABLE:
             shutil.copy(table, folder / "tables")
+    if "folds" in result.tables:
+        write_csv(_by_fold(result.tables["folds"], job), folder / "tables/by_fold.csv")
     return result

@@ -12,11 +12,14 @@ from outbreaklab.api.job import Job
 from outbreaklab.api.predictions import round_column, write_predictions
 from outbreaklab.api.recording import Record, recording
 from outbreaklab.api.result import Result
+from outbreaklab.data import Panel
 from outbreaklab.evaluation import Forecaster, TableModel
 from outbreaklab.evaluation.backtest import Backtest
 from outbreaklab.evaluation.forecasting import fallback_note
 from outbreaklab.evaluation.kfold import KFold
 from outbreaklab.evaluation.loop import Outcome, cross_validate
+from outbreaklab.evaluation.progress import announced
+from outbreaklab.evaluation.repairs import list_repairs
 from outbreaklab.tracking.saved_model import SavedForecaster, SavedTableModel, save_model
 
 _FANS = 9
@@ -27,7 +30,7 @@ def run_one(job: Job, out: Path | None = None) -> Result:
     started, problem, name = time.time(), job.problem, job.model_name
     outcomes = {
         label: cross_validate(problem, model, label, job.settings.seeds)
-        for label, model in job.contestants().items()
+        for label, model in announced(job.contestants())
     }
     scored = pd.concat([outcome.scored for outcome in outcomes.values()], ignore_index=True)
     tables = scorecard.score_tables(problem, scored)
@@ -49,16 +52,25 @@ def run_one(job: Job, out: Path | None = None) -> Result:
     )
     with recording(job, "run", result, started) as record:
         record.headline = problem.headline
-        record.tags = provenance(job) | {"protocol": protocol, "tasks_hash": _tasks_hash(scored)}
+        record.tags = provenance(job) | {
+            "protocol": protocol,
+            "overlap": problem.overlap,
+            "tasks_hash": _tasks_hash(scored),
+        }
         scored.to_parquet(record.folder / "scores.parquet")
         if isinstance(problem, Backtest):
             _write_forecasts(job, problem, outcomes, result, record)
         elif isinstance(problem, KFold):
             _write_rows(problem, scored, outcomes[name], record)
         if job.settings.plots:
-            _plot_scores(result, problem.headline, record.folder)
+            _plot_scores(result, outcomes[name].scored, problem.headline, record.folder)
+        finished = Finished(job, outcomes, scored, result, record.folder)
+        if problem.headline == "log_loss":
+            from outbreaklab.api.analyses.classes import describe_classifiers
+
+            record.private += describe_classifiers(finished)
         for analysis in job.analyses:
-            analysis(Finished(job, outcomes, scored, result, record.folder))
+            analysis(finished)
     return result
 
 
@@ -70,6 +82,13 @@ def provenance(job: Job) -> dict[str, str]:
         "digest": job.digest(),
         "transfer": job.transfer_name,
     } | hashes
+
+
+def add_repairs(result: Result, panel: Panel, known: Panel) -> None:
+    repairs, notes = list_repairs(panel, known)
+    if notes:
+        result.tables["repairs"] = repairs
+        result.notes += notes
 
 
 def _tasks_hash(scored: pd.DataFrame) -> str:
@@ -87,14 +106,16 @@ def _write_forecasts(
         list(forecasts.values()), round_column(panel), record.folder / "predictions.parquet"
     )
     result.notes += [
-        note for label, made in forecasts.items() for note in fallback_note(label, made)
+        note for label, made in outcomes.items() for note in fallback_note(label, made.scored)
     ]
     stand_ins = own.predictions.tasks.query("fallback")[["reference_date", "target", "location"]]
-    result.metrics["fallback_share"] = round(len(stand_ins) / len(own.predictions), 6)
+    result.metrics["fallback_share"] = round(float(own.scored["fallback"].mean()), 6)
     if len(stand_ins):
         result.tables["fallbacks"] = stand_ins.drop_duplicates()
     last = own.models[-1]
     assert last is None or isinstance(last, Forecaster)
+    result.notes += last.remarks() if last else []
+    add_repairs(result, panel, problem.known(len(problem.folds) - 1)[0])
     saved = SavedForecaster(
         model=last,
         fallback=problem.fallback,
@@ -131,9 +152,9 @@ def _write_rows(problem: KFold, scored: pd.DataFrame, own: Outcome, record: Reco
         ]
 
 
-def _plot_scores(result: Result, headline: str, folder: Path) -> None:
+def _plot_scores(result: Result, own: pd.DataFrame, headline: str, folder: Path) -> None:
     from outbreaklab.report.scores import plot_losses, plot_scores
 
-    plot_scores(result.tables, headline, result.title, folder / "plots/scores.png")
+    plot_scores(result.tables, own, headline, result.title, folder / "plots/scores.png")
     if "losses" in result.tables:
         plot_losses(result.tables["losses"], result.title, folder / "plots/losses.png")

@@ -1,6 +1,7 @@
 """A configuration turned into sources, models and folds."""
 
 import hashlib
+import itertools
 import json
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -17,16 +18,18 @@ from outbreaklab.data.weeks import to_weeks
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation import Forecaster, Model, TableModel
 from outbreaklab.evaluation.backtest import Backtest
+from outbreaklab.evaluation.counting import load_on
 from outbreaklab.evaluation.folds import CrossValidation
 from outbreaklab.evaluation.kfold import KFold
 from outbreaklab.evaluation.loop import Problem
 from outbreaklab.evaluation.truth import Scope
+from outbreaklab.executor import Executor
 from outbreaklab.models.baseline import Baseline
 from outbreaklab.models.transfer import Transfer
 from outbreaklab.tracking.store import Tracking
 
 BASELINE, CONTROL = "baseline", "control"
-_NOT_MODEL_OPTIONS = ("name", "space")
+_NOT_MODEL_OPTIONS = ("name", "space", "transfer")
 
 
 @dataclass
@@ -35,9 +38,9 @@ class Datasets:
 
     loaded: dict[str, Dataset] = field(default_factory=dict)
 
-    def load(self, source: Source) -> Dataset:
+    def load(self, source: Source, executor: Executor | None = None) -> Dataset:
         if repr(source) not in self.loaded:
-            self.loaded[repr(source)] = source.load()
+            self.loaded[repr(source)] = load_on(executor or Executor(), source)
         return self.loaded[repr(source)]
 
 
@@ -57,9 +60,12 @@ class Job:
         }
         transfer = dict(settings.transfer)
         self.transfer_name = transfer.pop("name")
+        chained = _chained_donors(
+            settings.data, transfer.pop("by", None), transfer.pop("order", ())
+        )
         self.donor_sources: dict[str, Source] = {
             name: instantiate({"name": name} | donor, f"transfer.donors.{name}")
-            for name, donor in (transfer.pop("donors", None) or {}).items()
+            for name, donor in ((transfer.pop("donors", None) or {}) | chained).items()
         }
         self.transfer = construct(Transfer, transfer, "transfer")
         self.cv = construct(CrossValidation, settings.cv, "cv")
@@ -86,7 +92,9 @@ class Job:
 
     @cached_property
     def dataset(self) -> Dataset:
-        return self.datasets.load(self.source)
+        return self.datasets.load(
+            self.source, construct(Executor, self.settings.executor, "executor")
+        )
 
     @cached_property
     def donors(self) -> list[Any]:
@@ -132,7 +140,11 @@ class Job:
         models = {self.model_name: self.learner()}
         if self.donor_sources:
             models[CONTROL] = self.transfer.control_for(self._suited(self.model))
-        models |= {name: self._suited(rival) for name, rival in self.rivals.items()}
+        for name, rival in self.rivals.items():
+            models[name] = self._suited(rival)
+            if changes := self.settings.rivals[name].get("transfer"):
+                plan = construct(Transfer, vars(self.transfer) | changes, f"rivals.{name}.transfer")
+                models[name] = plan.applied(models[name])
         models.setdefault(BASELINE, self._suited(Baseline()))
         return models
 
@@ -183,6 +195,16 @@ class Job:
         job = Job(self.config, self.datasets)
         job.source = job.source.newest()
         return job
+
+
+def _chained_donors(data: Config, option: str | None, order: Any) -> dict[str, Config]:
+    """The same source with `option` set to each entry of `order` that precedes its own."""
+    if not option:
+        return {}
+    order, own = [str(entry) for entry in order], data.get(option)
+    own = [str(entry) for entry in own] if isinstance(own, list) else [str(own)]
+    earlier = itertools.takewhile(lambda entry: entry not in own, order)
+    return {entry: data | {option: entry} for entry in earlier}
 
 
 def slug(label: str) -> str:

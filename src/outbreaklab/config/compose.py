@@ -25,6 +25,7 @@ _PACKAGE = Path(__file__).parents[1]
 # A wheel carries conf/ inside the package; a checkout has it at the top.
 PACKAGED = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1] / "conf"
 _NAMED_GROUPS = ("data", "model", "transfer")
+_INCLUDED_FOLDERS = ("files", "lineages", "rank")
 _HYDRA_IS_GLOBAL = threading.RLock()
 
 
@@ -66,7 +67,9 @@ def compose(words: Sequence[str] = (), **defaults: str) -> Config:
         raise UserError(f"{error.full_key} is required. Add {error.full_key}=...") from error
     except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
         raise UserError(f"Bad configuration: {' '.join(str(error).split()[:60])}") from error
-    resolved["rivals"] = model_configs(resolved["rivals"], "rivals")
+    for holder in (resolved, *(resolved.get("parts") or {}).values()):
+        if isinstance(holder, dict) and "rivals" in holder:
+            holder["rivals"] = model_configs(holder["rivals"] or [], "rivals")
     return resolved
 
 
@@ -136,6 +139,8 @@ def write_config(config: Config, path: Path) -> None:
 def _selects_group(override: Override) -> bool:
     group = override.key.partition("@")[0]
     known = choices(group) if "." not in group else {}
+    if group in _INCLUDED_FOLDERS:
+        return False
     if known and override.sign != "~" and override.text not in (*known, "null"):
         hint = " To sweep several, add -m." if "," in override.text else ""
         raise UserError(

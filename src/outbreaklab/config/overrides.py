@@ -12,9 +12,9 @@ from hydra.errors import HydraException
 from outbreaklab.errors import UserError
 
 _TEXT_KEYS = re.compile(
-    r"(out|from|name|round|(data|score|tracking|rank|explain|team|query)\..+|transfer\.donors\..+)"
+    r"(out|from|run|name|round|(data|score|tracking|rank|explain|team|query)\..+|transfer\.(order|donors\..+))"
 )
-_PATH_KEYS = re.compile(r"(.*\.)?(out|from|path|uri)")
+_PATH_KEYS = re.compile(r"(.*\.)?(out|from|run|path|uri|reports|indicators)")
 _KEYWORDS = {"null": None, "true": True, "false": False}
 _LIST_ITEM = re.compile(r"""(?:\s*"[^"]*"|\s*'[^']*'|\[[^\]]*\]|[^,])+""")
 

@@ -67,7 +67,7 @@ def assemble(
         )
     if not np.isfinite(panel.values).any():
         raise UserError(f"{name} has no values to forecast.")
-    return panel.between()
+    return panel.between(ever=True)
 
 
 def infer_step(name: str, dates: np.ndarray) -> int:

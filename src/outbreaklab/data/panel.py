@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from outbreaklab.data.repairs import Repaired, repair
 from outbreaklab.data.rounds import Rounds
 from outbreaklab.storage import Storable
 
@@ -58,6 +59,7 @@ class Panel(Storable):
         cumulative: The targets that are running totals.
         ceiling: The highest value that a target can take.
         censored: Shape (series, dates): suppressed counts, which are imputed and never scored.
+        corrections: The negative values that were read as missing.
         notes: What a reader of the results should know about the data.
     """
 
@@ -72,6 +74,7 @@ class Panel(Storable):
     cumulative: tuple[str, ...] = ()
     ceiling: float = np.inf
     censored: np.ndarray | None = None
+    corrections: pd.DataFrame | None = None
     rounds: Rounds | None = None
     notes: tuple[str, ...] = ()
 
@@ -101,6 +104,14 @@ class Panel(Storable):
     @cached_property
     def _last_time(self) -> np.ndarray:
         return self.cube.shape[1] - 1 - np.isfinite(self.values)[:, ::-1].argmax(axis=1)
+
+    @cached_property
+    def _repaired(self) -> Repaired:
+        return repair(self.values, counts=not np.isfinite(self.ceiling))
+
+    def repaired(self) -> Repaired:
+        """Daily values without their reporting artefacts."""
+        return self._repaired
 
     def last_time(self) -> np.ndarray:
         """The index of each series' newest value."""
@@ -133,14 +144,23 @@ class Panel(Storable):
             known = replace(
                 self, releases=releases, cube=releases.latest(self.cube.shape)
             ).between()
-        return replace(known, censored=None, rounds=None, notes=())
+        return replace(known, censored=None, corrections=None, rounds=None, notes=())
 
-    def between(self, start: Day | None = None, end: Day | None = None) -> Self:
-        """The dates in a closed range, without the series and outer dates that have no value."""
+    def between(
+        self, start: Day | None = None, end: Day | None = None, *, ever: bool = False
+    ) -> Self:
+        """The dates in a closed range, without the series and outer dates that have no value.
+
+        With `ever`, a value that was later withdrawn counts too, so that replays still see it.
+        """
         dates = self.dates
         first = 0 if start is None else int(dates.searchsorted(_as_day(start)))
         stop = None if end is None else int(dates.searchsorted(_as_day(end), "right"))
-        seen = np.isfinite(self.values[:, first:stop])
+        seen = np.isfinite(self.values)
+        if ever and self.releases is not None:
+            stated = self.releases.take(self.releases.signal == 0)
+            seen[stated.series, stated.time] = True
+        seen = seen[:, first:stop]
         times = first + np.flatnonzero(seen.any(axis=0))
         span = slice(int(times[0]), int(times[-1]) + 1) if len(times) else slice(0, 0)
         return self._crop(seen.any(axis=1), span)

@@ -58,5 +58,5 @@ def describe_table(table: Table) -> tuple[dict[str, str], pd.DataFrame]:
             "missing": frame.isna().sum().to_numpy(),
         }
     )
-    facts = {"rows": f"{len(table):,}", "target": table.target or "none"}
+    facts = {"rows": f"{table.weights.sum():,}", "target": table.target or "none"}
     return facts | {"features": str(len(table.features))}, columns

@@ -53,6 +53,10 @@ class Model(Storable, ABC):
         )
         return [copy.deepcopy(self).fit(view, seed) for view, seed in pairs]
 
+    def remarks(self) -> list[str]:
+        """What a reader of this fitted model's results should know."""
+        return []
+
     def losses(self) -> pd.DataFrame | None:
         """The `step`, `train` and `validation` losses, if training has any."""
         return None

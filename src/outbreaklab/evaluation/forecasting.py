@@ -107,14 +107,14 @@ def _checked(quantiles: np.ndarray, able: np.ndarray, view: View, name: str) -> 
     return np.array(quantiles, float)
 
 
-def fallback_note(name: str, forecasts: Forecasts) -> list[str]:
+def fallback_note(name: str, all_tasks: pd.DataFrame) -> list[str]:
     """Lists where the baseline stood in for model `name`."""
-    tasks = forecasts.tasks[forecasts.tasks["fallback"]]
+    tasks = all_tasks[all_tasks["fallback"]]
     if not len(tasks):
         return []
     origins = tasks.groupby("location", observed=True)["reference_date"].nunique()
     places = listed((f"{place} ({count})" for place, count in origins.items()), 12)
     return [
-        f"{name} used the baseline's forecast for {len(tasks) / len(forecasts):.1%} of tasks, where "
+        f"{name} used the baseline's forecast for {len(tasks) / len(all_tasks):.1%} of tasks, where "
         f"the history was too short or too old. Locations (origins): {places}."
     ]

@@ -24,7 +24,7 @@ def next_origin(
         cutoff = (
             panel.dates[-1] + panel.delay if panel.releases is None else panel.releases.day.max()
         )
-        return origin_after(panel, panel.dates[-1], cutoff, horizon), []
+        return origin_after(panel, panel.between().dates[-1], cutoff, horizon), []
     if horizon:
         raise UserError("A hub sets its own horizons. Remove horizon=.")
     rounds = panel.rounds

@@ -5,7 +5,7 @@ donors in other units, look alike. Targets are changes on that scale.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -20,6 +20,7 @@ GAIN = 8.0
 _PEAK_MEMORY_DAYS = 730
 _CONTEXT_WEEKS = (4, 13, 26, 52)
 _CHRISTMAS = np.datetime64("2000-12-25")
+_PATTERN_WEEKS, _PATTERN_FADE = 4, 0.7
 _SEASONAL_DAYS = 550
 _YEAR = 365.2425
 
@@ -49,27 +50,47 @@ class Features(Storable):
 
     Attributes:
         seasonal: Whether the time of year is an input.
+        daily: Whether the series is taken apart into a seven-day mean and a weekday pattern.
+        bounds: The lowest and highest value of each input, to which windows are clipped.
     """
 
     window: int
     steps: int
     signals: tuple[str, ...] = ()
     seasonal: bool = True
+    daily: bool = False
+    bounds: np.ndarray | None = field(default=None, compare=False)
 
     @classmethod
-    def for_panels(cls, panels: Sequence[Panel], *, window: int | None, steps: int) -> Self:
+    def for_panels(
+        cls,
+        panels: Sequence[Panel],
+        *,
+        window: int | None,
+        steps: int,
+        seasonal: bool | None = None,
+    ) -> Self:
         """The recipe for learning to forecast the first of `panels` from all of them."""
+        # In a short history, the time of year would only tell the model which row it is.
+        long_enough = max(len(panel.dates) * panel.step for panel in panels) >= _SEASONAL_DAYS
         return cls(
             window=window or (8 if panels[0].step == 7 else 14),
             steps=steps,
             signals=panels[0].signals,
-            # In a short history, the time of year would only tell the model which row it is.
-            seasonal=max(len(panel.dates) * panel.step for panel in panels) >= _SEASONAL_DAYS,
+            daily=panels[0].step == 1,
+            seasonal=long_enough if seasonal is None else seasonal,
         )
+
+    def within(self, *examples: np.ndarray) -> Self:
+        """Keep inputs to the range of `examples`: beyond it, a model's output can grow unchecked."""
+        ends = np.vstack(
+            [end(rows, axis=0) for rows in examples if len(rows) for end in (np.min, np.max)]
+        )
+        return replace(self, bounds=np.stack([ends.min(axis=0), ends.max(axis=0)]))
 
     @property
     def channels(self) -> tuple[str, ...]:
-        return ("own", "peers", *self.signals)
+        return ("own", "peers", *self.signals, *(["day's excess"] if self.daily else []))
 
     def names(self) -> list[str]:
         lags = [f"{name} lag {lag}" for lag in range(self.window)[::-1] for name in self.channels]
@@ -92,11 +113,13 @@ class Features(Storable):
     ) -> Windows:
         """The inputs for series `rows` at `times`."""
         roots = Roots.of(panel.values)
-        root = roots.of_values(fill_forward(panel.values))
+        level = panel.repaired().smooth if self.daily else fill_forward(panel.values)
+        root = roots.of_values(level)
         peak = _trailing_peak(root, _PEAK_MEMORY_DAYS // panel.step)
         seen = np.isfinite(panel.values)
         week = 7 // panel.step
         row, lags = rows[:, None], np.maximum(times[:, None] - np.arange(self.window)[::-1], 0)
+        at = times[:, None]
         now, scale = root[rows, times], peak[rows, times]
 
         def from_now(values: np.ndarray) -> np.ndarray:
@@ -105,12 +128,19 @@ class Features(Storable):
         changes = np.diff(root, prepend=root[:, :1]) / peak
         kind = pd.factorize(panel.series["target"])[0]
         peer_path = _peer_means(changes, seen, kind).cumsum(axis=1) * GAIN
-        signals = [_standardised(panel, name) for name in self.signals]
+        signals = [_signal(panel, name) for name in self.signals]
         sequence = [
             from_now(root[row, lags]),
             peer_path[kind[row], lags] - peer_path[kind[rows], times][:, None],
-            *(signal[row, lags] - signal[rows, times][:, None] for signal in signals),
+            *(4 * (root[row, lags] - root[row, at]) / top[row, at] for root, top in signals),
         ]
+        anchor = np.repeat(now[:, None], self.steps, axis=1)
+        if self.daily:
+            pattern, own = _weekday_pattern(panel.values, level, rows, times), roots.take(rows)
+            anchor = own.of_values(level[row, at] * pattern[:, np.arange(self.steps) % 7])
+            usual = own.of_values(level[row, lags] * pattern[:, np.arange(-self.window, 0) % 7])
+            excess = np.nan_to_num(own.of_values(panel.values[row, lags]) - usual)
+            sequence.append(np.clip(excess * GAIN / scale[:, None], -4, 4))
         bends = np.abs(np.diff(changes, prepend=0))
         context = [
             4 * (now / scale - 0.7),
@@ -120,7 +150,7 @@ class Features(Storable):
             np.minimum(seen.cumsum(axis=1)[rows, times] * panel.step / 365, 1) - 1,
             np.full(len(rows), float(donor)),
             *(from_now(_trailing_mean(root, rows, times, n * week)) / 2 for n in _CONTEXT_WEEKS),
-            *(signal[rows, times] for signal in signals),
+            *(2 * root[rows, times] / top[rows, times] - 1 for root, top in signals),
         ]
         if self.seasonal:
             year_ago = times - 364 // panel.step
@@ -130,8 +160,24 @@ class Features(Storable):
                 (after - then) * (year_ago >= 0) * GAIN / scale,
             ]
         inputs = np.column_stack([np.stack(sequence, axis=2).reshape(len(rows), -1), *context])
-        anchor = np.repeat(now[:, None], self.steps, axis=1)
+        if self.bounds is not None:
+            inputs = np.clip(inputs, *self.bounds)
         return Windows(inputs.astype(np.float32), anchor, scale, roots.take(rows))
+
+
+def _weekday_pattern(
+    values: np.ndarray, level: np.ndarray, rows: np.ndarray, times: np.ndarray
+) -> np.ndarray:
+    """For the next seven days, the multiple of the level that their weekday has lately brought."""
+    days = times[:, None, None] + 1 + np.arange(7) - 7 * np.arange(1, _PATTERN_WEEKS + 1)[:, None]
+    row, known = rows[:, None, None], np.maximum(days, 0)
+    # A day is compared with the week around it, as far as that was known.
+    around = level[row, np.minimum(known + 3, times[:, None, None])]
+    usable = (days >= 0) & np.isfinite(values[row, known]) & (around > 0)
+    ratios = np.minimum(np.where(usable, values[row, known], 0) / np.where(usable, around, 1), 7)
+    weights = usable * _PATTERN_FADE ** np.arange(_PATTERN_WEEKS)[:, None]
+    pattern = ((ratios * weights).sum(axis=1) + 1e-9) / (weights.sum(axis=1) + 1e-9)
+    return pattern / pattern.mean(axis=1, keepdims=True)
 
 
 def _trailing_peak(root: np.ndarray, length: int) -> np.ndarray:
@@ -156,14 +202,17 @@ def _peer_means(values: np.ndarray, seen: np.ndarray, kind: np.ndarray) -> np.nd
     return members @ (values * seen) / np.maximum(members @ seen, 1)
 
 
-def _standardised(panel: Panel, name: str) -> np.ndarray:
-    """A signal with mean 0 and deviation 1 in each series; 0 where the panel lacks it."""
+def _signal(panel: Panel, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """A signal's signed root, and the largest size of that so far. It is 0 where it is unknown."""
     if name not in panel.signals:
-        return np.zeros(panel.values.shape)
-    values = np.nan_to_num(fill_forward(panel.cube[:, :, 1 + panel.signals.index(name)]))
-    values = np.sign(values) * np.sqrt(np.abs(values))
-    deviation = values.std(axis=1, keepdims=True)
-    return (values - values.mean(axis=1, keepdims=True)) / np.where(deviation > 1e-12, deviation, 1)
+        return np.zeros(panel.values.shape), np.ones(panel.values.shape)
+    values = panel.cube[:, :, 1 + panel.signals.index(name)]
+    started = np.logical_or.accumulate(np.isfinite(values), axis=1)
+    values = np.where(started, fill_forward(values), 0)
+    root = np.sign(values) * np.sqrt(np.abs(values))
+    # Shares mean the same everywhere, so they keep their own scale.
+    floor = 1.0 if 0.5 < root.max() <= 1 else 1e-12
+    return root, np.maximum(np.maximum.accumulate(np.abs(root), axis=1), floor)
 
 
 def _time_of_year(dates: np.ndarray) -> list[np.ndarray]:

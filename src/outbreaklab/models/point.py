@@ -22,6 +22,12 @@ _FEWEST_ERRORS = 8
 _SHRINKAGE = 5
 
 
+def outcomes(panel: Panel, times: np.ndarray, steps: int) -> np.ndarray:
+    """What followed each of `times`, shape (series, times, steps); NaN beyond the panel."""
+    padded = np.pad(panel.values, [(0, 0), (0, steps)], constant_values=np.nan)
+    return padded[:, times[:, None] + np.arange(1, steps + 1)]
+
+
 @options
 class PointForecaster(FitsTogether, Forecaster):
     """Subclasses give `points`, and `learn` if they have anything to learn.
@@ -74,8 +80,7 @@ class PointForecaster(FitsTogether, Forecaster):
         panel, steps = view.panel, 2 * view.steps
         times = np.flatnonzero(panel.dates >= first_origin)
         points = rehearsal.points(panel, np.tile(times, (len(panel), 1)), steps)
-        padded = np.pad(panel.values, [(0, 0), (0, steps)], constant_values=np.nan)
-        observed = padded[:, times[:, None] + np.arange(1, steps + 1)]
+        observed = outcomes(panel, times, steps)
         roots = Roots.of(panel.values)
         errors = (
             np.abs(roots.of_values(observed) - roots.of_values(points)) / roots.top[:, None, None]

@@ -30,12 +30,14 @@ class PooledForecaster(FitsTogether, Forecaster, Transferable):
     Attributes:
         window: Recent steps among the inputs; by default 8 weeks or 14 days.
         min_history: Values that a series needs to be forecast by this model.
+        seasonal: Whether the time of year is an input; by default, given 18 months of history.
         lateness: Steps by which a series may lag behind the newest one.
         max_rows: Larger panels are sampled down to this many training windows.
     """
 
     window: Annotated[int, Field(ge=2, le=400)] | None = None
     min_history: Annotated[int, Field(ge=2)] = 6
+    seasonal: bool | None = None
     lateness: NonNegativeInt = 2
     max_rows: PositiveInt = 100_000
 
@@ -65,7 +67,9 @@ class PooledForecaster(FitsTogether, Forecaster, Transferable):
 
     def features_for(self, view: View) -> Features:
         panels = [view.panel, *self._donors(view)]
-        return Features.for_panels(panels, window=self.window, steps=view.steps + self.lateness)
+        return Features.for_panels(
+            panels, window=self.window, steps=view.steps + self.lateness, seasonal=self.seasonal
+        )
 
     def fit_many(self, views: Sequence[View], seeds: Sequence[int]) -> list[Self]:
         made: dict[tuple[object, ...], Rows] = {}
@@ -79,13 +83,17 @@ class PooledForecaster(FitsTogether, Forecaster, Transferable):
 
         models, lessons = [copy.copy(self) for _ in views], []
         for model, view in zip(models, views, strict=True):
-            features = model.features_ = self.features_for(view)
+            features = self.features_for(view)
             donors = tuple(rows_of(donor, features, True) for donor in self._donors(view))
-            lessons.append(Lesson(rows_of(view.panel, features, False), donors))
+            lessons.append(
+                Lesson(rows_of(view.panel, features, False), donors).under(self.transfer)
+            )
             if not len(lessons[-1].own):
                 raise UserError(
                     f"{view.panel.name} has too few values to train on by {view.cutoff}."
                 )
+            taught = [lessons[-1].own, *(() if self.transfer and self.transfer.control else donors)]
+            model.features_ = features.within(*(rows.inputs for rows in taught))
         self.learn(models, lessons, seeds)
         return models
 

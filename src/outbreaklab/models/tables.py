@@ -12,6 +12,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.utils.validation import has_fit_parameter
 
 from outbreaklab.data import Table
 from outbreaklab.errors import UserError
@@ -26,7 +27,7 @@ _MOST_CATEGORIES = 50
 _ONLY_COEFFICIENTS = ("sklearn.dummy", "sklearn.linear_model", "sklearn.naive_bayes", "xgboost")
 
 
-def fit_encoder(inputs: pd.DataFrame) -> ColumnTransformer:
+def fit_encoder(inputs: pd.DataFrame, like: pd.DataFrame | None = None) -> ColumnTransformer:
     """Median imputation and standardisation for numbers, one column per category for text."""
     numeric = [name for name in inputs if inputs[name].dtype.kind == "f"]
     text = [name for name in inputs if name not in numeric]
@@ -34,7 +35,7 @@ def fit_encoder(inputs: pd.DataFrame) -> ColumnTransformer:
         SimpleImputer(strategy="median", keep_empty_features=True), StandardScaler()
     )
     # A category that occurs once or twice would identify its rows.
-    common = [_common_categories(inputs[name]) for name in text]
+    common = [_common_categories((inputs if like is None else like)[name]) for name in text]
     categories = OneHotEncoder(categories=common, handle_unknown="ignore", sparse_output=False)
     steps = [("numbers", numbers, numeric), ("categories", categories, text)]
     return ColumnTransformer(steps, verbose_feature_names_out=False).fit(inputs)
@@ -43,6 +44,10 @@ def fit_encoder(inputs: pd.DataFrame) -> ColumnTransformer:
 def _common_categories(column: pd.Series) -> list[str]:
     counts = column.value_counts().sort_index().sort_values(ascending=False, kind="stable")
     return sorted(counts[counts > 2].index[:_MOST_CATEGORIES]) or [""]
+
+
+def _needs_records(model: str) -> UserError:
+    return UserError(f"{model} cannot learn from counts. Set data.counted=false.")
 
 
 def seeded(estimator: Any, seed: int) -> Any:
@@ -92,10 +97,13 @@ class EstimatorModel(EncodedModel):
                 f"{type(self.estimator).__name__} does not suit column {table.target!r}, which "
                 f"holds {holds}. Choose another model, or set data.task."
             )
+        weighted = {} if table.counts is None else {"sample_weight": table.counts}
+        if weighted and not has_fit_parameter(self.estimator, "sample_weight"):
+            raise _needs_records(type(self.estimator).__name__)
         encoded = self._prepare(table)
         outcome = np.searchsorted(self.classes_, table.outcome) if self.classes_ else table.outcome
         if len(self.classes_) != 1:
-            self.estimator_ = seeded(self.estimator, seed).fit(encoded, outcome)
+            self.estimator_ = seeded(self.estimator, seed).fit(encoded, outcome, **weighted)
         return self
 
     def holds_rows(self) -> bool:
@@ -145,25 +153,31 @@ class NetworkModel(FitsTogether, EncodedModel, Transferable):
 
     def _lesson(self, view: TableView) -> Lesson:
         table = view.table
+        if table.counts is not None:
+            raise _needs_records(type(self.network).__name__)
         self._prepare(table)
-        self.centre_, self.spread_ = 0.0, 1.0
-        if self.scale_target and not table.classifies:
-            self.centre_, self.spread_ = (
-                float(table.outcome.mean()),
-                float(table.outcome.std()) or 1.0,
-            )
-        return Lesson(self._rows(table), tuple(map(self._rows, view.donors)))
+        self.centre_, self.spread_ = self._target_scale(table)
+        donors = (self._donor_rows(donor, table) for donor in view.donors if len(donor))
+        return Lesson(self._rows(table, self.encoder_), tuple(donors)).under(self.transfer)
 
-    def _rows(self, table: Table) -> Rows:
-        outcome = table.outcome[:, None]
-        if self.classes_:
-            targets = outcome == np.array(self.classes_, dtype=object)
-        else:
-            targets = (outcome - self.centre_) / self.spread_
+    def _target_scale(self, table: Table) -> tuple[float, float]:
+        if table.classifies or not self.scale_target:
+            return 0.0, 1.0
+        return float(table.outcome.mean()), float(table.outcome.std()) or 1.0
+
+    def _donor_rows(self, donor: Table, own: Table) -> Rows:
+        """A donor is standardised by its own statistics, but shares the categories."""
+        if donor.features != own.features or donor.target is None:
+            raise UserError(f"Donor {donor.name} needs the features of {own.name}, and a target.")
+        return self._rows(donor, fit_encoder(donor.inputs, like=own.inputs))
+
+    def _rows(self, table: Table, encoder: ColumnTransformer) -> Rows:
+        outcome, (centre, spread) = table.outcome[:, None], self._target_scale(table)
+        classes = np.array(self.classes_, dtype=object)
+        targets = outcome == classes if self.classes_ else (outcome - centre) / spread
         blocks = pd.factorize(table.frame[table.group])[0] if table.group else np.arange(len(table))
-        return Rows(
-            self.encode(table.inputs).astype(np.float32), targets.astype(np.float32), blocks
-        )
+        inputs = encoder.transform(table.inputs)
+        return Rows(inputs.astype(np.float32), targets.astype(np.float32), blocks)
 
     def infer(self, encoded: np.ndarray) -> np.ndarray:
         from scipy.special import softmax

@@ -21,11 +21,13 @@ class Transfer(Storable):
     """The `transfer` config group, without its donors. Options: docs/models.md.
 
     Attributes:
+        pool: Add the donors' rows to the dataset's own, with no phase of their own.
         control: Train through the same phases, but on the dataset's own rows only.
     """
 
     steps: PositiveInt = 2000
     chain: bool = False
+    pool: bool = False
     layers: Literal["all"] | Names = "all"
     freeze: Names = ()
     rehearsal: Share = 0.5
@@ -80,3 +82,8 @@ class Lesson:
 
     own: Rows
     donors: tuple[Rows, ...] = ()
+
+    def under(self, transfer: Transfer | None) -> "Lesson":
+        if transfer is None or not transfer.pool:
+            return self
+        return Lesson(self.own if transfer.control else Rows.concat([self.own, *self.donors]))

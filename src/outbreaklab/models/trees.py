@@ -22,13 +22,13 @@ class XGBoost(PooledForecaster):
     max_examples: A fit samples at most this many pairs of a window and a step ahead.
     """
 
-    trees: PositiveInt = 80
+    trees: PositiveInt = 60
     depth: PositiveInt = 5
-    lr: PositiveFloat = 0.12
+    lr: PositiveFloat = 0.15
     min_child_weight: NonNegativeFloat = 20
     subsample: Fraction = 1.0
-    colsample: Fraction = 0.6
-    max_examples: PositiveInt = 60_000
+    colsample: Fraction = 0.4
+    max_examples: PositiveInt = 30_000
 
     booster_: bytearray = learned()
 
@@ -67,6 +67,9 @@ class XGBoost(PooledForecaster):
         donated = _sample(Rows.concat(lesson.donors), self.max_examples - len(own[1]), rng)
         return np.vstack([own[0], donated[0]]), np.concatenate([own[1], donated[1]])
 
+    def booster(self) -> Any:
+        return self._booster
+
     @cached_property
     def _booster(self) -> Any:
         import xgboost
@@ -77,7 +80,7 @@ class XGBoost(PooledForecaster):
         steps = self.features_.steps
         rows, step = np.divmod(np.arange(len(inputs) * steps), steps)
         outputs = self._booster.inplace_predict(np.column_stack([inputs[rows], step]))
-        return outputs.reshape(len(inputs), steps, -1) * _spread(np.arange(steps))[:, None]
+        return outputs.reshape(len(inputs), steps, -1) * step_spread(np.arange(steps))[:, None]
 
     def for_table(self, classifies: bool) -> TableModel:
         from xgboost import XGBClassifier, XGBRegressor
@@ -88,7 +91,7 @@ class XGBoost(PooledForecaster):
         return EstimatorModel(estimator=kind(n_estimators=self.trees, **self._parameters()))
 
 
-def _spread(step: np.ndarray) -> np.ndarray:
+def step_spread(step: np.ndarray) -> np.ndarray:
     """Changes grow with the step ahead; dividing that out lets one tree serve every step."""
     return np.sqrt(step + 1.0)
 
@@ -99,4 +102,4 @@ def _sample(rows: Rows, most: int, rng: np.random.Generator) -> tuple[np.ndarray
         cells = np.sort(rng.choice(cells, most, replace=False))
     row, step = np.divmod(cells, rows.targets.shape[1])
     inputs = np.column_stack([rows.inputs[row], step.astype(np.float32)])
-    return inputs, rows.targets[row, step] / _spread(step)
+    return inputs, rows.targets[row, step] / step_spread(step)

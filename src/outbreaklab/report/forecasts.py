@@ -13,8 +13,8 @@ _BANDS = ((0.025, 0.975, 0.18, "95%"), (0.25, 0.75, 0.35, "50%"))
 
 
 def largest(panel: Panel, count: int) -> np.ndarray:
-    """The series with the highest means, in the panel's order."""
-    return np.sort(np.argsort(-np.nanmean(panel.values, axis=1), kind="stable")[:count])
+    """The series with the highest totals, in the panel's order."""
+    return np.sort(np.argsort(-np.nansum(panel.values, axis=1), kind="stable")[:count])
 
 
 def plot_fans(panel: Panel, forecasts: Forecasts, rows: np.ndarray, title: str, path: Path) -> None:

@@ -3,11 +3,14 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from outbreaklab.report.style import GREY, figure
+from outbreaklab.report.style import GREY, figure, plain_log_axis
 from outbreaklab.scoring.quantile import COVERAGES
+
+_MOST_POINTS = 3000
 
 
 def _lines(axis: Any, table: pd.DataFrame, x: str, y: str) -> None:
@@ -19,12 +22,32 @@ def _lines(axis: Any, table: pd.DataFrame, x: str, y: str) -> None:
         axis.xaxis.set_major_locator(MaxNLocator(integer=True))
 
 
-def plot_scores(tables: dict[str, pd.DataFrame], score: str, title: str, path: Path) -> None:
-    """The headline score by fold; for forecasts also by horizon, and the intervals' coverage."""
+def _against(axis: Any, scored: pd.DataFrame) -> None:
+    points = scored.sample(min(len(scored), _MOST_POINTS), random_state=0)
+    positive = points.loc[points["observed"] > 0, "observed"]
+    axis.plot(points["observed"], points["predicted"], ".", ms=3, alpha=0.4)
+    axis.plot(*[points["observed"].agg(["min", "max"])] * 2, color="k", lw=0.6)
+    axis.set(xlabel="observed", ylabel="predicted")
+    if points["observed"].min() >= 0 and positive.max() > 300 * positive.quantile(0.05):
+        for scale, side in ((axis.set_xscale, axis.xaxis), (axis.set_yscale, axis.yaxis)):
+            scale("symlog", linthresh=10 ** np.floor(np.log10(positive.quantile(0.05))))
+            plain_log_axis(side)
+
+
+def plot_scores(
+    tables: dict[str, pd.DataFrame], own: pd.DataFrame, score: str, title: str, path: Path
+) -> None:
+    """The headline score by fold, and the predictions in `own` against the observations.
+
+    Forecasts also get the score by horizon, and their intervals' coverage.
+    """
     folds, forecasts = tables["folds"], "scores_by_horizon" in tables
-    with figure(path, title, 3 if forecasts else 1, size=(4.2, 3.2)) as axes:
+    panels = 1 + ("accuracy" not in own) + 2 * forecasts
+    with figure(path, title, panels, columns=2, size=(5, 3.2)) as axes:
         _lines(axes[0], folds, "reference_date" if forecasts else "fold", score)
         axes[0].legend(fontsize=8)
+        if "accuracy" not in own:
+            _against(axes[-1], own)
         if forecasts:
             _lines(axes[1], tables["scores_by_horizon"], "horizon", score)
             names = {f"coverage_{percent}": percent for percent in COVERAGES}

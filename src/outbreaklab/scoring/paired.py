@@ -18,6 +18,8 @@ def paired_difference(
     pair = scored[scored["model_id"].isin([model, other])]
     by_task = pair.groupby(["fold", "task", "model_id"], observed=True)[score].mean().unstack()
     shared = by_task[[model, other]].dropna().assign(count=1.0)
+    if "weight" in pair:
+        shared = shared.mul(pair.groupby(["fold", "task"])["weight"].first()[shared.index], axis=0)
     totals = shared.groupby(level="fold").sum().to_numpy()
     folds = len(totals)
     block = max(1, min(block, folds // _FEWEST_FOLDS))

@@ -26,7 +26,14 @@ def summarise(scored: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     summary.insert(0, "tasks", groups.size())
     group = groups.ngroup().to_numpy()
     if "accuracy" in scored:
-        recalls = scored["accuracy"].groupby([group, scored["observed"].to_numpy()]).mean()
+        # A row of classes may stand for `weight` equal records.
+        weight = scored.get("weight", pd.Series(1, scored.index))
+        for name in summary.columns.drop("tasks"):
+            summary[name] = np.bincount(group, scored[name] * weight) / np.bincount(group, weight)
+        classes = [group, scored["observed"].to_numpy()]
+        recalls = (scored["accuracy"] * weight).groupby(classes).sum() / weight.groupby(
+            classes
+        ).sum()
         return summary.assign(balanced_accuracy=recalls.groupby(level=0).mean().to_numpy())
     return summary.assign(**_point_scores(scored, group))
 
@@ -86,5 +93,8 @@ def compare(scored: pd.DataFrame, by: Sequence[str], reference: str) -> pd.DataF
             part.insert(
                 1, "unshared", own.groupby(keys, observed=True)["task"].nunique() - part["tasks"]
             )
+            if "weight" in shared:
+                records = shared.drop_duplicates("task").groupby(keys, observed=True)["weight"]
+                part["tasks"] = records.sum()
             parts.append(part.reset_index())
     return pd.concat(parts, ignore_index=True).astype({"unshared": int})

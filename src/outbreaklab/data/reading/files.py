@@ -1,12 +1,13 @@
 """Finding the table in a CSV, TSV, Excel or Parquet file."""
 
 import csv
+import gzip
 import io
 import re
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
-import fsspec
 import numpy as np
 import pandas as pd
 
@@ -92,7 +93,7 @@ def _best_header(rows: Sequence[Sequence[str]], wanted: set[str]) -> tuple[tuple
 
 
 def _read_text(path: Path, wanted: set[str], encoding: str | None) -> tuple[pd.DataFrame, str]:
-    text = _decode(path, encoding)
+    text = read_text(path, encoding).replace("\r\n", "\n").replace("\r", "\n")
     head = io.StringIO(text[:2_000_000], newline=None).readlines()[:_HEADER_SEARCH_ROWS]
     try:
         split = {
@@ -132,22 +133,24 @@ def _steadiness(rows: Sequence[Sequence[str]]) -> tuple[int, int]:
     return int(counts.max()), int(counts.argmax())
 
 
-def _decode(path: Path, encoding: str | None) -> str:
+def read_text(path: Path, encoding: str | None, *, html: bool = False) -> str:
+    """A text file, or a gzipped one. A page may declare its own encoding."""
     from bs4.dammit import UnicodeDammit
 
+    likely = ["utf-8"] if html else ["utf-8", "windows-1252"]
     try:
-        with fsspec.open(path.resolve(), compression="infer", expand=False) as file:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             raw = file.read(MAX_BYTES + 1)
         if len(raw) > MAX_BYTES:
             raise _too_large(path)
         text = (
             raw.decode(encoding).removeprefix("\ufeff")
             if encoding
-            else UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252"]).unicode_markup
+            else UnicodeDammit(raw, user_encodings=likely, is_html=html).unicode_markup
         )
     except (LookupError, UnicodeError) as error:
         raise UserError(f"{path} is not {encoding} text: {error}. Check data.encoding.") from error
-    except (OSError, EOFError) as error:
+    except (OSError, EOFError, zlib.error) as error:
         raise UserError(f"{path} cannot be read: {error}.") from error
     if not text or text.isspace():
         raise UserError(f"{path} is empty.")
@@ -155,7 +158,7 @@ def _decode(path: Path, encoding: str | None) -> str:
         raise UserError(
             f"{path} is not text. Save it as CSV, xlsx or Parquet, or set data.encoding."
         )
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return text
 
 
 def _read_workbook(path: Path, wanted: set[str], chosen: str | None) -> pd.DataFrame:
@@ -171,7 +174,9 @@ def _read_workbook(path: Path, wanted: set[str], chosen: str | None) -> pd.DataF
             sheets = {
                 name: [
                     [_cell_text(cell) for cell in row]
-                    for row in book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                    for row in book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                        skip_empty_area=False
+                    )
                 ]
                 for name in ([chosen] if chosen else book.sheet_names)
             }

@@ -12,6 +12,8 @@ from outbreaklab.data import Dataset, Panel
 from outbreaklab.data.reading import Sheet, parse_numbers, read_sheet
 from outbreaklab.data.reading.numbers import Decimal, Numbers
 from outbreaklab.data.reading.sheet import plain
+from outbreaklab.data.repairs import events
+from outbreaklab.data.sources.download import Published
 from outbreaklab.errors import UserError, listed
 from outbreaklab.options import Names, options
 
@@ -28,6 +30,10 @@ class Source(ABC):
     def newest(self) -> Self:
         """The same source at its publisher's newest release, for forecasting."""
         return self
+
+    def parts(self) -> list[object]:
+        """The published sources and the paths of the user's files that this source reads."""
+        return [self if isinstance(self, Published) else getattr(self, "path", None)]
 
     def as_donor_for(self, dataset: Dataset) -> Self:
         return self
@@ -66,7 +72,7 @@ class PanelSource(Source):
             panel = panel.between(end=np.datetime64(self.until) - panel.delay)
         if self.locations:
             panel = panel.select(locations_in(panel, self.locations, "data.locations"))
-        panel = panel.between(self.start, self.end)
+        panel = panel.between(self.start, self.end, ever=True)
         if not len(panel):
             raise UserError(f"{panel.name} has no values between data.start and data.end.")
         return _without_negatives(panel)
@@ -81,6 +87,15 @@ def locations_in(panel: Panel, locations: tuple[str, ...], option: str) -> np.nd
             f"It has {listed(known.unique())}."
         )
     return known.isin(locations).to_numpy()
+
+
+def running_totals(panel: Panel, *, difference: bool) -> Panel:
+    """A panel of running totals, marked as such or turned into each step's new counts."""
+    if not difference:
+        return replace(panel, cumulative=tuple(panel.series["target"].unique()))
+    if panel.releases is not None:
+        raise UserError("data.difference cannot replay vintages. Use data.cumulative=true alone.")
+    return panel.with_values(np.diff(panel.values, prepend=np.nan))
 
 
 def _aligned(panel: Panel, part: Panel) -> np.ndarray | None:
@@ -107,7 +122,10 @@ def _without_negatives(panel: Panel) -> Panel:
         )
     cleaned = panel.with_values(np.where(negative, np.nan, panel.values))
     note = f"{negative.sum():,} negative values are read as missing, first for {first}."
-    return replace(cleaned, releases=releases).between().noting(note)
+    listing = events(
+        panel.series, panel.dates, negative, repair="downward correction", reported=panel.values
+    )
+    return replace(cleaned, releases=releases, corrections=listing).between(ever=True).noting(note)
 
 
 @options

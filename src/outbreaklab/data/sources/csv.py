@@ -1,16 +1,17 @@
 """A user's own panel."""
 
 from dataclasses import replace
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
 import pandas as pd
-from pydantic import NonNegativeInt, PositiveFloat
+from pydantic import Field, NonNegativeInt, PositiveFloat
 
 from outbreaklab.data import Panel
 from outbreaklab.data.assembly import assemble, infer_step
 from outbreaklab.data.reading import Sheet, parse_dates
-from outbreaklab.data.sources.base import FileOptions, PanelSource
+from outbreaklab.data.reading.wide import date_headers, to_long
+from outbreaklab.data.sources.base import FileOptions, PanelSource, running_totals
 from outbreaklab.data.weeks import WeekEnd, to_weeks
 from outbreaklab.errors import UserError
 from outbreaklab.options import Names, options
@@ -25,7 +26,7 @@ class CsvSource(PanelSource, FileOptions):
     name: str = "csv"
     date: str = "date"
     location: str | None = None
-    target: Names = ("value",)
+    target: Annotated[Names, Field(min_length=1)] = ("value",)
     as_of: str | None = None
     population: str | None = None
     signals: Names = ()
@@ -34,6 +35,7 @@ class CsvSource(PanelSource, FileOptions):
     week_end: WeekEnd = "saturday"
     aggregate: Literal["count", "sum"] | None = None
     cumulative: bool = False
+    difference: bool = False
     ceiling: PositiveFloat | None = None
     delay: NonNegativeInt = 0
 
@@ -47,6 +49,10 @@ class CsvSource(PanelSource, FileOptions):
 
     def parse(self, sheet: Sheet) -> Panel:
         optional = {"location": self.location, "as_of": self.as_of, "population": self.population}
+        if not sheet.find(self.date) and (dated := date_headers(sheet)) is not None:
+            if dated.sum() == len(dated) - 1:
+                optional["location"] = self.location or sheet.cells.columns[~dated][0]
+            sheet = to_long(sheet, dated, self.date, self.target[0])
         columns = {
             role: sheet.require(name, f"data.{role}") if name else sheet.find(role)
             for role, name in optional.items()
@@ -58,12 +64,11 @@ class CsvSource(PanelSource, FileOptions):
         elif self.aggregate == "sum":
             records = _sum_strata(records, self.signals)
         panel = assemble(sheet.name, records, signals=self.signals, step=step)
-        panel = replace(
-            panel,
-            delay=self.delay,
-            cumulative=self.target if self.cumulative else (),
-            ceiling=self.ceiling or np.inf,
-        ).noting(*sheet.notes)
+        panel = replace(panel, delay=self.delay, ceiling=self.ceiling or np.inf).noting(
+            *sheet.notes
+        )
+        if self.cumulative or self.difference:
+            panel = running_totals(panel, difference=self.difference)
         if self.frequency == "weekly" and panel.step == 1:
             return to_weeks(panel, self.week_end)
         return panel

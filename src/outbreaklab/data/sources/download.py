@@ -8,6 +8,7 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
 
@@ -76,6 +77,50 @@ class Published(ABC):
         folder = cache / self.mirror_folder() / version
         self.download(folder)
         return folder
+
+
+@options
+class PublishedFile(Published):
+    """One published file.
+
+    Attributes:
+        path: Its place within a mirror, where any suffix may follow the name's stem, as in
+            `data_2024.csv.gz` for `data.csv`. Of several, the last by name is read.
+        newest_url: Where the publisher keeps updating the file, which forecasts fetch afresh.
+    """
+
+    path: Path
+    sha256: str | None = None
+    newest_url: str | None = None
+
+    def newest(self) -> "PublishedFile":
+        return replace(self, url=self.newest_url, sha256=None) if self.newest_url else self
+
+    def mirror_folder(self) -> str:
+        return str(self.path.parent)
+
+    def download(self, folder: Path) -> None:
+        fetch(
+            self.url,
+            folder / self.path.name,
+            sha256=self.sha256,
+            refresh=self.url == self.newest_url,
+        )
+
+    def file(self) -> Path:
+        folder = self.locate()
+        if not (found := sorted(folder.glob(f"{self.path.stem}*"))):
+            raise Unavailable(f"{folder} has no {self.path.name}. Download it from {self.url}.")
+        return found[-1]
+
+    def copy_to(self, mirror: Path) -> None:
+        (mirror / self.mirror_folder()).mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(self.file(), mirror / self.mirror_folder() / self.file().name)
+
+
+def local(file: Path | PublishedFile) -> Path:
+    """The path of the user's own file, or of a published one once it is fetched."""
+    return file.expanduser() if isinstance(file, Path) else file.file()
 
 
 @contextmanager

@@ -42,38 +42,46 @@ class Simulated(PanelSource):
         daily = isinstance(dataset, Panel) and dataset.step == 1
         return replace(self, frequency="daily", length=3 * self.length) if daily else self
 
-    def read(self) -> Panel:
+    def region_names(self) -> list[str]:
+        count = self.worlds * self.regions
+        return [f"region-{n + 1:0{len(str(count))}}" for n in range(count)]
+
+    def counts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The dates, each region's population, and its cases of shape (regions, dates, variants)."""
         rng = np.random.default_rng(self.seed)
         step = 7 if self.frequency == "weekly" else 1
         days = np.datetime64(self.last_date) - np.arange(self.length * step)[::-1]
         population = np.round(10 ** rng.uniform(5.5, 7.2, (self.worlds, self.regions)), -3)
         reported = 10 ** rng.uniform(-2.6, -1.4, (self.worlds, 1))
-        expected = self._infections(rng, days) * (population * reported)[..., None]
-        expected = expected.reshape(-1, self.length, step).sum(axis=2)
+        expected = self._infections(rng, days) * (population * reported)[..., None, None]
+        expected = expected.reshape(-1, self.length, step, self.variants).sum(axis=2)
         if step == 1:
-            expected *= _WEEKDAY_REPORTING[days.astype(int) % 7]
+            expected *= _WEEKDAY_REPORTING[days.astype(int) % 7, None]
         steadiness = np.repeat(rng.uniform(40, 200, self.worlds), self.regions)[:, None]
-        counts = rng.poisson(expected * rng.gamma(steadiness, 1 / steadiness, expected.shape))
-        width = len(str(len(counts)))
-        names = [f"region-{n + 1:0{width}}" for n in range(len(counts))]
+        noise = rng.gamma(steadiness, 1 / steadiness, expected.shape[:2])
+        return days[step - 1 :: step], population.ravel(), rng.poisson(expected * noise[..., None])
+
+    def read(self) -> Panel:
+        dates, population, counts = self.counts()
+        step = 7 if self.frequency == "weekly" else 1
         diseases = [f"simulated cases {n + 1}" for n in range(self.worlds)]
         targets = pd.Categorical(diseases if self.worlds > 1 else ["simulated cases"])
         records = pd.DataFrame(
             {
-                "location": pd.Categorical(names).repeat(self.length),
+                "location": pd.Categorical(self.region_names()).repeat(self.length),
                 "target": targets.repeat(self.regions * self.length),
-                "date": np.tile(days[step - 1 :: step], len(counts)),
-                "value": counts.ravel(),
+                "date": np.tile(dates, len(counts)),
+                "value": counts.sum(axis=2).ravel(),
                 "population": population.repeat(self.length),
             }
         )
         if self.revisions:
-            records = _with_revisions(records, rng, step)
+            records = _with_revisions(records, np.random.default_rng([self.seed, 1]), step)
         panel = assemble("simulated data", records, step=step)
         return panel.noting("The data is simulated: it describes no real outbreak.")
 
     def _infections(self, rng: np.random.Generator, days: np.ndarray) -> np.ndarray:
-        """Daily infections per person, shape (worlds, regions, days)."""
+        """Daily infections per person, shape (worlds, regions, days, variants)."""
         world, region = (self.worlds, 1), (self.worlds, self.regions)
         reproduction = rng.uniform(1.25, 1.7, world) * rng.normal(1, 0.03, region)
         waning = 1 / rng.uniform(250, 700, world)
@@ -88,7 +96,7 @@ class Simulated(PanelSource):
         susceptible = np.full((*region, self.variants), 0.8)
         infectious = np.zeros_like(susceptible)
         shared, local = np.zeros(world), np.zeros(region)
-        infections = np.empty((*region, len(days)))
+        infections = np.empty((*region, len(days), self.variants))
         for day in range(len(days)):
             # Contact rates wander, partly together, which is what makes waves hard to call.
             shared = 0.95 * shared + rng.normal(0, 0.015, world)
@@ -101,7 +109,7 @@ class Simulated(PanelSource):
             cross_protection = (total - new) * np.where(circulating, 1, 1 - escape) * susceptible
             susceptible += waning[..., None] * (1 - susceptible) - new - cross_protection
             infectious += new - infectious / _INFECTIOUS_DAYS
-            infections[..., day] = total[..., 0]
+            infections[:, :, day] = new
         return infections
 
 

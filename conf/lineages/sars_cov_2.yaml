@@ -1,0 +1,18 @@
+# Pango lineages by variant. A label belongs to the longest entry that it equals or descends from.
+# Extend it with data.lineages.NAME=[...], or with a file of this name in your own conf/lineages.
+Earlier: [Other]
+Alpha: [B.1.1.7, Q]
+Beta: [B.1.351]
+Gamma: [P.1]
+Delta: [B.1.617.2, AY]
+Omicron untyped: [B.1.1.529]
+BA.1: []
+BA.2: []
+BA.2.75: [BN, CH]
+BA.2.86: [JN, KP, LP]
+BA.4: []
+BA.5: [BA.4/BA.5, BE, BF]
+BQ.1: []
+XBB: [EG, HK]
+NB.1.8.1: []
+XFG: []

@@ -1,0 +1,140 @@
+"""CRITIC weights, CoCoSo scores, their change between periods, and how stable the ranks are."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import Field, PositiveInt
+
+from outbreaklab.errors import UserError, listed
+from outbreaklab.options import Names, Share, options
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """`scores` has a row for each alternative, and `weights` one for each criterion."""
+
+    scores: pd.DataFrame
+    weights: pd.DataFrame
+    notes: list[str]
+
+
+@options
+class Ranker:
+    """The `rank` options: docs/ranking.md."""
+
+    lowers: Names = ()
+    criteria: Names = ()
+    best: Literal["highest", "lowest"] = "highest"
+    missing: Literal["refuse", "median"] = "refuse"
+    balance: Annotated[float, Field(ge=0, le=1)] = 0.5
+    perturbation: Share = 0.2
+    draws: PositiveInt = 500
+
+    def rank(self, matrix: pd.DataFrame, seed: int = 0) -> Ranking:
+        """Rank the rows of `matrix`, whose columns are the criteria."""
+        matrix, notes = self._usable(matrix)
+        values = matrix.to_numpy(float)
+        types = np.where(matrix.columns.isin(self.lowers), -1, 1)
+        if (worst := _worst_on_everything(values, types)).any():
+            raise UserError(
+                f"{listed(matrix.index[worst])} is at the bottom of every criterion, so CoCoSo, "
+                "which divides by the lowest sum, is undefined. Leave it out with data.filter, "
+                "add a criterion, or check rank.lowers."
+            )
+        weights = _critic(values, types)
+        score = self._cocoso(values, weights, types)
+        factors = np.random.default_rng(seed).uniform(-1, 1, (self.draws, len(weights)))
+        drawn = weights * (1 + self.perturbation * factors)
+        perturbed = self._ranks([self._cocoso(values, w / w.sum(), types) for w in drawn])
+        left_out = self._without_each(values, types)
+        ranks = self._ranks([score])[0]
+        low, high = np.quantile(perturbed, [0.025, 0.975], axis=0, method="nearest")
+        scores = pd.DataFrame(
+            {
+                "score": score,
+                "rank": ranks,
+                "rank_low": low,
+                "rank_high": high,
+                "rank_kept": (perturbed == ranks).mean(axis=0),
+                "left_out_low": np.min([ranks, *left_out.values()], axis=0),
+                "left_out_high": np.max([ranks, *left_out.values()], axis=0),
+            },
+            index=matrix.index,
+        )
+        shifts = {matrix.columns[n]: np.abs(other - ranks).mean() for n, other in left_out.items()}
+        table = pd.DataFrame(
+            {
+                "criterion": matrix.columns,
+                "direction": np.where(types > 0, "raises", "lowers"),
+                "weight": weights,
+            }
+        )
+        return Ranking(scores, table.assign(mean_rank_shift=table["criterion"].map(shifts)), notes)
+
+    def _usable(self, matrix: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+        notes, absent = [], matrix.isna()
+        if len(matrix) < 2:
+            raise UserError("A ranking needs at least two alternatives.")
+        if absent.any(axis=None):
+            if self.missing == "refuse":
+                row, column = absent.stack().idxmax()
+                raise UserError(
+                    f"{row} has no value for {column!r} ({absent.sum().sum()} cells are missing). "
+                    "Fill them in, or set rank.missing=median."
+                )
+            notes.append(f"{absent.sum().sum()} missing cells got their criterion's median.")
+            matrix = matrix.fillna(matrix.median())
+        if len(flat := matrix.columns[matrix.nunique() < 2]):
+            notes.append(f"Criteria that do not vary are left out: {listed(flat)}.")
+        if len(matrix.columns) - len(flat) < 2:
+            raise UserError("A ranking needs at least two numeric criteria that vary.")
+        return matrix.drop(columns=flat), notes
+
+    def _cocoso(self, values: np.ndarray, weights: np.ndarray, types: np.ndarray) -> np.ndarray:
+        from pymcdm.methods import COCOSO
+
+        return COCOSO(l=self.balance)(values, weights, types, validation=False)
+
+    def _without_each(self, values: np.ndarray, types: np.ndarray) -> dict[int, np.ndarray]:
+        """The ranks with each criterion left out, wherever they stay defined."""
+        ranks = {}
+        for n in range(len(types)):
+            rest, kinds = np.delete(values, n, axis=1), np.delete(types, n)
+            if not _worst_on_everything(rest, kinds).any():
+                ranks[n] = self._ranks([self._cocoso(rest, _critic(rest, kinds), kinds)])[0]
+        return ranks
+
+    def _ranks(self, scores: list[np.ndarray]) -> np.ndarray:
+        ordered = (
+            pd.DataFrame(scores)
+            .round(12)
+            .rank(axis=1, method="min", ascending=self.best == "lowest")
+        )
+        return ordered.to_numpy(int)
+
+
+def _worst_on_everything(values: np.ndarray, types: np.ndarray) -> np.ndarray:
+    signed = values * types
+    return np.asarray((signed == signed.min(axis=0)).all(axis=1))
+
+
+def _critic(values: np.ndarray, types: np.ndarray) -> np.ndarray:
+    from pymcdm.weights import critic_weights
+
+    # critic_weights ignores directions, so the sign carries them.
+    with warnings.catch_warnings(action="ignore"):
+        return critic_weights(values * types)
+
+
+def growth(scores: pd.DataFrame) -> pd.DataFrame:
+    """Each score's change from the previous column, and that less the mean change, in percent.
+
+    `scores` has a row for each alternative and a column for each period, earliest first.
+    """
+    change = 100 * (scores / scores.shift(axis=1) - 1)
+    return pd.concat(
+        {"growth_pct": change.stack(), "rpi_pct": (change - change.mean()).stack()}, axis=1
+    )

@@ -1,0 +1,1 @@
+"""Variant reports and country indicators, by country and ISO week."""

@@ -1,0 +1,1 @@
+"""The trend, wave and hybrid models, reconstructed from Hussein et al. (2022)."""

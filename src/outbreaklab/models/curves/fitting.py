@@ -1,0 +1,151 @@
+"""The damped periodic curve, fitted to many series and origins together."""
+
+from dataclasses import astuple, dataclass
+from typing import Self
+
+import numpy as np
+
+DECAY, PERIOD, FLOOR = (-0.02, 0.005), (60, 400), (0, 2)
+_DECAYS = np.array([-0.02, -0.01, -0.005, -0.0025, 0, 0.0025, 0.005])
+_PERIODS = np.arange(60, 401, 10.0)
+_PHASES = np.arange(64) / 64
+_FITS_PER_CHUNK = 512
+
+
+@dataclass(frozen=True)
+class Curves:
+    """scale * exp(decay * t) * (sin(pi * (t + shift) / period)^2 + floor), t = day - start.
+
+    All parameters have one shape, and are NaN where there is no curve.
+    """
+
+    scale: np.ndarray
+    decay: np.ndarray
+    period: np.ndarray
+    shift: np.ndarray
+    floor: np.ndarray
+    start: np.ndarray
+
+    @classmethod
+    def of(cls, stacked: np.ndarray) -> Self:
+        return cls(*stacked)
+
+    def stacked(self) -> np.ndarray:
+        return np.stack(np.broadcast_arrays(*astuple(self)))
+
+    def at(self, days: np.ndarray) -> np.ndarray:
+        """Values on `days`, which has one more axis than the parameters."""
+        scale, decay, period, shift, floor, start = self.stacked()[..., None]
+        t = days - start
+        return scale * np.exp(decay * t) * (np.sin(np.pi * (t + shift) / period) ** 2 + floor)
+
+    def next_peak(self, after: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The day and height of each curve's first crest after day `after`."""
+        crest = self.start - self.shift + self.period / 2
+        crest = crest + self.period * (np.floor((after - crest) / self.period) + 1)
+        # Decay moves the maximum a little off the sine's crest.
+        nearby = np.maximum(
+            crest[..., None] + self.period[..., None] * np.linspace(-0.2, 0.2, 81),
+            after[:, None] + 1,
+        )
+        values = self.at(nearby)
+        best = np.nan_to_num(values).argmax(axis=-1)[..., None]
+        return np.take_along_axis(nearby, best, -1)[..., 0], np.take_along_axis(values, best, -1)[
+            ..., 0
+        ]
+
+
+def _histories(
+    values: np.ndarray, ends: np.ndarray, fits: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each of the flattened `fits`: 1 on the days that it may use, and the values there."""
+    own = values[fits // ends.shape[1]]
+    usable = np.isfinite(own) & (np.arange(values.shape[1]) <= ends.ravel()[fits, None])
+    return usable.astype(float), np.where(usable, own, 0)
+
+
+def fit_on_grid(values: np.ndarray, days: np.ndarray, ends: np.ndarray) -> Curves:
+    """For each series and each of its `ends`, the best curve on a grid of decays and periods.
+
+    Given those two, the curve is linear in a constant, a cosine and a sine, so the sums that
+    every fit needs come from two matrix products.
+    """
+    decay, period = (axis.ravel() for axis in np.meshgrid(_DECAYS, _PERIODS))
+    t = days - days[0]
+    angle = 2 * np.pi * t / period[:, None]
+    basis = np.exp(decay[:, None] * t) * np.stack(
+        [np.ones_like(angle), np.cos(angle), np.sin(angle)]
+    )
+    products = np.stack([basis[i] * basis[j] for i in range(3) for j in range(i, 3)])
+    found = []
+    for fits in np.array_split(np.arange(ends.size), -(-ends.size // _FITS_PER_CHUNK)):
+        usable, observed = _histories(values, ends, fits)
+        gain, scale, angle, floor = _solve(products @ usable.T, basis @ observed.T)
+        best = gain.argmax(axis=0), np.arange(len(fits))
+        chosen = period[best[0]]
+        shift = (angle[best] / (2 * np.pi) * chosen) % chosen
+        found.append(
+            [scale[best], decay[best[0]], chosen, shift, floor[best], np.full(len(fits), days[0])]
+        )
+    return Curves.of(np.hstack(found).reshape(-1, *ends.shape))
+
+
+def _solve(gram: np.ndarray, moments: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The free solution gives the phase and the floor; the scale is refitted once that is bounded."""
+    oo, oc, os, cc, cs, ss = gram
+    yo, yc, ys = moments
+    with np.errstate(divide="ignore", invalid="ignore"):
+        a, b, c = cc - oc * oc / oo, cs - oc * os / oo, ss - os * os / oo
+        u, v = yc - oc * yo / oo, ys - os * yo / oo
+        cosine, sine = (c * u - b * v) / (a * c - b * b), (a * v - b * u) / (a * c - b * b)
+        constant, size = (yo - oc * cosine - os * sine) / oo, np.hypot(cosine, sine)
+        floor = np.clip(np.nan_to_num(constant / (2 * size) - 0.5, nan=FLOOR[1]), *FLOOR)
+        angle = np.nan_to_num(np.arctan2(sine, -cosine))
+        k, p, q = floor + 0.5, -np.cos(angle) / 2, np.sin(angle) / 2
+        match = k * yo + p * yc + q * ys
+        norm = k * k * oo + p * p * cc + q * q * ss + 2 * (k * p * oc + k * q * os + p * q * cs)
+        scale = np.nan_to_num(np.maximum(match, 0) / norm)
+    return scale * match, scale, angle, floor
+
+
+def polish(curves: Curves, values: np.ndarray, days: np.ndarray, ends: np.ndarray) -> Curves:
+    """Bounded least squares on all five parameters, starting from `curves`."""
+    from scipy.optimize import least_squares
+
+    stacked = curves.stacked()
+    low, high = zip((0, np.inf), DECAY, PERIOD, (-np.inf, np.inf), FLOOR, strict=True)
+    for row, column in np.argwhere(stacked[0] > 0):
+        usable = np.isfinite(values[row]) & (np.arange(len(days)) <= ends[row, column])
+        unit = values[row, usable].max()
+        start = stacked[:5, row, column] / [unit, 1, 1, 1, 1]
+        data = (days[usable] - days[0], values[row, usable] / unit)
+        best = least_squares(
+            _residuals,
+            start,
+            bounds=(low, high),
+            x_scale=[start[0], 1e-3, 10, 10, 0.1],
+            args=data,
+            max_nfev=40,
+        ).x
+        stacked[:5, row, column] = best[0] * unit, best[1], best[2], best[3] % best[2], best[4]
+    return Curves.of(stacked)
+
+
+def _residuals(parameters: np.ndarray, t: np.ndarray, observed: np.ndarray) -> np.ndarray:
+    return Curves.of(np.append(parameters, 0)).at(t) - observed
+
+
+def refit_phase(earlier: Curves, values: np.ndarray, days: np.ndarray, ends: np.ndarray) -> Curves:
+    """Keep the decay, period and floor of each series' `earlier` curve, and fit scale and shift."""
+    period = earlier.period
+    shapes = Curves(
+        np.ones(1), earlier.decay, period, period * _PHASES, earlier.floor, days[:1]
+    ).at(days)
+    usable, observed = (
+        part.reshape(*ends.shape, -1) for part in _histories(values, ends, np.arange(ends.size))
+    )
+    match, norm = observed @ shapes.mT, usable @ (shapes**2).mT
+    scale = np.maximum(match, 0) / np.maximum(norm, 1e-300)
+    best = np.nan_to_num(scale * match).argmax(axis=2)
+    scale = np.take_along_axis(scale, best[..., None], 2)[..., 0]
+    return Curves(scale, earlier.decay, period, period * _PHASES[best], earlier.floor, days[:1])

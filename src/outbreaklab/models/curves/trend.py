@@ -1,0 +1,54 @@
+"""The short-term forecast (STF): a straight line through the last values."""
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from outbreaklab.data import Panel
+from outbreaklab.models.point import PointForecaster
+from outbreaklab.options import options
+
+Window = Annotated[int, Field(ge=2, le=400)]
+
+
+def curve_values(panel: Panel, repair: bool) -> np.ndarray:
+    """The values to fit a curve to. Gaps stay gaps, which least squares can skip."""
+    if not (repair and panel.step == 1):
+        return panel.values
+    return np.where(np.isfinite(panel.values), panel.repaired().daily, np.nan)
+
+
+def trend(values: np.ndarray, times: np.ndarray, window: int, ahead: np.ndarray) -> np.ndarray:
+    """Least-squares lines through the `window` values up to each of `times`, all at once.
+
+    Returns their values `ahead` steps later, shape (series, times, ahead).
+    """
+    lags = np.arange(1 - window, 1)
+    padded = np.pad(values, [(0, 0), (window, 0)], constant_values=np.nan)
+    recent = padded[np.arange(len(values))[:, None, None], times[:, :, None] + window + lags]
+    seen, recent = np.isfinite(recent), np.nan_to_num(recent)
+    with np.errstate(invalid="ignore"):
+        count = seen.sum(axis=2, keepdims=True)
+        centre, mean = (seen @ lags)[..., None] / count, recent.sum(axis=2, keepdims=True) / count
+        offsets = (lags - centre) * seen
+        slope = (offsets * recent).sum(axis=2, keepdims=True) / (offsets**2).sum(
+            axis=2, keepdims=True
+        )
+    return mean + np.nan_to_num(slope) * (ahead - centre)
+
+
+@options
+class STF(PointForecaster):
+    """Attributes:
+    window: By default 14 days or 4 weeks.
+    repair: Whether batches and dumps in daily counts are repaired first.
+    """
+
+    window: Window | None = None
+    repair: bool = True
+
+    def points(self, panel: Panel, times: np.ndarray, steps: int) -> np.ndarray:
+        window = self.window or (14 if panel.step == 1 else 4)
+        lines = trend(curve_values(panel, self.repair), times, window, np.arange(1, steps + 1))
+        return np.clip(lines, 0, panel.ceiling)

@@ -1,0 +1,33 @@
+"""The encoder-decoder LSTM of Chen et al. (2021), or the same with GRU cells."""
+
+from typing import TYPE_CHECKING, Literal
+
+from pydantic import PositiveFloat, PositiveInt
+
+from outbreaklab.models.networks.training import Shape
+from outbreaklab.models.neural import NetworkForecaster
+from outbreaklab.options import Share, options
+
+if TYPE_CHECKING:
+    from outbreaklab.models.networks.layers import StackedNetwork
+
+
+@options
+class LSTM(NetworkForecaster):
+    """Attributes:
+    depth: Layers in the encoder and in the decoder: 1 is E1D1, and 2 is E2D2.
+    """
+
+    cell: Literal["lstm", "gru"] = "lstm"
+    hidden: PositiveInt = 32
+    depth: PositiveInt = 1
+    dropout: Share = 0.0
+    lr: PositiveFloat = 0.01
+    batch_size: PositiveInt = 64
+    members: PositiveInt = 2
+    check_every: PositiveInt = 100
+
+    def build(self, shape: Shape, members: int) -> "StackedNetwork":
+        from outbreaklab.models.networks.recurrent import EncoderDecoder
+
+        return EncoderDecoder(members, shape, self.cell, self.hidden, self.depth, self.dropout)

@@ -1,0 +1,78 @@
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import yaml
+from helpers import ROOT, cases
+
+from outbreaklab import api
+from outbreaklab.config.compose import choices
+
+EXPERIMENT = """# @package _global_
+defaults: [{override /data: csv}, {override /model: baseline}, {override /tracking: none}]
+data: {path: inputs/cases.csv}
+cv: {folds: 3}
+plots: false
+"""
+
+
+def shell(*words):
+    identity = {
+        f"GIT_{who}_{what}": "test" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")
+    }
+    path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    done = subprocess.run(
+        words, capture_output=True, text=True, env=os.environ | identity | path, check=False
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def reproduced(*words):
+    return set(re.findall(r"Running stage '(.+)'", shell("dvc", *(words or ["repro"]))))
+
+
+def test_a_workspace_reruns_only_what_changed(workspace, monkeypatch):
+    api.init("study")
+    monkeypatch.chdir("study")
+    assert "analytics = false" in Path(".dvc/config").read_text()
+    cases().to_csv("inputs/cases.csv", index=False)
+    for name in ("first", "second"):
+        Path(f"conf/experiment/{name}.yaml").write_text(EXPERIMENT)
+    Path("params.yaml").write_text("first: {}\nsecond: {}\n")
+    Path("dvc.yaml").write_text(
+        Path("dvc.yaml").read_text().replace("- first\n", "- first\n      - second\n")
+    )
+    assert {"download@first", "prepare@first", "run@first", "run@second"} <= reproduced()
+    assert reproduced() == set()
+    shell("dvc", "remote", "add", "--default", "store", str(workspace / "remote"))
+    shell("git", "add", ".")
+    shell("git", "commit", "-m", "Run both")
+
+    shell("dvc", "push")
+    shell("git", "clone", ".", "../review")
+    shell("dvc", "--cd", "../review", "pull")
+    assert "2 runs" in api.ui("from=../review/experiments", "serve=false").findings[0]
+
+    assert reproduced("exp", "run", "-S", "+second.model.window=4") == {
+        "resolve",
+        "run@second",
+        "report",
+    }
+    changes = json.loads(shell("dvc", "metrics", "diff", "--json"))
+    assert [name for name in changes if changes[name]] == ["experiments/second/metrics.json"]
+    shell("dvc", "plots", "show")
+    assert "baseline" in Path("dvc_plots/index.html").read_text()
+
+
+def test_the_projects_pipeline_covers_every_experiment():
+    staged = yaml.safe_load((ROOT / "dvc.yaml").read_text())["vars"][1]["experiments"]
+    assert sorted(staged) == sorted(yaml.safe_load((ROOT / "params.yaml").read_text()))
+    assert sorted(staged) == list(choices("experiment"))
+    shutil.copy(ROOT / "params.yaml", ".")
+    api.stage("resolve")
+    assert {f"{name}.yaml" for name in staged} <= {path.name for path in Path("resolved").iterdir()}

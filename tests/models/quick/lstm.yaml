@@ -1,0 +1,3 @@
+steps: 30
+hidden: 8
+members: 1

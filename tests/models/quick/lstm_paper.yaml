@@ -1,0 +1,1 @@
+network: {hidden: 8, steps: 12}

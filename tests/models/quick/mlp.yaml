@@ -1,0 +1,3 @@
+steps: 40
+members: 2
+hidden: [16]

@@ -1,0 +1,1 @@
+network: {members: 1, steps: 12}

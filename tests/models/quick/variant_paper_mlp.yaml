@@ -1,0 +1,1 @@
+network: {steps: 20}

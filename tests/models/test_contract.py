@@ -1,0 +1,174 @@
+"""What every config in conf/model must satisfy. `quick/NAME.yaml` may shrink a slow one."""
+
+import copy
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import cases, panel_of, with_vintages
+from sklearn.base import is_classifier
+
+from outbreaklab import storage
+from outbreaklab.api.job import Job
+from outbreaklab.config.build import with_defaults
+from outbreaklab.config.compose import choices, compose, merged, read_config
+from outbreaklab.errors import UserError
+from outbreaklab.evaluation import Forecaster, TableModel
+from outbreaklab.evaluation.loop import cross_validate
+from outbreaklab.models.transfer import Transferable
+
+MODELS = list(choices("model"))
+ORIGIN, CUTOFF = pd.Timestamp("2024-05-04"), pd.Timestamp("2024-05-08")
+
+
+def job_for(name, *words):
+    quick = Path(__file__).parent / "quick" / f"{name}.yaml"
+    changes = read_config(quick) if quick.is_file() else {}
+    return Job(merged(compose([f"model={name}", *words]), {"model": changes}))
+
+
+def forecasts(name):
+    model = job_for(name).model
+    return isinstance(model, Forecaster) or not (
+        isinstance(model, TableModel) or is_classifier(model)
+    )
+
+
+FORECASTERS = [name for name in MODELS if forecasts(name)]
+TABLE_MODELS = [name for name in MODELS if name not in FORECASTERS] + [
+    "baseline",
+    "mlp",
+    "xgboost",
+    "ridge",
+]
+
+
+def backtest(name, rows, *words, donor=None):
+    rows.to_csv("own.csv", index=False)
+    words = ["data=csv", "data.path=own.csv", *words]
+    if donor is not None and isinstance(job_for(name).model, Transferable):
+        donor.to_csv("donor.csv", index=False)
+        words += ["transfer=csv", "transfer.donors.csv.path=donor.csv", "transfer.steps=20"]
+    job = job_for(name, *words)
+    return job, cross_validate(job.problem, job.learner(), name)
+
+
+def corrupted(rows):
+    """Other numbers in everything published after the cutoff, and a new place with a long past."""
+    later = rows["as_of"] > CUTOFF
+    rows = rows.assign(value=rows["value"].where(~later, rows["value"] * 7 + 1000))
+    rows["tests"] = rows["tests"].where(~later, 5.0)
+    newcomer = rows[rows["location"] == "01"].drop_duplicates("date").assign(location="00")
+    return pd.concat([rows, newcomer.assign(as_of=rows["as_of"].max())])
+
+
+@pytest.mark.parametrize("name", FORECASTERS)
+def test_nothing_published_after_an_origin_changes_its_forecast(name):
+    own, donor = (
+        with_vintages(cases(80, seed=seed)).assign(tests=lambda r: r["value"] * 3)
+        for seed in (0, 1)
+    )
+    words = ["cv.start=2024-04-20", "cv.end=2024-05-18", "cv.refit_every=2", "data.signals=tests"]
+    clean = backtest(name, own, *words, donor=donor)[1].predictions
+    dirty = backtest(name, corrupted(own), *words, donor=corrupted(donor))[1].predictions
+    before = (clean.tasks["reference_date"] <= ORIGIN).to_numpy()
+    assert not clean.tasks["fallback"].any()
+    pd.testing.assert_frame_equal(clean.tasks, dirty.tasks)
+    np.testing.assert_array_equal(clean.quantiles[before], dirty.quantiles[before])
+    assert not np.allclose(clean.quantiles[~before], dirty.quantiles[~before])
+
+
+@pytest.mark.parametrize("name", FORECASTERS)
+def test_a_forecaster_repeats_itself_also_after_saving(name, workspace):
+    job, outcome = backtest(name, cases(140, freq="D"), "cv.folds=1", "horizon=3")
+    view, dates = job.problem.view(0), job.problem.folds[0].target_dates
+    expected = outcome.models[0].predict(view, dates)
+    assert expected.shape == (3, 3, 23)
+    assert (np.diff(expected, axis=2) >= -1e-9).all()
+    assert (expected >= 0).all()
+    assert (expected[..., -1] > expected[..., 0]).all()
+    assert not [key for key in vars(job.learner()) if key.endswith("_")]
+    np.testing.assert_array_equal(
+        copy.deepcopy(job.learner()).fit(view).predict(view, dates), expected
+    )
+    storage.save(outcome.models[0], workspace / "saved")
+    assert {path.suffix for path in (workspace / "saved").iterdir()} <= {
+        ".json",
+        ".safetensors",
+        ".parquet",
+        ".skops",
+    }
+    np.testing.assert_array_equal(storage.load(workspace / "saved").predict(view, dates), expected)
+
+
+@pytest.mark.parametrize("name", FORECASTERS)
+def test_awkward_series_get_sane_forecasts(name):
+    rows = cases(140, ["usual", "zero", "flat", "late", "stops", "gaps"], "D")
+    place, day = rows["location"], rows.groupby("location").cumcount()
+    rows["value"] = rows["value"].mask(place == "zero", 0).mask(place == "flat", 50)
+    absent = (
+        ((place == "late") & (day < 135))
+        | ((place == "stops") & (day > 60))
+        | ((place == "gaps") & (day % 3 == 1))
+    )
+    made = backtest(name, rows[~absent], "cv.folds=1", "horizon=3")[1].predictions
+    medians = pd.Series(made.at(0.5)).groupby(made.tasks["location"]).max()
+    assert len(medians) == 6
+    assert np.isfinite(made.quantiles).all()
+    assert medians["zero"] < 1
+    assert 25 < medians["flat"] < 100
+
+
+@pytest.mark.parametrize("name", FORECASTERS)
+def test_forecasts_of_running_totals_never_fall(name):
+    rows = cases(140, freq="D")
+    rows["value"] = rows.groupby("location")["value"].cumsum()
+    rows.loc[130:139, "value"] -= 2000
+    job, outcome = backtest(name, rows, "cv.folds=1", "horizon=3", "data.cumulative=true")
+    paths = outcome.predictions.quantiles.reshape(3, 3, -1)
+    assert (np.diff(paths, axis=1) >= 0).all()
+    assert (paths[:, 0, 0] >= job.problem.known(0)[0].last_value()).all()
+
+
+@pytest.mark.parametrize("name", TABLE_MODELS)
+def test_a_table_model_repeats_itself_and_never_sees_held_out_outcomes(name, workspace):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(
+        {"a": rng.normal(size=150), "b": rng.choice(["x", "y"], 150), "c": rng.normal(size=150)}
+    )
+    rows["y"] = rows["a"] + rng.normal(0, 0.3, 150)
+    if name not in FORECASTERS and name != "variant_paper_mlp":
+        rows["y"] = np.where(rows["y"] > 0, "high", "low")
+    rows.to_csv("table.csv", index=False)
+    job = job_for(
+        name, "data=table", "data.path=table.csv", "data.target=y", "cv=kfold", "cv.folds=2"
+    )
+    problem = job.problem
+    outcome = cross_validate(problem, job.learner(), name, folds=[0])
+    expected = outcome.models[0].predict(job.dataset.inputs)
+    storage.save(outcome.models[0], workspace / "saved")
+    pd.testing.assert_frame_equal(
+        storage.load(workspace / "saved").predict(job.dataset.inputs), expected
+    )
+    frame, test = job.dataset.frame.copy(), problem.folds[0].test
+    frame.loc[test, "y"] = frame.loc[test[::-1], "y"].to_numpy()
+    frame.loc[test, "c"] = 1e6
+    problem.table = replace(job.dataset, frame=frame)
+    again = cross_validate(problem, job.learner(), name, folds=[0]).models[0]
+    pd.testing.assert_frame_equal(again.predict(job.dataset.inputs), expected)
+
+
+@pytest.mark.parametrize("name", ["mlp", "xgboost", "seasonal_naive"])
+def test_unfitted_use_fails_clearly(name):
+    panel_of(cases())
+    job = job_for(name, "data=csv", "data.path=cases.csv")
+    with pytest.raises(UserError, match="not fitted"):
+        job.model.predict(job.problem.view(19), job.problem.folds[19].target_dates)
+
+
+@pytest.mark.parametrize("name", ["mlp", "xgboost"])
+def test_the_config_shows_the_classs_defaults(name):
+    job = Job(compose([f"model={name}"]))
+    assert with_defaults({}, job.model) == with_defaults({}, type(job.model)())

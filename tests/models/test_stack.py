@@ -1,0 +1,109 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from outbreaklab.errors import UserError
+from outbreaklab.models.mlp import MLP
+from outbreaklab.models.networks.members import Batches, Member
+from outbreaklab.models.networks.stack import train_stack
+from outbreaklab.models.networks.training import Shape
+from outbreaklab.models.transfer import Lesson, Rows, Transfer
+
+SHAPE = Shape(inputs=5, steps=2, per_step=7)
+
+
+def rows_of(count, seed=0):
+    rng = np.random.default_rng(seed)
+    inputs = rng.normal(size=(count, 5)).astype("f4")
+    targets = (inputs[:, :2] + rng.normal(size=(count, 2))).astype("f4")
+    targets[::7, 1] = np.nan
+    return Rows(inputs, targets, np.arange(count) // 3)
+
+
+def test_a_member_of_a_stack_matches_itself_alone():
+    model = MLP(
+        hidden=(24, 9),
+        dropout=0.2,
+        batch_size=16,
+        lr=0.02,
+        clip=0.3,
+        l2=1e-4,
+        members=2,
+        steps=400,
+        check_every=10,
+        patience=30,
+    )
+    lessons = [Lesson(rows_of(count, count)) for count in (20, 57, 400)]
+    stacked = model.train(lessons, [SHAPE] * 3, [1, 2, 3], "pinball")
+    stops = [committee.losses["step"].max() for committee in stacked]
+    assert len(set(stops)) > 1
+    assert min(stops) < 400
+    for seed, (lesson, together) in enumerate(zip(lessons, stacked, strict=True), start=1):
+        (alone,) = replace(model, members=1).train([lesson], [SHAPE], [seed], "pinball")
+        for name, weight in alone.weights.items():
+            np.testing.assert_allclose(together.weights[name][0], weight[0], atol=1e-5)
+
+
+def test_training_matches_plain_torch():
+    model = MLP(
+        hidden=(8,), activation="tanh", validation=0, schedule="steps", batch_size=16, clip=0.5
+    )
+    rows, shape = rows_of(50), Shape(inputs=5, steps=2)
+    rows = replace(rows, targets=np.nan_to_num(rows.targets))
+    member, network = Member(lesson=Lesson(rows), seed=(0,)), model.build(shape, 1)
+    start = network.fresh_weights(member.stream("weights"))
+    (trained,) = train_stack(network, [member], model, loss="mse", steps=60)
+    plain = torch.nn.Sequential(torch.nn.Linear(5, 8), torch.nn.Tanh(), torch.nn.Linear(8, 2))
+    for layer, name in ((plain[0], "hidden1"), (plain[2], "output")):
+        layer.weight.data, layer.bias.data = (
+            torch.tensor(start[f"{name}.weight"].T),
+            torch.tensor(start[f"{name}.bias"][0]),
+        )
+    optimiser = torch.optim.AdamW(plain.parameters(), lr=model.lr, weight_decay=model.weight_decay)
+    for batch in Batches(member, np.arange(50), {rows: 0}, 16).take(60):
+        optimiser.zero_grad()
+        torch.nn.functional.mse_loss(
+            plain(torch.tensor(rows.inputs[batch])), torch.tensor(rows.targets[batch])
+        ).backward()
+        torch.nn.utils.clip_grad_norm_(plain.parameters(), 0.5)
+        optimiser.step()
+    np.testing.assert_allclose(
+        trained.weights["hidden1.weight"], plain[0].weight.detach().T, atol=1e-5
+    )
+
+
+def test_a_diverging_member_leaves_the_others_alone():
+    model, sound = MLP(steps=20, members=1), rows_of(40)
+    members = [
+        Member(lesson=Lesson(rows), seed=(0,))
+        for rows in (sound, replace(sound, inputs=sound.inputs * np.inf))
+    ]
+    good, bad = train_stack(model.build(SHAPE, 2), members, model, loss="pinball", steps=20)
+    assert (good.diverged, bad.diverged) == (False, True)
+    with pytest.raises(UserError, match="diverged"):
+        model.train([members[1].lesson], [SHAPE], [0], "pinball")
+
+
+def test_the_control_makes_equal_updates_and_ignores_donors():
+    model, plan = MLP(steps=30, members=1, check_every=10), Transfer(steps=20, chain=True)
+    own = rows_of(60)
+    lessons = [Lesson(own, (rows_of(90, seed), rows_of(70, seed))) for seed in (1, 2)]
+    helped = model.train(lessons, [SHAPE] * 2, [0, 0], "pinball", plan)
+    control = model.train(lessons, [SHAPE] * 2, [0, 0], "pinball", plan.control_for(model).transfer)
+    assert {fit.losses["step"].max() for fit in [*helped, *control]} == {20 + 20 + 30}
+    np.testing.assert_allclose(*(fit.weights["output.weight"] for fit in control), atol=1e-6)
+    assert not np.allclose(*(fit.weights["output.weight"] for fit in helped), atol=1e-3)
+
+
+def test_frozen_layers_keep_the_donors_weights():
+    model, donor = MLP(steps=30, members=1), rows_of(90)
+    lessons = [Lesson(rows_of(60, seed), (donor,)) for seed in (1, 2)]
+    first, second = model.train(
+        lessons, [SHAPE] * 2, [0, 0], "pinball", Transfer(steps=20, freeze=("hidden1",))
+    )
+    np.testing.assert_array_equal(first.weights["hidden1.weight"], second.weights["hidden1.weight"])
+    assert not np.allclose(first.weights["hidden2.weight"], second.weights["hidden2.weight"])
+    with pytest.raises(UserError, match="hidden1, hidden2, output"):
+        model.train(lessons, [SHAPE] * 2, [0, 0], "pinball", Transfer(layers=("first",)))
