@@ -4,6 +4,8 @@ python benchmarks/networks.py          the comparison
 python benchmarks/networks.py memory   peak memory of a run on 50 million records (Linux, minutes)
 """
 
+import contextlib
+import io
 import resource
 import shutil
 import subprocess
@@ -67,7 +69,8 @@ def measure() -> list[dict]:
     seconds, predicted = {}, {}
     for side in (_ours, _pgmpy):
         started = time.perf_counter()
-        predicted[side] = side(train, test).sort_index().to_numpy(str)
+        with contextlib.redirect_stderr(io.StringIO()):
+            predicted[side] = side(train, test).sort_index().to_numpy(str)
         seconds[side] = time.perf_counter() - started
     np.testing.assert_array_equal(predicted[_ours], predicted[_pgmpy])
     return [

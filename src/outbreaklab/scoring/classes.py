@@ -37,7 +37,7 @@ def calibration(scored: pd.DataFrame) -> pd.DataFrame:
             "observed_error": (1 - scored["accuracy"]) * weight,
         }
     ).groupby([scored["model_id"], np.digitize(doubt.round(12), _DOUBT_BINS)])
-    table = sums.sum().droplevel(1).reset_index()
+    table = sums.sum().droplevel(1).loc[scored["model_id"].unique()].reset_index()
     shares = ["expected_error", "observed_error"]
     table[shares] = table[shares].div(table["tasks"], axis=0)
     return table

@@ -1,0 +1,31 @@
+"""The `app` command."""
+
+import os
+import sys
+from importlib.util import find_spec
+
+from outbreaklab.api._ui import LOOPBACK, Serving
+from outbreaklab.api.result import Result
+from outbreaklab.config.build import construct
+from outbreaklab.config.overrides import Override
+from outbreaklab.errors import UserError
+
+_DEFAULT_PORT = 8501
+
+
+def app(*words: str) -> Result:
+    """Serve the web page on loopback until interrupted."""
+    values = {override.key: override.text for override in map(Override.parse, words)}
+    if unknown := values.keys() - {"port"}:
+        raise UserError(f"app has no option {min(unknown)}. It takes port=N.")
+    serving = construct(Serving, {"port": _DEFAULT_PORT} | values, "")
+    if find_spec("streamlit") is None:
+        raise UserError(
+            "The web page is an extra. In the project's folder, run: pip install '.[app]'"
+        )
+    serving.require_free_port()
+    print(f"The page starts at http://{LOOPBACK}:{serving.port} (Ctrl-C stops it).", flush=True)
+    # Become the server, so that any signal that stops this process stops it too.
+    os.execv(
+        sys.executable, [sys.executable, "-P", "-m", "outbreaklab.app", LOOPBACK, str(serving.port)]
+    )

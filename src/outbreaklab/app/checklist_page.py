@@ -1,0 +1,47 @@
+"""The Symptom checklist page."""
+
+import streamlit as st
+
+from outbreaklab.api._query import assess, load_checklist
+from outbreaklab.app.display import say
+from outbreaklab.data.sources.severity import NOT_A_DIAGNOSIS
+
+_COLUMNS = 3
+_EXAMPLE_LEVEL = 2
+
+
+def checklist() -> None:
+    st.title("Symptom checklist")
+    st.write("Tick your symptoms to see which rule-based group they match. Nothing is stored.")
+    rules = load_checklist()
+
+    def tick(symptoms: set[str]) -> None:
+        st.session_state.update({f"ticked {name}": name in symptoms for name in rules.symptoms})
+
+    example = {name for level in rules.levels[:_EXAMPLE_LEVEL] for name in level.adds}
+    with st.container(horizontal=True):
+        st.button("Use example data", on_click=tick, args=(example,))
+        st.button("Clear", on_click=tick, args=(set(),))
+    cells = st.columns(_COLUMNS)
+    ticked = [
+        name
+        for n, (name, label) in enumerate(rules.symptoms.items())
+        if cells[n % _COLUMNS].checkbox(label, key=f"ticked {name}")
+    ]
+    if ticked:
+        result = assess(ticked, rules)
+        warnings = int(result.metrics["warning"])
+        say(result.findings[:warnings], "alert")
+        say(result.findings[warnings:])
+        say(result.notes, "note")
+    else:
+        say([NOT_A_DIAGNOSIS], "note")
+    with st.expander("The groups"):
+        say(
+            (
+                f"{n}. {level.name}: {'the above, and ' * (n > 1)}"
+                + ", ".join(rules.symptoms[name].lower() for name in level.adds)
+                for n, level in enumerate(rules.levels, start=1)
+            ),
+            "note",
+        )

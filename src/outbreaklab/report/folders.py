@@ -1,0 +1,100 @@
+"""What an output folder holds that may be shown: never a model, nor a record of a person."""
+
+import os
+import re
+import shlex
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from outbreaklab.errors import UserError
+from outbreaklab.files import read_json, written
+
+_LABEL_COLUMNS = ("model_id", "location", "state", "target", "node", "country", "alternative")
+
+
+@dataclass(frozen=True, eq=False)
+class Folder:
+    path: Path
+
+    @cached_property
+    def record(self) -> dict[str, Any]:
+        try:
+            return read_json(self.path / "run.json")
+        except ValueError as error:
+            raise UserError(
+                f"{self.path / 'run.json'} is damaged. Repeat or remove that run."
+            ) from error
+
+    @property
+    def name(self) -> str:
+        return self.record["name"]
+
+    @property
+    def tags(self) -> dict[str, Any]:
+        return self.record["tags"]
+
+    @property
+    def place(self) -> str:
+        """The path as it would be typed in the working directory."""
+        inside = Path(os.path.normpath(self.path.absolute()))
+        return (
+            inside.relative_to(Path.cwd()) if inside.is_relative_to(Path.cwd()) else inside
+        ).as_posix()
+
+    @cached_property
+    def children(self) -> list["Folder"]:
+        inner = (
+            self.path / name for name in self.record["children"] if ".." not in Path(name).parts
+        )
+        return [Folder(path) for path in inner if "run.json" in written(path)]
+
+    def family(self) -> list["Folder"]:
+        """Itself and its parts. A search's trials are left out: they saw only the early folds."""
+        searches = self.tags["command"] in ("tune", "compare")
+        parts = [c for c in self.children if not searches or "scores.parquet" in written(c.path)]
+        return [self, *(folder for part in parts for folder in part.family())]
+
+    @cached_property
+    def public(self) -> list[str]:
+        return [name for name in written(self.path) if name not in self.record["private"]]
+
+    def table_names(self) -> list[str]:
+        return [name.removesuffix(".csv") for name in self.public if name.endswith(".csv")]
+
+    def table(self, name: str) -> pd.DataFrame:
+        try:
+            # Only an empty cell is missing, and codes stay text: NA is Namibia, and 01 is Alabama.
+            return pd.read_csv(
+                self.path / f"{name}.csv",
+                dtype=dict.fromkeys(_LABEL_COLUMNS, str),
+                keep_default_na=False,
+                na_values=[""],
+            )
+        except pd.errors.EmptyDataError:
+            return pd.DataFrame()
+
+    def gain(self) -> pd.DataFrame:
+        """The headline rows of a comparison across variants."""
+        rows = self.table("gain").query("score == 'wis'")
+        return rows[["variant", "against", "tasks", "ratio", "ratio_low", "ratio_high"]]
+
+    def plots(self) -> list[Path]:
+        found = sorted((self.path / "plots").glob("*.png")) if "plots" in self.public else []
+        return [path for path in found if f"plots/{path.name}" not in self.record["private"]]
+
+    def config(self) -> str:
+        return (self.path / "config.yaml").read_text("utf-8")
+
+    def commands(self) -> list[str]:
+        """What repeats this run."""
+        command = self.tags["command"]
+        in_parts = any(key.startswith("parts.") for key in self.record["parameters"])
+        if command == "run" and self.children and not in_parts:
+            return [line for child in self.children for line in child.commands()[:1]]
+        stage = re.fullmatch(r"experiments/([\w.\-]+)/output", self.place)
+        direct = shlex.join(["outbreaklab", command, f"{self.place}/config.yaml"])
+        return [direct, *([f"dvc repro run@{stage[1]}"] if stage else [])]

@@ -1,0 +1,137 @@
+"""Ranking the models of all runs that scored the same tasks of the same data in the same folds."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from outbreaklab.files import written
+from outbreaklab.report.folders import Folder
+from outbreaklab.scoring.classes import auc, calibration, calibration_error
+from outbreaklab.scoring.paired import paired_difference
+from outbreaklab.scoring.summary import compare
+
+BASELINE = "baseline"
+SCORE_NAMES = {"wis": "WIS", "mae": "MAE", "log_loss": "log loss"}
+_BESIDE = {
+    "wis": ["mae", "coverage_50", "coverage_95"],
+    "mae": ["rmse", "r2"],
+    "log_loss": ["accuracy", "balanced_accuracy"],
+}
+_GROUPINGS = ("horizon", "location", "season", "column")
+
+
+@dataclass(frozen=True)
+class Contest:
+    """Attributes:
+    tables: `leaderboard`, `folds`, `scores_by_*` and, for classes, `calibration`.
+    ranking: The leaderboard with intervals, for people.
+    left_out: How many tasks some model lacks.
+    points: The leader's predictions; none where they describe people.
+    """
+
+    runs: list[Folder]
+    headline: str
+    tables: dict[str, pd.DataFrame]
+    ranking: pd.DataFrame
+    verdict: str
+    left_out: int
+    points: pd.DataFrame
+
+
+def comparable(runs: Sequence[Folder]) -> list[list[Folder]]:
+    """The scored runs, in groups that may be ranked together."""
+    groups = defaultdict(list)
+    for run in runs:
+        if "tasks_hash" in run.tags and "scores.parquet" in written(run.path):
+            same = [run.tags[name] for name in ("data_hash", "tasks_hash", "protocol")]
+            # WIS depends on the quantile levels.
+            groups[*same, str(run.record["parameters"].get("quantiles"))].append(run)
+    return list(groups.values())
+
+
+def rank(runs: list[Folder]) -> Contest:
+    headline = runs[0].record["headline"]
+    score = "absolute_error" if headline == "mae" else headline
+    scored = _entrants(runs, score)
+    entrants = scored.groupby("task")["model_id"].nunique()
+    common = entrants == scored["model_id"].nunique()
+    scored = scored[scored["task"].map(common)].reset_index(drop=True)
+    board = compare(scored, [], BASELINE).sort_values(headline, kind="stable")
+    tables = {"leaderboard": board, "folds": compare(scored, ["fold"], BASELINE)}
+    if "reference_date" in scored:
+        origins = scored.groupby("fold")["reference_date"].first()
+        tables["folds"]["reference_date"] = tables["folds"]["fold"].map(origins)
+    tables |= {f"scores_by_{k}": compare(scored, [k], BASELINE) for k in _GROUPINGS if k in scored}
+    best, overlap = board["model_id"].iloc[0], int(runs[0].tags.get("overlap", 1))
+    against = {
+        other: {
+            model: paired_difference(scored, model, other, score, overlap)
+            for model in board["model_id"]
+            if model != other
+        }
+        for other in {BASELINE, best}
+    }
+    ranking = board[["model_id", headline]].assign(
+        ratio_to_baseline=[_interval(against[BASELINE].get(m), "ratio") for m in board["model_id"]],
+        behind_the_best=[_interval(against[best].get(m), "difference") for m in board["model_id"]],
+        **board[_BESIDE[headline]],
+    )
+    if "confidence" in scored:
+        tables["calibration"] = calibration(scored)
+        ranking["calibration_error"] = board["model_id"].map(
+            calibration_error(tables["calibration"])
+        )
+    if len(classes := [name for name in scored if name.startswith("probability_")]) == 2:
+        ranking["auc"] = board["model_id"].map(auc(scored, classes[1].removeprefix("probability_")))
+    verdict = _verdict(best, against[BASELINE].get(best), SCORE_NAMES[headline])
+    private = any("scores.parquet" not in run.public for run in runs)
+    points = scored[(scored["model_id"] == best) & (not private)]
+    return Contest(runs, headline, tables, ranking, verdict, int((~common).sum()), points)
+
+
+def _entrants(runs: list[Folder], score: str) -> pd.DataFrame:
+    """Every run's models under distinct names. One that several runs scored alike enters once."""
+    found: dict[tuple[str, bytes], tuple[Folder, pd.DataFrame]] = {}
+    # A run of the baseline itself may have changed its options, so the others' baseline comes first.
+    for run in sorted(runs, key=lambda run: run.tags["model"] == BASELINE):
+        for model, rows in pd.read_parquet(run.path / "scores.parquet").groupby(
+            "model_id", sort=False
+        ):
+            found.setdefault((str(model), rows[score].to_numpy().tobytes()), (run, rows))
+    models = Counter(model for model, _ in found)
+    in_runs = Counter((model, run.name) for (model, _), (run, _) in found.items())
+    named: dict[str, pd.DataFrame] = {}
+    for (model, _), (run, rows) in found.items():
+        alone = models[model] == 1 or (model == BASELINE and BASELINE not in named)
+        source = run.name if in_runs[model, run.name] == 1 else run.place
+        named[model if alone else f"{model} ({source})"] = rows
+    return pd.concat(
+        [rows.assign(model_id=name) for name, rows in named.items()], ignore_index=True
+    )
+
+
+def _interval(paired: dict[str, float] | None, name: str) -> str:
+    if paired is None:
+        return ""
+    value, low, high = (paired[name + end] for end in ("", "_low", "_high"))
+    size = np.nanmax(np.abs([value, low, high, 1e-6]))
+    digits = 3 if name == "ratio" else int(np.clip(2 - np.floor(np.log10(size)), 0, 6))
+    return f"{value:.{digits}f}" + (
+        f" ({low:.{digits}f} to {high:.{digits}f})" if low <= high else ""
+    )
+
+
+def _verdict(best: str, paired: dict[str, float] | None, score: str) -> str:
+    if paired is None:
+        return f"No model has a lower {score} than the baseline."
+    sure = (
+        "and the interval excludes a tie"
+        if paired["ratio_high"] < 1
+        else "but the interval includes a tie"
+        if paired["ratio_high"] >= 1
+        else "with too few folds for an interval"
+    )
+    return f"{best} leads: its {score} is {1 - paired['ratio']:.1%} below the baseline's, {sure}."

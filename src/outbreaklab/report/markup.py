@@ -1,0 +1,45 @@
+"""Tables as HTML, in which every cell and header stays text."""
+
+import math
+from typing import Any
+
+import pandas as pd
+from markupsafe import Markup
+
+_HEADERS = {
+    **{"model_id": "model", "r2": "R²", "sd": "SD"},
+    **{name: name.upper() for name in ("wis", "mae", "mse", "rmse", "mape", "auc", "shap")},
+}
+
+
+def html_table(table: pd.DataFrame, most: int = 120) -> Markup:
+    kinds = ["number" if dtype.kind in "iuf" else "text" for dtype in table.dtypes]
+
+    def row(tag: str, cells: Any) -> Markup:
+        cell = Markup(f'<{tag} class="{{}}">{{}}</{tag}>')
+        return Markup("<tr>{}</tr>").format(Markup().join(map(cell.format, kinds, cells)))
+
+    body = Markup().join(
+        row("td", map(_cell, cells)) for cells in table.head(most).itertuples(False)
+    )
+    rest = f"The first {most} of {len(table):,} rows." if len(table) > most else ""
+    return Markup(
+        '<div class="table"><table><thead>{}</thead><tbody>{}</tbody></table>{}</div>'
+    ).format(row("th", map(_header, table.columns)), body, rest)
+
+
+def _header(name: Any) -> str:
+    name = str(name)
+    return _HEADERS.get(name) or " ".join(_HEADERS.get(word, word) for word in name.split("_"))
+
+
+def _cell(value: Any) -> str:
+    if not isinstance(value, float):
+        return "" if value is None else str(value).removesuffix(" 00:00:00")
+    if math.isnan(value):
+        return ""
+    if abs(value) >= 1000:
+        return f"{value:,.0f}"
+    return (
+        f"{value:.2g}" if 0 < abs(value) < 0.001 else f"{value:.{1 if abs(value) >= 100 else 3}f}"
+    )

@@ -1,0 +1,187 @@
+"""The report: one HTML file with everything inside it, and no script."""
+
+import base64
+import io
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import jinja2
+import pandas as pd
+from PIL import Image
+
+from outbreaklab.report.folders import Folder
+from outbreaklab.report.groups import plot_relative
+from outbreaklab.report.leaderboard import SCORE_NAMES, Contest
+from outbreaklab.report.markup import html_table
+from outbreaklab.report.networks import plot_calibration
+from outbreaklab.report.scores import plot_scores
+
+_SECTIONS = {
+    "transfer": "Transfer",
+    "tune": "Searches",
+    "compare": "Searches",
+    "explain": "Explanations and rankings",
+    "rank": "Explanations and rankings",
+    "forecast": "Forecasts",
+}
+_ORDER = ("Backtests and cross-validations", *dict.fromkeys(_SECTIONS.values()))
+_MAIN_TABLES = ("ranks", "ranking", "leaderboard", "summary")
+# What the leaderboards show already, and what is too long to read.
+_RANKED = ("leaderboard", "folds", "calibration", "scores")
+_UNREAD = ("forecast", "losses", "shap_values", "convergence")
+_SHOWN_INPUTS = 5
+_MAIN_PLOTS = ("fan_chart", "gain", "graph", "shap_comparison", "shap_beeswarm")
+_HALF_PAGE_PIXELS = 760
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str
+    data: str
+    narrow: bool
+
+    @classmethod
+    def of(cls, path: Path) -> "Picture":
+        with Image.open(path) as image:
+            narrow, packed = image.width <= _HALF_PAGE_PIXELS, io.BytesIO()
+            # Plots have few colours, so a palette shrinks them to a third without a visible change.
+            image.convert("RGB").quantize(dither=Image.Dither.NONE).save(packed, "PNG")
+        return cls(
+            path.stem.replace("_", " "), base64.b64encode(packed.getvalue()).decode(), narrow
+        )
+
+
+@dataclass(frozen=True)
+class Card:
+    """One run as the report shows it. Of its `tables`, `main` is not folded away."""
+
+    run: Folder
+    main: pd.DataFrame | None
+    tables: dict[str, pd.DataFrame]
+    pictures: list[Picture]
+    parts: list["Card"]
+
+
+def render(runs: Sequence[Folder], contests: Sequence[Contest]) -> str:
+    ranked = {run.path: n for n, contest in enumerate(contests) for run in contest.runs}
+    sections: dict[str, list[Card]] = {name: [] for name in _ORDER}
+    for run in runs:
+        sections[_section(run)].append(_card(run, set(ranked)))
+    everything = [folder for run in runs for folder in run.family()]
+    explained = [
+        _explanation(run)
+        for run in everything
+        if "shap_importance" in run.table_names() and run.tags["command"] != "explain"
+    ]
+    filled = {name for name, cards in sections.items() if cards}
+    filled |= {_SECTIONS["explain"]} if explained else set()
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("outbreaklab.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters["table"] = html_table
+    return templates.get_template("report.html").render(
+        boards=[(contest, _pictures(contest), _breakdowns(contest)) for contest in contests],
+        sections={name: cards for name, cards in sections.items() if name in filled},
+        explained=explained,
+        transfers=_transfers(everything),
+        anchors={folder.path: f"run-{n}" for n, folder in enumerate(everything)},
+        ranked=ranked,
+        score_names=SCORE_NAMES,
+    )
+
+
+def _section(run: Folder) -> str:
+    transfers = any(folder.tags.get("transfer", "none") != "none" for folder in run.family())
+    kind = "transfer" if transfers and run.tags["command"] == "run" else run.tags["command"]
+    return _SECTIONS.get(kind, _ORDER[0])
+
+
+def _card(run: Folder, ranked: set[Path]) -> Card:
+    def wanted(name: str) -> bool:
+        ranked_above = run.path in ranked and (name in _RANKED or name.startswith("scores_by_"))
+        explained_below = name.startswith("shap_") and run.tags["command"] != "explain"
+        return not (ranked_above or explained_below or name in _UNREAD)
+
+    parts = [child for child in run.children if child in run.family()]
+    tables = {name: run.table(name) for name in run.table_names() if wanted(name)}
+    if parts and run.tags["command"] == "run":
+        # Its parts may differ in data or folds, so their scores must not stand in one table.
+        tables.pop("leaderboard", None)
+    main = next((tables.pop(name) for name in _MAIN_TABLES if name in tables), None)
+    if "gain" in tables:
+        main = run.gain()
+    elif "shap_importance" in tables:
+        main = _top_inputs(run)
+    pictures = [Picture.of(path) for path in _main_first(run) if wanted(path.stem)]
+    return Card(run, main, tables, pictures, [_card(part, ranked) for part in parts])
+
+
+def _explanation(run: Folder) -> Card:
+    """The SHAP values that a run computed along the way."""
+    pictures = [Picture.of(path) for path in _main_first(run) if path.stem.startswith("shap_")]
+    return Card(run, _top_inputs(run), {}, pictures, [])
+
+
+def _top_inputs(run: Folder) -> pd.DataFrame:
+    return run.table("shap_importance").groupby("run", sort=False).head(_SHOWN_INPUTS)
+
+
+def _main_first(run: Folder) -> list[Path]:
+    return sorted(run.plots(), key=lambda path: not path.stem.startswith(_MAIN_PLOTS))
+
+
+def _pictures(contest: Contest) -> list[Picture]:
+    tables, score, label = contest.tables, contest.headline, SCORE_NAMES[contest.headline]
+    forecasts = "scores_by_horizon" in tables
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        if tables["folds"]["fold"].nunique() > 1 or forecasts:
+            title = f"{label} by fold"
+            title += ", by horizon, coverage, and the leader's medians" * forecasts
+            plot_scores(tables, contest.points, score, title, folder / "by_fold.png")
+        for key in ("location", "column"):
+            if (table := tables.get(f"scores_by_{key}")) is not None and len(contest.ranking) > 1:
+                plot_relative(table, key, score, label, folder / f"relative_by_{key}.png")
+        if "calibration" in tables:
+            plot_calibration(tables["calibration"], "Calibration", folder / "calibration.png")
+        return [Picture.of(path) for path in sorted(folder.iterdir())]
+
+
+def _breakdowns(contest: Contest) -> dict[str, pd.DataFrame]:
+    """The headline score with a row for each fold, horizon or location and a column for each model."""
+    tables = contest.tables
+    keys = {"folds": "reference_date" if "reference_date" in tables["folds"] else "fold"}
+    keys |= {
+        name: name.removeprefix("scores_by_") for name in tables if name.startswith("scores_by_")
+    }
+    return {
+        key.replace("reference_date", "fold"): tables[name]
+        .pivot(index=key, columns="model_id", values=contest.headline)[contest.ranking["model_id"]]
+        .reset_index(allow_duplicates=True)
+        for name, key in keys.items()
+    }
+
+
+def _transfers(runs: Sequence[Folder]) -> pd.DataFrame:
+    """Each transfer run against the same training without donors."""
+    rows = [
+        {"run": run.name, "donors": run.tags["transfer"]} | row
+        for run in runs
+        if "paired" in run.table_names() and run.tags.get("transfer", "none") != "none"
+        for row in run.table("paired").to_dict("records")
+        if row["against"] == "control" and row["score"] == run.record["headline"]
+    ]
+    table = pd.DataFrame(
+        rows, columns=["run", "donors", "score", "ratio", "ratio_low", "ratio_high"]
+    )
+    verdicts = [
+        "helped" if high < 1 else "hurt" if low > 1 else "no clear effect"
+        for low, high in zip(table["ratio_low"], table["ratio_high"], strict=True)
+    ]
+    return table.assign(transfer=verdicts)
