@@ -50,7 +50,7 @@ class Record:
 def recording(job: Job, command: str, result: Result, started: float) -> Iterator[Record]:
     """Publish `result.out` whole, with the tables and metrics that `result` holds at the end."""
     assert result.out is not None
-    config = job.saved_config() | {"command": command}
+    config: dict[str, Any] = job.saved_config() | {"command": command}
     if address := config["search"].get("storage"):
         config["search"]["storage"] = without_password(str(address))
     with publishing(result.out) as folder:

@@ -12,7 +12,7 @@ from typing import Any
 
 from joblib.externals import loky
 from joblib.externals.loky.process_executor import TerminatedWorkerError
-from tqdm.std import TqdmDefaultWriteLock
+from tqdm.auto import tqdm
 
 from outbreaklab.executor.pools import Lost, Pool, R, T
 
@@ -96,7 +96,7 @@ def _start_worker(packed: bytes, parent: int) -> None:
     # Ctrl-C reaches the whole process group; the parent alone decides what happens then.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # tqdm's own lock is a named semaphore, which a worker that is killed would leave behind.
-    TqdmDefaultWriteLock.mp_lock = None
+    tqdm.set_lock(threading.RLock())
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
 
 

@@ -10,7 +10,8 @@ from pydantic import PositiveInt
 
 from outbreaklab.options import options
 
-T, R = TypeVar("T"), TypeVar("R")
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 @dataclass(frozen=True)

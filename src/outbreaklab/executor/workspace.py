@@ -28,7 +28,7 @@ def install_modules(sources: dict[str, bytes]) -> None:
     for path, source in sources.items():
         (root / path).parent.mkdir(parents=True, exist_ok=True)
         (root / path).write_bytes(source)
-    sys.path.append(str(root))
+    sys.path.insert(0, str(root))
 
 
 def code_fingerprint() -> str:

@@ -17,7 +17,7 @@ def _line_style(method: str) -> dict[str, Any]:
     """A method looks the same in every plot."""
     if method == "random":
         return {"color": GREY, "ls": "--"}
-    others = [name for name in METHODS if name != "random"]
+    others: list[str] = [name for name in METHODS if name != "random"]
     return {"color": (*COLOURS, "k")[others.index(method)]}
 
 

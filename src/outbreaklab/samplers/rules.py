@@ -68,7 +68,8 @@ def hybrid(
         (explores & first, follow_leader(x, best, spent, rng)),
         (explores, angled),
     ]
-    moved = np.select(*zip(*moves, strict=True), default=attack(x, best, spent, rng))
+    chosen, positions = zip(*moves, strict=True)
+    moved = np.select(chosen, positions, default=attack(x, best, spent, rng))
     return moved, np.where((~circles & explores & ~first)[:, 0], turned, angles)
 
 

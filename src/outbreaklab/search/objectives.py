@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -47,7 +48,7 @@ def checked_objectives(names: Sequence[str], headline: str) -> tuple[str, ...]:
     return tuple(names) or (headline,)
 
 
-def direction(objective: str) -> str:
+def direction(objective: str) -> Literal["minimize", "maximize"]:
     return "maximize" if objective in _HIGHER_IS_BETTER else "minimize"
 
 

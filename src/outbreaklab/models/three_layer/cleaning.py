@@ -13,10 +13,9 @@ class Cleaner(TransformerMixin, BaseEstimator):
 
     def fit(self, X: np.ndarray, y: Any = None) -> Self:
         known = np.where(np.isnan(X).all(axis=0), 0, X)
-        self.low_, self.median_, self.high_ = (
-            np.nanquantile(known, level, axis=0, method=method)
-            for level, method in ((_TAIL, "lower"), (0.5, "linear"), (1 - _TAIL, "higher"))
-        )
+        self.low_ = np.nanquantile(known, _TAIL, axis=0, method="lower")
+        self.high_ = np.nanquantile(known, 1 - _TAIL, axis=0, method="higher")
+        self.median_ = np.nanmedian(known, axis=0)
         return self
 
     def transform(self, X: np.ndarray) -> np.ndarray:

@@ -56,6 +56,8 @@ class _ThreeLayers(BaseEstimator, ABC):
         "random_state": ["random_state"],
     }
     _svm_space: ClassVar[dict[str, BaseDistribution]] = _SVM_SPACE
+    features_: np.ndarray
+    svm_params_: dict[str, float]
 
     def __init__(
         self,
@@ -147,7 +149,10 @@ class _ThreeLayers(BaseEstimator, ABC):
                 self.selection_trials,
                 self.seed_,
             )
-            self.features_ = selection.features(best)
+            # With few features or trials, the search may never have tried keeping them all.
+            everything = dict.fromkeys(best, 1.0)
+            if self.n_features or selection.fitness(best) <= selection.fitness(everything):
+                self.features_ = selection.features(best)
         inputs = inputs[:, self.features_]
 
         def error(params: dict[str, float]) -> float:

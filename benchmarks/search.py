@@ -1,0 +1,122 @@
+"""Searches and sweeps against the plain scripts in search_peers.py, from process start to end.
+
+python benchmarks/search.py         a 50-trial, 5-fold MLP search against Optuna + Lightning + MLflow
+python benchmarks/search.py sweep   a 20-config, 5-fold sweep against a Hydra multirun
+python benchmarks/search.py scale   how the time of a tracked study grows from 250 to 1,000 trials
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import pandas as pd
+
+from outbreaklab.api.job import Job
+from outbreaklab.config.compose import compose
+from outbreaklab.data.sources.download import Unavailable
+from outbreaklab.executor.local import THREAD_VARIABLES, cores
+
+OURS = [sys.executable, "-m", "outbreaklab"]
+PEERS = [sys.executable, str(Path(__file__).with_name("search_peers.py").resolve())]
+TRIALS = 50
+ONE_NETWORK = ["model=mlp", "model.members=1", "cv.refit_every=1"]
+
+
+def _data() -> list[str]:
+    words = ["data=flusight", "data.until=2025-09-30", "cv.end=2025-04-01"]
+    try:
+        Job(compose(words)).data_hash()
+    except Unavailable:
+        return ["data=simulated", "data.regions=50"]
+    return words
+
+
+def _timed(commands: list[list[str]], folder: str) -> float:
+    """Run the commands side by side, each library with one thread."""
+    settings = (
+        os.environ | dict.fromkeys(THREAD_VARIABLES, "1") | {"MLFLOW_DISABLE_TELEMETRY": "true"}
+    )
+    settings.pop("MLFLOW_TRACKING_URI", None)
+    if mirror := settings.get("OUTBREAKLAB_DATA"):
+        settings["OUTBREAKLAB_DATA"] = str(Path(mirror).resolve())
+    started = time.perf_counter()
+    processes = [
+        subprocess.Popen(command, cwd=folder, env=settings, stdout=subprocess.DEVNULL)
+        for command in commands
+    ]
+    if any([process.wait() for process in processes]):  # noqa: C419  (waits for every one)
+        raise RuntimeError(f"{commands[0]} failed")
+    return time.perf_counter() - started
+
+
+def measure() -> list[dict]:
+    """Scores are the winners' WIS on five later folds. Both sides use every core, and prune."""
+    words = [
+        *_data(),
+        *ONE_NETWORK,
+        "cv.folds=10",
+        "cv.stride=2",
+        "search=tpe",
+        "search.holdout=0.5",
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        ours = _timed([[*OURS, "tune", *words, f"search.trials={TRIALS}", "out=ours"]], folder)
+        workers = [
+            [*PEERS, "tune", *map(str, (n, cores(), TRIALS)), *words] for n in range(cores())
+        ]
+        peer = _timed(workers, folder)
+        row = {
+            "case": f"{TRIALS}-trial, 5-fold MLP search",
+            "peer": "Optuna + Lightning + MLflow, median pruning, a process per core",
+            "ours_seconds": ours,
+            "peer_seconds": peer,
+            "target": 4,
+            "ours_score": json.loads(Path(folder, "ours/metrics.json").read_text())["wis"],
+            "peer_score": json.loads(Path(folder, "score.json").read_text()),
+        }
+    return [row]
+
+
+def measure_sweep() -> list[dict]:
+    """Scores are the mean WIS of the configs."""
+    words = [*_data(), *ONE_NETWORK, "cv.folds=5", "cv.stride=2"]
+    grid = ["lr=0.0005,0.001,0.002,0.004,0.008", "weight_decay=0.001,0.01,0.1,1.0"]
+    with tempfile.TemporaryDirectory() as folder:
+        ours = _timed(
+            [[*OURS, "run", "-m", *words, *(f"model.{axis}" for axis in grid), "out=ours"]], folder
+        )
+        Path(folder, "sweep.yaml").write_text("lr: 0\nweight_decay: 0\n")
+        Path(folder, "words.json").write_text(json.dumps(words))
+        peer = _timed([[*PEERS, "-m", *grid]], folder)
+        board = pd.read_csv(Path(folder, "ours/leaderboard.csv"))
+        row = {
+            "case": "20-config, 5-fold MLP sweep",
+            "peer": "Hydra multirun + Lightning + MLflow",
+            "ours_seconds": ours,
+            "peer_seconds": peer,
+            "target": 5,
+            "ours_score": board["wis"][board["model_id"] == "mlp"].mean(),
+            "peer_score": pd.read_csv(Path(folder, "scores.txt"), header=None)[0].mean(),
+        }
+    return [row]
+
+
+def measure_scale() -> list[dict]:
+    """A cheap model, so that what is timed is the sampler, the study's storage and MLflow."""
+    words = ["model=ridge", "data.regions=2", "horizon=1", "cv.folds=2", "plots=false"]
+    rows = []
+    for trials in (250, 1000):
+        with tempfile.TemporaryDirectory() as folder:
+            seconds = _timed([[*OURS, "tune", *words, f"search.trials={trials}"]], folder)
+        rows.append({"trials": trials, "seconds": seconds, "ms_per_trial": 1000 * seconds / trials})
+    return rows
+
+
+if __name__ == "__main__":
+    cases = {"search": measure, "sweep": measure_sweep, "scale": measure_scale}
+    for result in cases[sys.argv[1] if len(sys.argv) > 1 else "search"]():
+        print(json.dumps(result, indent=2))

@@ -1,0 +1,66 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from outbreaklab.executor import Executor, Lost, local
+from outbreaklab.executor.workspace import workspace_modules
+
+TASKS = """
+import os
+
+import numpy
+from threadpoolctl import threadpool_info
+
+
+def work(context, task):
+    if task == "die":
+        os._exit(1)
+    if task == "raise":
+        raise KeyError(task)
+    context.append(task)
+    return os.getpid(), len(context), max(pool["num_threads"] for pool in threadpool_info())
+"""
+
+
+@pytest.fixture
+def work(workspace, monkeypatch):
+    Path("tasks.py").write_text(TASKS)
+    monkeypatch.syspath_prepend(workspace)
+    import tasks
+
+    yield tasks.work
+    del sys.modules["tasks"]
+
+
+def test_workers_share_out_the_cores_and_keep_their_context(work, monkeypatch):
+    for name in local.THREAD_VARIABLES:
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(local, "cores", lambda: 2)
+    with Executor().open([], most=10) as pool:
+        results = [result for _ in range(2) for _, result in pool.map(work, range(5))]
+        with pytest.raises(KeyError):
+            list(pool.map(work, ["raise"]))
+    workers = {pid for pid, _, _ in results}
+    assert pool.size == 2
+    assert len(workers) <= 2 and os.getpid() not in workers
+    assert sum(max(n for own, n, _ in results if own == pid) for pid in workers) == 10
+    assert {threads for *_, threads in results} == {1}
+
+
+def test_a_task_that_kills_its_worker_is_the_only_one_lost(work):
+    with Executor(workers=2).open([], most=5) as pool:
+        results = dict(pool.map(work, [0, 1, "die", 3, 4]))
+    assert {n: isinstance(result, Lost) for n, result in results.items()} == {
+        n: n == 2 for n in range(5)
+    }
+
+
+def test_a_single_task_needs_no_other_process(work):
+    with Executor().open([], most=1) as pool:
+        assert dict(pool.map(work, [0]))[0][0] == os.getpid()
+
+
+def test_only_the_workspaces_own_modules_are_sent_to_other_machines(work):
+    assert workspace_modules() == {"tasks.py": TASKS.encode()}
