@@ -37,7 +37,7 @@ class Toy(Baseline):
     def predict(self, view, dates):
         quantiles = super().predict(view, dates)
         middle = np.median(quantiles, axis=2, keepdims=True)
-        scale = np.nan if self.mood == "nan" else self.scale
+        scale = np.nan if self.mood == "blank" else self.scale
         return scale * middle + self.width * (quantiles - middle)
 '''
 CONFIG = """

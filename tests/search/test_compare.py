@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from optuna.samplers import RandomSampler
 from scipy import optimize, stats
 
 from outbreaklab import api
@@ -16,7 +17,7 @@ class Counted(contests.FunctionContest):
         self.asked = 0
 
     def ask(self, study):
-        self.asked += 1
+        self.asked += not isinstance(study.sampler, RandomSampler)
         return super().ask(study)
 
 
@@ -26,6 +27,13 @@ def test_every_evaluation_counts_towards_the_budget(method):
     (record,) = contests.race(contest, {method: 37}, seed=0)
     assert contest.asked == len(record["best"]) == 37
     assert record["best"][-1] == min(record["best"]) == contest.value(record["params"])
+
+
+def test_all_methods_start_from_the_same_points():
+    records = contests.race(
+        Counted(), dict.fromkeys(["random", "tpe", "gp", "shsoa", "pso"], 5), seed=3
+    )
+    assert len({tuple(record["best"]) for record in records}) == 1
 
 
 @pytest.mark.parametrize("name", contests.FUNCTIONS)

@@ -112,13 +112,13 @@ def test_pruned_trials_are_the_worse_ones_and_are_fitted_less(quick):
 
 
 def test_faulty_trials_are_recorded_and_logged_and_the_rest_go_on(toy, logged):
-    words = (*toy, "executor.workers=1", "model.space.mood={choices:[calm,raises,nan]}", "out=s")
+    words = (*toy, "executor.workers=1", "model.space.mood={choices:[calm,raises,blank]}", "out=s")
     words += ("seed=1",)
     result = api.tune(*words, "search=random", "search.trials=12")
     trials = trials_of(result)
     assert (trials["state"] == "FAIL").equals(trials["mood"] != "calm")
     assert set(trials["error"][trials["mood"] == "raises"]) == {"RuntimeError: out of sorts"}
-    assert trials["error"][trials["mood"] == "nan"].str.contains("no finite forecast").any()
+    assert trials["error"][trials["mood"] == "blank"].str.contains("no finite forecast").any()
     assert {"history.png", "importance.png", "parallel_coordinates.png"} <= {
         path.name for path in Path("s/plots").iterdir()
     }

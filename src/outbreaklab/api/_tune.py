@@ -22,7 +22,7 @@ from outbreaklab.config import Config
 from outbreaklab.config.compose import compose, write_config
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation.backtest import Backtest
-from outbreaklab.executor import Lost
+from outbreaklab.executor import Lost, Pool
 from outbreaklab.files import read_json, write_json
 from outbreaklab.samplers.methods import quiet_optuna
 from outbreaklab.search import summary
@@ -58,6 +58,8 @@ def execute(job: Job) -> Result:
     if job.settings.parts:
         raise UserError("tune searches one config, and this experiment has parts. Add parts={}.")
     search, space, inner = tuning.search, tuning.space, tuning.folds.inner
+    if search.methods:
+        raise UserError("search.methods is for `compare`. For tune, name one, as in search=shsoa.")
     objectives = checked_objectives(search.objectives, inner.headline)
     groups = fold_groups(inner, job.learner(), search.prunes)
     identity = _identity(tuning, objectives)
@@ -67,32 +69,39 @@ def execute(job: Job) -> Result:
         ledger = Ledger(storage, name if search.storage else "study", objectives, identity)
         earlier = sum(trial.state.is_finished() for trial in ledger.trials)
         log = _TrialLog(job, out, ledger, objectives)
-        with log.closed_on_error(), executor.open(tuning, search.batch or search.budget) as pool:
-            study = Study(
-                search,
-                space,
-                ledger,
-                objectives=objectives,
-                groups=groups,
-                seed=job.settings.seed,
-                workers=pool.size,
-            )
-            study.run(partial(tuning.evaluate_on, pool, log.update))
-            winner = _winner(ledger.trials, objectives)
-            ended = pool.map(Tuning.run_held_out, [winner.params])
-            log.update()
-            result = Result(out=out)
-            with recording(job, "tune", result, started) as record:
-                if job.settings.plots:
-                    _plot(tuning, ledger.trials, objectives, record.folder / "plots")
-                _take_over(dict(ended)[0], result, record)
-                _describe(result, tuning, ledger.trials, winner, objectives)
-                record.id = ledger.id
-                write_config(_best(tuning, winner), record.folder / "best.yaml")
-                write_json({"trials": log.records()}, record.folder / TRIALS)
-        if earlier:
-            result.notes.append(f"{earlier} trials had finished before and were kept.")
-        return tracked(job, result)
+        with log.closed_on_error():
+            with executor.open(tuning, search.batch or search.budget) as pool:
+                study = Study(
+                    search,
+                    space,
+                    ledger,
+                    objectives=objectives,
+                    groups=groups,
+                    seed=job.settings.seed,
+                    workers=pool.size,
+                )
+                study.run(partial(tuning.evaluate_on, pool, log.update))
+                result = _conclude(tuning, pool, log, out, started)
+            if earlier:
+                result.notes.append(f"{earlier} trials had finished before and were kept.")
+            return tracked(job, result)
+
+
+def _conclude(tuning: Tuning, pool: Pool, log: "_TrialLog", out: Path, started: float) -> Result:
+    """Write the folder. The study is logged and drawn while a worker scores the winner."""
+    trials, objectives, result = log.ledger.trials, log.objectives, Result(out=out)
+    winner = _winner(trials, objectives)
+    ended = pool.map(Tuning.run_held_out, [winner.params])
+    log.update()
+    with recording(tuning.job, "tune", result, started) as record:
+        if tuning.job.settings.plots:
+            _plot(tuning, trials, objectives, record.folder / "plots")
+        _take_over(dict(ended)[0], result, record)
+        _describe(result, tuning, trials, winner, objectives)
+        record.id = log.ledger.id
+        write_config(_best(tuning, winner), record.folder / "best.yaml")
+        write_json({"trials": log.records()}, record.folder / TRIALS)
+    return result
 
 
 def _digest(content: Any) -> str:
@@ -111,6 +120,7 @@ def _identity(tuning: Tuning, objectives: tuple[str, ...]) -> dict[str, str]:
         "the sampler": search.sampler,
         "search.objectives": objectives,
         "search.holdout": search.holdout,
+        "search.prune": search.prunes,
     } | {key: config.get(key) for key in _SCORING}
     return {name: _digest(part) for name, part in parts.items()}
 

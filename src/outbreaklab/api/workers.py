@@ -1,5 +1,6 @@
 """Running jobs on an executor, whose workers may have no access to this machine's disk."""
 
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -54,4 +55,6 @@ def claimed(folder: Path) -> Iterator[None]:
             raise UserError(
                 f"Another command is working in {folder}. Wait for it, or choose another out=."
             ) from error
+        for unfinished in folder.glob(".writing-*"):
+            shutil.rmtree(unfinished)
         yield

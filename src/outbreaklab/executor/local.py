@@ -1,5 +1,6 @@
 """Worker processes on this machine."""
 
+import gc
 import os
 import pickle
 import signal
@@ -93,6 +94,8 @@ class LocalPool(Pool):
 def _start_worker(packed: bytes, parent: int) -> None:
     global _packed_context
     _packed_context = packed
+    # At the default threshold, the collector takes a good part of the time to import torch.
+    gc.set_threshold(100_000)
     # Ctrl-C reaches the whole process group; the parent alone decides what happens then.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # tqdm's own lock is a named semaphore, which a worker that is killed would leave behind.

@@ -76,7 +76,8 @@ def _parallel_coordinates(axis: Any, trials: pd.DataFrame, space: Space, objecti
         elif kind.single():
             ticks = {0: f"{dimension.examples[0]:g}"}
         else:
-            ticks = {level: f"{to_value(level, kind):.3g}" for level in (-BOUND, 0, BOUND)}
+            marks = (to_value(level, kind) for level in (-BOUND, 0, BOUND))
+            ticks = {to_coordinate(mark, kind): f"{mark:.4g}" for mark in marks}
             heights[:, place] = [np.nan if v is None else to_coordinate(v, kind) for v in values]
         axis.axvline(place, color="k", lw=0.6)
         for height, label in ticks.items():
@@ -88,7 +89,10 @@ def _parallel_coordinates(axis: Any, trials: pd.DataFrame, space: Space, objecti
     complete = trials["value"].notna().to_numpy()
     axis.add_collection(LineCollection(list(lines[~complete]), colors=GREY, lw=0.5, alpha=0.3))
     maximises = direction(objective) == "maximize"
-    shown = trials["value"].dropna().sort_values(ascending=maximises)
+    # The winner comes last: of equal values, the first one on the Pareto front.
+    shown = trials[complete].iloc[::-1]
+    shown = shown.sort_values("pareto", kind="stable") if "pareto" in shown else shown
+    shown = shown["value"].sort_values(ascending=maximises, kind="stable")
     colours = "viridis_r" if maximises else "viridis"
     drawn = axis.add_collection(LineCollection(list(lines[shown.index]), array=shown, cmap=colours))
     axis.plot(*lines[shown.index[-1]].T, color=COLOURS[1], lw=2.5, marker="o")

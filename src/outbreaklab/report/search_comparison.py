@@ -36,7 +36,7 @@ def plot_comparison(tables: dict[str, pd.DataFrame], names: dict[str, str], fold
                 axes[min(columns, len(axes)) - 1].legend(loc="upper left", bbox_to_anchor=(1, 1))
     boards = list(tables["ranks"].groupby(["suite", "evaluations"], sort=False))
     title = "Mean rank with 95% intervals; lower is better"
-    with figure(folder / "ranks.png", title, len(boards), size=(4.2, 3.2)) as axes:
+    with figure(folder / "ranks.png", title, len(boards), columns=2, size=(4.2, 3.2)) as axes:
         for axis, ((suite, evaluations), board) in zip(axes, boards, strict=True):
             axis.hlines(board["method"], board["rank_low"], board["rank_high"])
             axis.plot(board["mean_rank"], board["method"], "o")

@@ -19,6 +19,7 @@ from outbreaklab.models.regression import Examples, examples_by_step
 from outbreaklab.models.three_layer.selection import Selection, forward_folds
 from outbreaklab.models.window_statistics import WindowStatistics
 from outbreaklab.samplers.methods import make_sampler, quiet_optuna
+from outbreaklab.samplers.population import PopulationSampler
 from outbreaklab.search.nesting import Nested
 from outbreaklab.search.objectives import evaluate, measure
 from outbreaklab.search.space import Params, Space
@@ -195,7 +196,7 @@ def race(contest: Contest, budgets: Mapping[str, int], seed: int) -> list[dict[s
         _load_libraries(method)
         best, leader, spent, curve, seconds, held_out = np.inf, {}, 0.0, [], [], {}
         with quiet_optuna():
-            study = optuna.create_study(sampler=make_sampler(method, seed=seed, budget=budget))
+            study = _started(contest, method, seed, budget)
             for count in range(1, budget + 1):
                 started = time.process_time()
                 trial = contest.ask(study)
@@ -219,6 +220,18 @@ def race(contest: Contest, budgets: Mapping[str, int], seed: int) -> list[dict[s
         curves = {"best": curve, "seconds": seconds, "held_out": held_out}
         records.append({"method": method, "params": leader, **curves})
     return records
+
+
+def _started(contest: Contest, method: str, seed: int, budget: int) -> optuna.Study:
+    """Every method begins with the same random points, so that luck there decides no pairing."""
+    sampler = make_sampler(method, seed=seed, budget=budget)
+    study = optuna.create_study(sampler=sampler)
+    if isinstance(sampler, PopulationSampler):
+        # Optuna's own samplers take their first points from this very sequence.
+        draws = optuna.create_study(sampler=make_sampler("random", seed=seed, budget=budget))
+        for _ in range(sampler.population):
+            study.enqueue_trial(contest.ask(draws).params)
+    return study
 
 
 def _load_libraries(method: str) -> None:

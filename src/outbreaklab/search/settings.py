@@ -12,7 +12,7 @@ Methods = Annotated[
     tuple[Method, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 ]
 _SEVERAL_OBJECTIVES = ("tpe", "gp", "random")
-_BATCH = 8
+_BATCH = 10
 # What the population methods plan their steps for, when only time limits a search.
 _ASSUMED_TRIALS = 100
 
@@ -27,7 +27,7 @@ class Search:
     objectives: Names = ()
     holdout: Annotated[float, Field(gt=0, lt=1)] = 0.3
     prune: bool = True
-    keep: Annotated[float, Field(gt=0, lt=1)] = 0.5
+    keep: Annotated[float, Field(gt=0, lt=1)] = 0.33
     batch: PositiveInt | None = None
     population: Annotated[int, Field(ge=2)] | None = None
     storage: str | None = None

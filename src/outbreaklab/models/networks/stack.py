@@ -49,7 +49,7 @@ class MemberDropout:
             self.noise = torch.from_numpy(raw.view(np.uint8)).to(values.device)
         noise, self.noise = self.noise[:, :count], self.noise[:, count:]
         dropped = self.own_levels.to(values.device) if isinstance(rate, OwnRate) else _levels(rate)
-        mask = noise.to(values.dtype).sub_(dropped - 1).clamp_(0, 1).mul_(256 / (256 - dropped))
+        mask = noise.to(values.dtype).ge_(dropped).mul_(256 / (256 - dropped))
         return values * mask.view(values.shape)
 
 
