@@ -39,7 +39,7 @@ def choose(page, label, option):
     page.get_by_role("combobox", name=label).click()
     page.get_by_role("combobox", name=label).press_sequentially(option[:12])
     page.get_by_role("option", name=option, exact=True).click()
-    page.get_by_role("heading", level=1).click()
+    page.mouse.click(5, 400)
 
 
 def download(page, name):

@@ -10,16 +10,19 @@ from helpers import QUICK
 from sklearn import metrics
 
 from outbreaklab import api
+from outbreaklab.data.sources import pieces
 from outbreaklab.data.sources.records import RecordFiles
 from outbreaklab.data.sources.simulated_symptoms import simulate_records
 from outbreaklab.data.sources.table import TableSource
 from outbreaklab.errors import UserError
+from outbreaklab.evaluation import counting
 from outbreaklab.evaluation.columns import EveryColumn
 from outbreaklab.evaluation.counting import load_on
 from outbreaklab.evaluation.folds import CrossValidation
 from outbreaklab.evaluation.kfold import KFold
 from outbreaklab.evaluation.loop import cross_validate
 from outbreaklab.executor import Executor
+from outbreaklab.executor.pools import InProcess
 from outbreaklab.models.baseline import Baseline
 from outbreaklab.models.bayes.model import BayesianNetwork
 from outbreaklab.scoring.classes import calibration, calibration_error, score_classes
@@ -64,6 +67,35 @@ def test_counts_add_over_files(records, folder):
 def test_workers_count_the_same(folder):
     source = RecordFiles(path=folder, target="test_result", counted=False)
     assert load_on(Executor(workers=2), source).fingerprint() == source.load().fingerprint()
+
+
+def test_workers_without_this_disk_are_sent_the_files(folder, monkeypatch):
+    monkeypatch.setattr(InProcess, "shares_disk", False)
+    monkeypatch.setattr(counting, "_BYTES_PER_WAVE", 1)
+    source = RecordFiles(path=folder, target="test_result", counted=False)
+    assert load_on(Executor(workers=1), source).fingerprint() == source.load().fingerprint()
+    (folder / "d.csv").touch()
+    with pytest.raises(UserError, match=r"parts/d\.csv is empty"):
+        load_on(Executor(workers=1), source)
+
+
+@pytest.mark.parametrize("name", ["long.csv", "long.parquet"])
+def test_a_long_file_is_counted_in_pieces(records, monkeypatch, name):
+    def write(rows):
+        if name.endswith("csv"):
+            Path(name).write_text("Clinic export\n\n" + rows.to_csv(index=False, sep=";") + "\n")
+        else:
+            rows.to_parquet(name)
+
+    write(records.assign(remark=np.resize(["a;\n\n\n\n\n\n\n\nb", 'said "no"'], 900)))
+    whole = load(name, counted=True)
+    assert load(name).counts is None
+    monkeypatch.setattr(pieces, "PIECE_BYTES", 5000)
+    monkeypatch.setattr(pieces, "PIECE_ROWS", 250)
+    assert load(name).fingerprint() == whole.fingerprint()
+    write(records.assign(fever=["no"] * 799 + ["yse"] + ["no"] * 100))
+    with pytest.raises(UserError, match=f"{name}, row {803 if name.endswith('csv') else 800},"):
+        load(name)
 
 
 def test_a_filter_may_match_in_some_files_only(records):

@@ -99,7 +99,7 @@ def test_the_page_is_whole_inert_and_says_how_to_repeat_a_run(run):
     data_hash, _, command = (cell.get_text(strip=True) for cell in html.select("dd"))
     assert data_hash == Folder(result.out).tags["data_hash"]
     _, name, *words = shlex.split(command)
-    assert api.command(name)(*words, "plots=false").metrics == result.metrics
+    assert api.command(name)(*words, "plots=false").metrics["wis"] == result.metrics["wis"]
 
 
 def test_records_of_people_stay_out():

@@ -16,6 +16,7 @@ from outbreaklab.data.reading import Sheet, read_sheet
 from outbreaklab.data.reading.numbers import Decimal
 from outbreaklab.data.reading.sheet import plain
 from outbreaklab.data.sources.base import FileOptions, Source
+from outbreaklab.data.sources.pieces import is_long, read_in_pieces
 from outbreaklab.data.sources.severity import GROUP, Rule, header_of, spellings
 from outbreaklab.data.sources.table import (
     ANSWERS,
@@ -98,7 +99,7 @@ class RecordSource(Source):
             notes += self.rule.notes()
         elif self.target:
             target = sheet.require(self.target, "data.target")
-            outcome = self._column(sheet, target, as_text=True)
+            outcome = self._column(tally, target, as_text=True)
         else:
             raise UserError(
                 f"Name the column to predict with data.target=COLUMN. {sheet.name} has "
@@ -106,7 +107,7 @@ class RecordSource(Source):
             )
         as_text = {sheet.require(name, "data.categorical") for name in self.categorical}
         headers = [header_of(sheet, name, "data.features") for name in self.features or sheet.cells]
-        columns = {h: self._column(sheet, h, h in as_text) for h in headers if h != target}
+        columns = {h: self._column(tally, h, h in as_text) for h in headers if h != target}
         known = pd.notna(outcome)
         counts = _keep(tally, known, target, notes).counts
         table = Table(
@@ -118,10 +119,11 @@ class RecordSource(Source):
         )
         return replace(table, counts=counts).counted() if self.counts_rows() else table
 
-    def _column(self, sheet: Sheet, header: str, as_text: bool) -> np.ndarray:
+    def _column(self, tally: Tally, header: str, as_text: bool) -> np.ndarray:
+        sheet = tally.sheet
         codes, texts = sheet.distinct(header)
         stray, said = stray_answers(sheet, header), texts.str.casefold().isin(list(ANSWERS))
-        sure, strays = said.to_numpy()[codes].sum(), stray.sum()
+        sure, strays = tally.counts[said.to_numpy()[codes]].sum(), tally.counts[stray].sum()
         # Only words show a faulty column of answers: 0 and 1 with an occasional 2 is a count.
         in_words = (said & texts.str.fullmatch("[A-Za-z]{2,}")).any()
         faulty = in_words and not as_text and sure >= _ANSWER_SHARE * (sure + strays)
@@ -140,7 +142,7 @@ def _keep(tally: Tally, keep: np.ndarray, needed: str, notes: list[str]) -> Tall
 
 @options
 class RecordFiles(RecordSource, FileOptions):
-    """`path` is a file, a folder of files or a pattern. Several files are counted by default."""
+    """`path` is a file, a folder of files or a pattern. Several files, or a long one, are counted."""
 
     name: str = "records"
     counted: bool | None = None
@@ -158,7 +160,10 @@ class RecordFiles(RecordSource, FileOptions):
         return sorted(map(Path, matches)) or [path]
 
     def counts_rows(self) -> bool:
-        return len(self.files()) > 1 if self.counted is None else self.counted
+        if self.counted is not None:
+            return self.counted
+        first, *others = self.files()
+        return bool(others) or is_long(first)
 
     def decimal_mark(self) -> Decimal | None:
         return self.decimal
@@ -190,7 +195,7 @@ def filtered(tally: Tally, wanted: dict[str, tuple[str, ...]]) -> Tally:
 
 @dataclass(frozen=True, kw_only=True)
 class FileReader:
-    """Reads each file on its own, so that memory follows the largest file and not their sum.
+    """Counts each file, or piece of a large one, on its own, so that memory stays bounded.
 
     Columns are typed only after the files are joined, and so alike in all of them.
     """
@@ -209,13 +214,19 @@ class FileReader:
         return Tally(replace(joined.sheet, name=name), joined.counts)
 
     def __call__(self, path: Path) -> Tally:
-        sheet = read_sheet(
+        sheets = read_in_pieces(path, self._read) if self.counted else [self._read(path)]
+        return functools.reduce(self._add, map(self._as_text, sheets))
+
+    def _read(self, path: Path) -> Sheet:
+        return read_sheet(
             path,
             self.columns,
             encoding=self.encoding,
             sheet=self.worksheet,
             only_expected=self.only_named,
         )
+
+    def _as_text(self, sheet: Sheet) -> Tally:
         tally = self._tally(sheet, None)
         texts = {sheet.require(h): tally.sheet.distinct(sheet.require(h)) for h in sheet.cells}
         cells = pd.DataFrame({h: words.array.take(codes) for h, (codes, words) in texts.items()})
