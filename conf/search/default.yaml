@@ -1,3 +1,3 @@
-# The best sampler of experiment=search_comparison. Options: docs/search.md.
+# TPE has the lowest held-out error in experiment=search_comparison. Options: docs/search.md.
 sampler: tpe
 trials: 50
