@@ -8,6 +8,7 @@ defaults:
   - search: default
   - executor: local
   - tracking: mlflow
+  - categories: default
   - experiment: null
 
 seed: 0

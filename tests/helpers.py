@@ -19,7 +19,7 @@ from outbreaklab.data.sources.csv import CsvSource
 from outbreaklab.scoring.forecasts import HUB_LEVELS
 
 ROOT = Path(__file__).parents[1]
-QUICK = ("tracking=none", "plots=false")
+QUICK = ("tracking=none", "plots=false", "executor.workers=1")
 TINY_MLP = ("model=mlp", "model.steps=30", "model.members=2", "model.hidden=[8]")
 
 

@@ -8,6 +8,7 @@ network:
   _target_: outbreaklab.models.lstm.LSTM
   hidden: 100
   depth: 1
+  skip: false
   members: 1
   batch_size: 32
   weight_decay: 0.0

@@ -58,7 +58,7 @@ def test_attributions_add_up_to_the_raw_median_and_find_the_driver(name, explain
         else model.infer(inputs)[:, 0, KNOTS.index(0.5)]
     )
     np.testing.assert_allclose(found.base + found.values.sum(axis=1), raw, atol=1e-5)
-    assert (found.explainer, found.values.abs().mean().idxmax()) == (explainer, "driver level")
+    assert (found.explainer, found.values.abs().mean().idxmax().split()[0]) == (explainer, "driver")
 
 
 @pytest.mark.parametrize(

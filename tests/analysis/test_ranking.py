@@ -95,7 +95,7 @@ def test_constant_criteria_and_missing_cells_get_defined_results():
         (TABLE.assign(b=[0, 2, 4, 1]), [], "01 is at the bottom of every criterion"),
         (TABLE.assign(b=1, c=1), [], "two numeric criteria"),
         (TABLE.assign(place=list("aabc")), [], "a has several rows"),
-        (TABLE.assign(a=["1", "5", "three", "2"]), [], "row 4, column 'a'"),
+        (TABLE.assign(a=["1", "5", "three", "2"]), [], "c, column 'a': 'three'"),
         (TABLE, ["rank.lowers=[z]"], "no column 'z'"),
     ],
 )

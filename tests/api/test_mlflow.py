@@ -55,7 +55,12 @@ def test_a_sweep_is_a_parent_with_children_and_survives_a_move(monkeypatch, work
     Path("before").mkdir()
     monkeypatch.chdir("before")
     parent = api.run(
-        "model=baseline", "model.window=5,9", "cv.folds=2", "plots=false", multirun=True
+        "model=baseline",
+        "model.window=5,9",
+        "executor.workers=1",
+        "cv.folds=2",
+        "plots=false",
+        multirun=True,
     ).run_id
     children = client().search_runs(["1"], f"tags.mlflow.parentRunId = '{parent}'")
     assert sorted(child.data.params["model.window"] for child in children) == ["5", "9"]

@@ -69,14 +69,14 @@ def test_each_repair_is_listed_in_the_run():
 def test_a_network_forecasts_the_weekday_cycle():
     rows = cases(150, list("ab"), "D")
     rows["value"] = np.random.default_rng(0).poisson(
-        1000 * np.where(rows["date"].dt.weekday == 6, 0.2, 1)
+        1000 * np.where(rows["date"].dt.day_of_week == 6, 0.2, 1)
     )
     rows.to_csv("cases.csv", index=False)
     words = ["data=csv", "data.path=cases.csv", "model=tdnn", "model.steps=100", "model.members=1"]
     summary = api.forecast(*words, *QUICK).tables["summary"]
     np.testing.assert_allclose(
         summary["median"],
-        np.where(summary["target_end_date"].dt.weekday == 6, 200, 1000),
+        np.where(summary["target_end_date"].dt.day_of_week == 6, 200, 1000),
         rtol=0.15,
     )
 
@@ -133,11 +133,21 @@ def test_hubei_and_jordan_download_with_their_pinned_checksums(real_data, monkey
 
 
 ORACLE_FIELDS = {
-    "累计确诊": "total_cases", "当前确诊": "active_cases", "当前重症": "active_severe", "当前疑似": "active_suspected",
-    "治愈": "total_discharges", "死亡": "total_deaths", "新确诊": "new_cases", "新重症": "new_severe",
-    "新疑似": "new_suspected", "新治愈": "new_discharges", "新死亡": "new_deaths", "累计追踪": "total_tracked",
-    "新排除": "released", "当前观察": "monitored",
-}  # fmt: skip
+    "累计确诊": "total_cases",
+    "当前确诊": "active_cases",
+    "当前重症": "active_severe",
+    "当前疑似": "active_suspected",
+    "治愈": "total_discharges",
+    "死亡": "total_deaths",
+    "新确诊": "new_cases",
+    "新重症": "new_severe",
+    "新疑似": "new_suspected",
+    "新治愈": "new_discharges",
+    "新死亡": "new_deaths",
+    "累计追踪": "total_tracked",
+    "新排除": "released",
+    "当前观察": "monitored",
+}
 
 
 def test_extraction_agrees_with_an_independent_parse(real_data):

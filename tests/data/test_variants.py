@@ -63,7 +63,7 @@ def test_a_series_is_unknown_until_its_second_week_in_a_row():
 def test_users_extend_the_lineage_table():
     panel = dataset(*OWN_FILES, "data.lineages.Mine=[AY.4]", "data.variant=Mine")
     assert panel.values[0, -1] == 630
-    with pytest.raises(UserError, match="never held"):
+    with pytest.raises(UserError, match="no sample is Delta"):
         dataset(*OWN_FILES, "data.lineages.Mine=[AY.4]", "data.variant=Delta")
 
 

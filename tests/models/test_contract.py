@@ -20,6 +20,7 @@ from outbreaklab.evaluation.loop import cross_validate
 from outbreaklab.models.transfer import Transferable
 
 MODELS = list(choices("model"))
+PRETRAINED = {"chronos"}
 ORIGIN, CUTOFF = pd.Timestamp("2024-05-04"), pd.Timestamp("2024-05-08")
 
 
@@ -36,8 +37,12 @@ def forecasts(name):
     )
 
 
-FORECASTERS = [name for name in MODELS if forecasts(name)]
-TABLE_MODELS = [name for name in MODELS if name not in FORECASTERS] + [
+FORECASTERS = [
+    pytest.param(name, marks=[pytest.mark.pretrained] * (name in PRETRAINED))
+    for name in MODELS
+    if forecasts(name)
+]
+TABLE_MODELS = [name for name in MODELS if not forecasts(name)] + [
     "baseline",
     "mlp",
     "xgboost",
@@ -139,7 +144,7 @@ def test_a_table_model_repeats_itself_and_never_sees_held_out_outcomes(name, wor
         {"a": rng.normal(size=150), "b": rng.choice(["x", "y"], 150), "c": rng.normal(size=150)}
     )
     rows["y"] = rows["a"] + rng.normal(0, 0.3, 150)
-    if name not in FORECASTERS and name != "variant_paper_mlp":
+    if not forecasts(name) and name != "variant_paper_mlp":
         rows["y"] = np.where(rows["y"] > 0, "high", "low")
     rows.to_csv("table.csv", index=False)
     job = job_for(

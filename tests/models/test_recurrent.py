@@ -50,7 +50,10 @@ def test_stacked_cells_match_torch_in_outputs_and_gradients(ours, theirs, length
 def test_the_papers_networks_have_its_parameter_counts(depth, series, count):
     shape = Shape(inputs=3 * series, window=3, channels=series, steps=3, per_step=series)
     assert (
-        sum(weight.numel() for weight in LSTM(hidden=100, depth=depth).build(shape, 1).parameters())
+        sum(
+            weight.numel()
+            for weight in LSTM(hidden=100, depth=depth, skip=False).build(shape, 1).parameters()
+        )
         == count
     )
 

@@ -11,8 +11,9 @@ import pandas as pd
 from outbreaklab.data import Table
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation import Forecaster, TableModel, View
+from outbreaklab.models.ensemble.pool import Ensemble
 from outbreaklab.models.pooled import KNOTS, PooledForecaster, training_rows
-from outbreaklab.models.regression import Regression
+from outbreaklab.models.regression import StepRegression
 from outbreaklab.models.trees import XGBoost, step_spread
 
 _BACKGROUND_ROWS = 24
@@ -56,11 +57,12 @@ def explain_forecasts(
 
     The rows are the newest windows of every series in each of `views`, of which `keep` are kept.
     """
-    if members := getattr(model, "weighted_members", None):
-        models, weights = zip(*members(), strict=True)
+    if isinstance(model, Ensemble):
+        fitted_on, *views = map(model.cleaned, (fitted_on, *views))
+        models, weights = zip(*model.weighted_members(), strict=True)
         parts = [explain_forecasts(member, fitted_on, views, keep, step) for member in models]
         return Attributions.weighted_sum(parts, weights)
-    if not isinstance(model, PooledForecaster | Regression):
+    if not isinstance(model, PooledForecaster | StepRegression):
         raise UserError(
             f"{type(model).__name__} follows a fixed formula and has no learned inputs to explain. "
             "Explain a network, trees, a scikit-learn estimator or the ensemble."
@@ -73,7 +75,7 @@ def explain_forecasts(
         np.vstack([windows.inputs for windows in newest])[keep], columns=features.names()
     )
     background = training_rows(fitted_on.panel, features, _BACKGROUND_ROWS).inputs
-    if isinstance(model, Regression):
+    if isinstance(model, StepRegression):
         estimator = model.estimators_[min(step, len(model.estimators_) - 1)]
         return _of_estimator(estimator, estimator.predict, inputs, background)
     if isinstance(model, XGBoost):

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from outbreaklab.data import Panel
+from outbreaklab.models.curves.fitting import Curves
 from outbreaklab.models.curves.wave import LTF
 
 _SMOOTHING_DAYS = 15
@@ -58,9 +59,12 @@ def outlook(panel: Panel, model: LTF) -> tuple[pd.DataFrame, pd.DataFrame]:
     """
     length = len(panel.dates)
     times = np.arange(length - 1, -1, -max(1, _ORIGIN_DAYS // panel.step))[::-1]
-    days, heights = model.curves(panel, np.tile(times, (len(panel), 1))).next_peak(
-        times * panel.step
-    )
+    # The newest origin is asked for alone, which gives it the full fit.
+    parts = [
+        model.curves(panel, np.tile(part, (len(panel), 1))).stacked()
+        for part in (times[:-1], times[-1:])
+    ]
+    days, heights = Curves.of(np.concatenate(parts, axis=2)).next_peak(times * panel.step)
     rows = panel.series[["location", "target"]].take(np.arange(len(panel)).repeat(len(times)))
     rows = rows.assign(
         origin=np.tile(panel.dates[times], len(panel)),

@@ -48,9 +48,11 @@ def explain(*words: str) -> Result:
             f"out={folder} would replace the run that is explained. Choose another folder."
         )
     with recording(job, "explain", result, started) as record:
-        record.private = explanation.write(
-            _explainable(folder, job.datasets), result, record.folder
-        )
+        runs = _explainable(folder, job.datasets)
+        record.tags = {
+            "data_hash": " ".join(dict.fromkeys(own.data_hash() for own, _ in runs.values()))
+        }
+        record.private = explanation.write(runs, result, record.folder)
         importance = result.tables["shap_importance"]
         result.table = importance.groupby("run", sort=False).head(
             _SHOWN_INPUTS if importance["run"].nunique() > 1 else 15
@@ -59,8 +61,10 @@ def explain(*words: str) -> Result:
         result.run_id = log_folder(job.tracking, folder)
         with job.tracking.connect() as (client, _):
             for name in set(written(result.out)) - {*record.private, RECORD, "config.yaml"}:
-                log = client.log_artifacts if (result.out / name).is_dir() else client.log_artifact
-                log(result.run_id, str(result.out / name), "explanation")
+                if (path := result.out / name).is_dir():
+                    client.log_artifacts(result.run_id, str(path), f"explanation/{name}")
+                else:
+                    client.log_artifact(result.run_id, str(path), "explanation")
     return result
 
 

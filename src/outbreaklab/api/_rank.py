@@ -88,6 +88,14 @@ def _with_headers(ranker: Ranker, table: Table) -> tuple[Ranker, list[str]]:
             f"{table.name}: column {text[0]!r} holds text, so it cannot be a criterion."
         )
     ignored = [] if ranker.criteria else cells.columns.difference(numeric)
+    for name in ignored:
+        stray = pd.to_numeric(cells[name], errors="coerce").isna()
+        if 0 < stray.mean() <= 0.5 and cells[name][stray].notna().any():
+            row = (stray & cells[name].notna()).idxmax()
+            raise UserError(
+                f"{table.name}, {table.frame[table.id][row]}, column {name!r}: "
+                f"{cells[name][row]!r} is not a number. Correct it, or choose rank.criteria."
+            )
     notes = [f"Columns of text are not criteria: {listed(ignored)}."] if len(ignored) else []
     return replace(ranker, criteria=criteria, lowers=lowers), notes
 

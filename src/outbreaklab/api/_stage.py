@@ -15,6 +15,7 @@ from outbreaklab.config import Config
 from outbreaklab.config.compose import choices, compose, flatten, read_config, write_config
 from outbreaklab.data.sources.base import Source
 from outbreaklab.data.sources.download import Published, mirrored_at
+from outbreaklab.data.sources.hub import PublishedHub
 from outbreaklab.errors import UserError
 from outbreaklab.files import write_csv
 
@@ -51,7 +52,10 @@ def _resolve() -> None:
         for source in _sources(job):
             _require_tracked(name, source)
         write_config(job.config, _RESOLVED / f"{name}.yaml")
-        described = {"sources": sorted({repr(source) for source in _sources(job)})}
+        described = {
+            "sources": sorted({repr(source) for source in _sources(job)}),
+            "submissions": list(job.scope.models),
+        }
         write_config(described, _RESOLVED / f"{name}.data.yaml")
 
 
@@ -64,7 +68,11 @@ def _jobs(job: Job) -> list[Job]:
 
 
 def _sources(job: Job) -> list[Source]:
-    return [s for part in _jobs(job) for s in (part.source, *part.donor_sources.values())]
+    return [
+        s
+        for part in _jobs(job)
+        for s in (part.source, *part.donor_sources.values(), *part.model_donors.values())
+    ]
 
 
 def _require_tracked(name: str, source: Source) -> None:
@@ -87,6 +95,10 @@ def _download(name: str) -> None:
     for part in (part for source in _sources(job) for part in source.parts()):
         if isinstance(part, Published):
             part.copy_to(_RAW / name)
+    for own in _jobs(job):
+        if isinstance(own.source, PublishedHub) and own.scope.models:
+            own.source.clone_with_forecasts(own.scope.models)
+            own.source.copy_to(_RAW / name, [f"model-output/{model}" for model in own.scope.models])
     (_RAW / name / "sources.txt").write_text(
         "".join(sorted({f"{s.name}\n" for s in _sources(job)}))
     )

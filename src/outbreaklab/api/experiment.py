@@ -48,7 +48,7 @@ def run_one(job: Job, out: Path | None = None) -> Result:
         metrics=scorecard.flat_metrics(tables, name, problem.headline)
         | scorecard.transfer_metrics(paired),
         findings=scorecard.verdicts(paired, problem.headline),
-        notes=[*job.dataset.notes, *problem.notes],
+        notes=[*job.dataset.notes, *problem.notes, *job.donor_notes],
     )
     with recording(job, "run", result, started) as record:
         record.headline = problem.headline
@@ -63,7 +63,11 @@ def run_one(job: Job, out: Path | None = None) -> Result:
         elif isinstance(problem, KFold):
             _write_rows(problem, scored, outcomes[name], record)
         if job.settings.plots:
-            _plot_scores(result, outcomes[name].scored, problem.headline, record.folder)
+            # Plots go to MLflow, and a scatter has a dot for each person.
+            dots = outcomes[name].scored[
+                : 0 if getattr(job.dataset, "individuals", False) else None
+            ]
+            _plot_scores(result, dots, problem.headline, record.folder)
         finished = Finished(job, outcomes, scored, result, record.folder)
         if problem.headline == "log_loss":
             from outbreaklab.api.analyses.classes import describe_classifiers
@@ -75,8 +79,7 @@ def run_one(job: Job, out: Path | None = None) -> Result:
 
 
 def provenance(job: Job) -> dict[str, str]:
-    donors = zip(job.donor_sources, job.donors, strict=True)
-    hashes = {f"donor_hash.{name}": donor.fingerprint() for name, donor in donors}
+    hashes = {f"donor_hash.{name}": digest for name, digest in job.donor_hashes().items()}
     return {
         "data_hash": job.data_hash(),
         "digest": job.digest(),

@@ -1,20 +1,20 @@
 """A configuration turned into sources, models and folds."""
 
 import hashlib
-import itertools
 import json
+from collections import ChainMap
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from outbreaklab.api.donors import chained, donor_sources, obtainable, suited
 from outbreaklab.config import Config
 from outbreaklab.config.build import construct, instantiate, with_defaults
 from outbreaklab.config.compose import merged
 from outbreaklab.config.settings import Settings
 from outbreaklab.data import Dataset, Panel
 from outbreaklab.data.sources.base import Source
-from outbreaklab.data.weeks import to_weeks
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation import Forecaster, Model, TableModel
 from outbreaklab.evaluation.backtest import Backtest
@@ -29,7 +29,7 @@ from outbreaklab.models.transfer import Transfer
 from outbreaklab.tracking.store import Tracking
 
 BASELINE, CONTROL = "baseline", "control"
-_NOT_MODEL_OPTIONS = ("name", "space", "transfer")
+_NOT_MODEL_OPTIONS = ("name", "space", "transfer", "donors")
 
 
 @dataclass
@@ -60,13 +60,19 @@ class Job:
         }
         transfer = dict(settings.transfer)
         self.transfer_name = transfer.pop("name")
-        chained = _chained_donors(
-            settings.data, transfer.pop("by", None), transfer.pop("order", ())
+        links = chained(settings.data, transfer.pop("by", None), transfer.pop("order", ()))
+        self.donor_sources = donor_sources(
+            (transfer.pop("donors", None) or {}) | links, "transfer.donors"
         )
-        self.donor_sources: dict[str, Source] = {
-            name: instantiate({"name": name} | donor, f"transfer.donors.{name}")
-            for name, donor in ((transfer.pop("donors", None) or {}) | chained).items()
-        }
+        # A model may bring donors of its own, which those of a transfer replace.
+        brought = [
+            model.get("donors") or {} for model in (*settings.rivals.values(), settings.model)
+        ]
+        self.model_donors = (
+            {}
+            if self.donor_sources
+            else donor_sources(dict(ChainMap(*brought[::-1])), "model.donors")
+        )
         self.transfer = construct(Transfer, transfer, "transfer")
         self.cv = construct(CrossValidation, settings.cv, "cv")
         self.scope = construct(Scope, settings.score, "score")
@@ -97,22 +103,24 @@ class Job:
         )
 
     @cached_property
-    def donors(self) -> list[Any]:
-        return [self._donor(name, source) for name, source in self.donor_sources.items()]
+    def _donors(self) -> tuple[dict[str, Dataset], list[str]]:
+        own, load = self.dataset, self.datasets.load
+        if self.model_donors:
+            return obtainable(self.model_donors, own, load)
+        return {
+            name: suited(name, source, own, load) for name, source in self.donor_sources.items()
+        }, []
 
-    def _donor(self, name: str, source: Source) -> Dataset:
-        own = self.dataset
-        donor = self.datasets.load(source.as_donor_for(own))
-        if type(donor) is not type(own):
-            raise UserError(f"transfer.donors.{name}: a panel and a table cannot teach each other.")
-        if isinstance(own, Panel) and isinstance(donor, Panel) and donor.step != own.step:
-            if donor.step > own.step:
-                raise UserError(
-                    f"transfer.donors.{name} is weekly and the data is daily. Set "
-                    "data.frequency=weekly, or choose a daily donor such as transfer=simulated."
-                )
-            return to_weeks(donor)
-        return donor
+    @property
+    def donors(self) -> list[Any]:
+        return list(self._donors[0].values())
+
+    @property
+    def donor_notes(self) -> list[str]:
+        return self._donors[1]
+
+    def donor_hashes(self) -> dict[str, str]:
+        return {name: donor.fingerprint() for name, donor in self._donors[0].items()}
 
     @cached_property
     def problem(self) -> Problem:
@@ -195,16 +203,6 @@ class Job:
         job = Job(self.config, self.datasets)
         job.source = job.source.newest()
         return job
-
-
-def _chained_donors(data: Config, option: str | None, order: Any) -> dict[str, Config]:
-    """The same source with `option` set to each entry of `order` that precedes its own."""
-    if not option:
-        return {}
-    order, own = [str(entry) for entry in order], data.get(option)
-    own = [str(entry) for entry in own] if isinstance(own, list) else [str(own)]
-    earlier = itertools.takewhile(lambda entry: entry not in own, order)
-    return {entry: data | {option: entry} for entry in earlier}
 
 
 def slug(label: str) -> str:

@@ -1,6 +1,7 @@
 """The terminal. Nothing heavy is imported until a command runs."""
 
 import argparse
+import gc
 import sys
 from collections.abc import Sequence
 
@@ -49,6 +50,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     arguments = parser.parse_intermixed_args(argv or ["--help"])
     if arguments.multirun and arguments.command != "run":
         parser.error("-m sweeps only `run`")
+    # Importing torch and MLflow makes many objects and little garbage.
+    gc.set_threshold(100_000)
     try:
         from outbreaklab.cli.display import show, show_config
 

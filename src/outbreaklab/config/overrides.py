@@ -12,7 +12,7 @@ from hydra.errors import HydraException
 from outbreaklab.errors import UserError
 
 _TEXT_KEYS = re.compile(
-    r"(out|from|run|name|round|(data|score|tracking|rank|explain|team|query)\..+|transfer\.(order|donors\..+))"
+    r"(out|from|run|also|register|name|round|(data|score|tracking|rank|explain|team|query)\..+|transfer\.(order|donors\..+))"
 )
 _PATH_KEYS = re.compile(r"(.*\.)?(out|from|run|path|uri|reports|indicators)")
 _KEYWORDS = {"null": None, "true": True, "false": False}

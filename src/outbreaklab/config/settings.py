@@ -9,7 +9,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 
 from outbreaklab.config import Config
 from outbreaklab.config.build import construct
-from outbreaklab.options import options
+from outbreaklab.options import Names, options
 
 Level = Annotated[float, Field(gt=0, lt=1)]
 
@@ -40,6 +40,11 @@ class Settings:
     repeats: PositiveInt = 1
     horizon: Annotated[int, Field(ge=1, le=366)] | None = None
     quantiles: Annotated[tuple[Level, ...], Field(min_length=1)] | None = None
+    also: Names = ()
+    categories: Config = field(default_factory=dict)
+    thresholds: tuple[float, ...] = ()
+    team: Config = field(default_factory=dict)
+    register: str | None = None
     round: date | None = None
     plots: bool = True
     out: Path | None = None

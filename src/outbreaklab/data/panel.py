@@ -4,6 +4,7 @@ import datetime as dt
 import hashlib
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -137,6 +138,19 @@ class Panel(Storable):
     def as_of(self, day: Day) -> Self:
         """What had been published by `day`: no trace remains of later values, series or dates."""
         day = _as_day(day)
+        # A donor that ended long ago gives every origin the same object, and so the same work.
+        if (
+            self.releases is None
+            and day - self.delay >= self.start + self.step * self.cube.shape[1]
+        ):
+            return self._all_known
+        return self._known_by(day)
+
+    @cached_property
+    def _all_known(self) -> Self:
+        return self._known_by(self.start + self.step * self.cube.shape[1] + self.delay)
+
+    def _known_by(self, day: np.datetime64) -> Self:
         if self.releases is None:
             known = self.between(end=day - self.delay)
         else:
@@ -144,7 +158,20 @@ class Panel(Storable):
             known = replace(
                 self, releases=releases, cube=releases.latest(self.cube.shape)
             ).between()
+        known = known._without_empty_signals()
         return replace(known, censored=None, corrections=None, rounds=None, notes=())
+
+    def _without_empty_signals(self) -> Self:
+        stated = np.append(True, np.isfinite(self.cube[:, :, 1:]).any(axis=(0, 1)))
+        if stated.all():
+            return self
+        releases = self.releases and self.releases.take(stated[self.releases.signal])
+        return replace(
+            self,
+            cube=self.cube[:, :, stated],
+            signals=tuple(compress(self.signals, stated[1:])),
+            releases=releases and replace(releases, signal=(stated.cumsum() - 1)[releases.signal]),
+        )
 
     def between(
         self, start: Day | None = None, end: Day | None = None, *, ever: bool = False
@@ -206,6 +233,10 @@ class Panel(Storable):
 
     def fingerprint(self) -> str:
         """A hash of the content, the same however the file was spelled or sorted."""
+        return self._fingerprint
+
+    @cached_property
+    def _fingerprint(self) -> str:
         shape = (self.start, self.step, self.delay, self.signals, self.cumulative, self.ceiling)
         digest = hashlib.sha256((repr(shape) + self.series.to_csv()).encode())
         parts = [self.cube, *(vars(self.releases).values() if self.releases else ())]

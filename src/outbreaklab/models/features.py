@@ -1,6 +1,6 @@
 """The inputs that pooled models learn from: a recent window of each series, and its context.
 
-Values are fourth roots divided by the series' recent peak, so that places of any size, and
+Values are fourth roots divided by a recent level of the series, so that places of any size, and
 donors in other units, look alike. Targets are changes on that scale.
 """
 
@@ -12,15 +12,32 @@ import numpy as np
 import pandas as pd
 
 from outbreaklab.data import Panel
+from outbreaklab.data.repairs import KINDS
 from outbreaklab.models.roots import Roots, fill_forward
 from outbreaklab.storage import Storable
 
 # Brings typical changes to about one, where networks learn best.
-GAIN = 8.0
+GAIN, _PEER_GAIN = 7.0, 8.0
+_MOST_NEIGHBOURS = 500
+_DAILY_NAMES = (
+    *(f"weekday share {day}" for day in range(1, 8)),
+    "silent days",
+    "silent the day before",
+    "silent last day",
+)
+_SEASON_NAMES = (
+    "season cos",
+    "season sin",
+    "near Christmas",
+    "before Christmas",
+    "last year's change",
+)
 _PEAK_MEMORY_DAYS = 730
 _CONTEXT_WEEKS = (4, 13, 26, 52)
 _CHRISTMAS = np.datetime64("2000-12-25")
-_PATTERN_WEEKS, _PATTERN_FADE = 4, 0.7
+# The last week counts twice.
+_PATTERN_WEEKS = (1, 1, 2, 3, 4, 5)
+YOUNG_DAYS = 364
 _SEASONAL_DAYS = 550
 _YEAR = 365.2425
 
@@ -51,6 +68,8 @@ class Features(Storable):
     Attributes:
         seasonal: Whether the time of year is an input.
         daily: Whether the series is taken apart into a seven-day mean and a weekday pattern.
+        young: Whether the dataset is short, so that donors are cut into pieces as short.
+        lone: Whether the dataset has no peers, so that donors' series have none either.
         bounds: The lowest and highest value of each input, to which windows are clipped.
     """
 
@@ -59,6 +78,8 @@ class Features(Storable):
     signals: tuple[str, ...] = ()
     seasonal: bool = True
     daily: bool = False
+    young: bool = False
+    lone: bool = False
     bounds: np.ndarray | None = field(default=None, compare=False)
 
     @classmethod
@@ -78,6 +99,8 @@ class Features(Storable):
             steps=steps,
             signals=panels[0].signals,
             daily=panels[0].step == 1,
+            young=len(panels[0].dates) * panels[0].step < YOUNG_DAYS,
+            lone=panels[0].series["location"].nunique() == 1,
             seasonal=long_enough if seasonal is None else seasonal,
         )
 
@@ -94,89 +117,111 @@ class Features(Storable):
 
     def names(self) -> list[str]:
         lags = [f"{name} lag {lag}" for lag in range(self.window)[::-1] for name in self.channels]
-        context = [
-            *("level", "peer level", "count size", "roughness", "history length", "is donor"),
+        return [
+            *lags,
+            *("level", "peer level", "neighbours' change", "neighbours' level"),
+            *("count size", "roughness", "history length", "is donor"),
             *(f"mean of {weeks} weeks" for weeks in _CONTEXT_WEEKS),
             *(f"{signal} level" for signal in self.signals),
+            *(_SEASON_NAMES if self.seasonal else ()),
+            *(_DAILY_NAMES if self.daily else ()),
         ]
-        season = [
-            "season cos",
-            "season sin",
-            "near Christmas",
-            "before Christmas",
-            "last year's change",
-        ]
-        return [*lags, *context, *(season if self.seasonal else [])]
 
     def windows(
         self, panel: Panel, rows: np.ndarray, times: np.ndarray, *, donor: bool = False
     ) -> Windows:
         """The inputs for series `rows` at `times`."""
-        roots = Roots.of(panel.values)
+        roots, seen, week = Roots.of(panel.values), np.isfinite(panel.values), 7 // panel.step
         level = panel.repaired().smooth if self.daily else fill_forward(panel.values)
         root = roots.of_values(level)
         peak = _trailing_peak(root, _PEAK_MEMORY_DAYS // panel.step)
-        seen = np.isfinite(panel.values)
-        week = 7 // panel.step
-        row, lags = rows[:, None], np.maximum(times[:, None] - np.arange(self.window)[::-1], 0)
-        at = times[:, None]
-        now, scale = root[rows, times], peak[rows, times]
-
-        def from_now(values: np.ndarray) -> np.ndarray:
-            return (values.T - now).T * GAIN / (scale if values.ndim == 1 else scale[:, None])
-
-        changes = np.diff(root, prepend=root[:, :1]) / peak
-        kind = pd.factorize(panel.series["target"])[0]
-        peer_path = _peer_means(changes, seen, kind).cumsum(axis=1) * GAIN
+        row, at = rows[:, None], times[:, None]
+        lags = np.maximum(at - np.arange(self.window)[::-1], 0)
+        now, top = root[rows, times], peak[rows, times]
+        # Halfway between the peak and the present, so that quiet weeks also weigh in the loss.
+        scale = np.sqrt(now * top)
+        gain = GAIN / scale
+        changes, height = np.diff(root, prepend=root[:, :1]) / peak, root / peak
+        kind = np.arange(len(panel)) if self.lone else pd.factorize(panel.series["target"])[0]
+        peer_path = _peer_means(changes, seen, kind).cumsum(axis=1) * _PEER_GAIN
+        near_change, near_height = _neighbours(root, peak, seen, kind, 2 * week)
         signals = [_signal(panel, name) for name in self.signals]
         sequence = [
-            from_now(root[row, lags]),
-            peer_path[kind[row], lags] - peer_path[kind[rows], times][:, None],
-            *(4 * (root[row, lags] - root[row, at]) / top[row, at] for root, top in signals),
+            (root[row, lags] - now[:, None]) * gain[:, None],
+            peer_path[kind[row], lags] - peer_path[kind[row], at],
+            *(4 * (own[row, lags] - own[row, at]) / high[row, at] for own, high in signals),
         ]
-        anchor = np.repeat(now[:, None], self.steps, axis=1)
-        if self.daily:
-            pattern, own = _weekday_pattern(panel.values, level, rows, times), roots.take(rows)
-            anchor = own.of_values(level[row, at] * pattern[:, np.arange(self.steps) % 7])
-            usual = own.of_values(level[row, lags] * pattern[:, np.arange(-self.window, 0) % 7])
-            excess = np.nan_to_num(own.of_values(panel.values[row, lags]) - usual)
-            sequence.append(np.clip(excess * GAIN / scale[:, None], -4, 4))
-        bends = np.abs(np.diff(changes, prepend=0))
         context = [
-            4 * (now / scale - 0.7),
-            4 * (_peer_means(root / peak, seen, kind)[kind[rows], times] - 0.7),
-            4 * roots.offset[rows] ** 0.25 / scale - 1,
-            GAIN * _trailing_mean(bends, rows, times, 8 * week),
+            4 * (now / top - 0.7),
+            4 * (_peer_means(height, seen, kind)[kind[rows], times] - 0.7),
+            2 * _PEER_GAIN * near_change[rows, times],
+            4 * near_height[rows, times],
+            4 * roots.offset[rows] ** 0.25 / top - 1,
+            _PEER_GAIN * _trailing_mean(np.abs(np.diff(changes, prepend=0)), rows, times, 8 * week),
             np.minimum(seen.cumsum(axis=1)[rows, times] * panel.step / 365, 1) - 1,
             np.full(len(rows), float(donor)),
-            *(from_now(_trailing_mean(root, rows, times, n * week)) / 2 for n in _CONTEXT_WEEKS),
-            *(2 * root[rows, times] / top[rows, times] - 1 for root, top in signals),
+            *(
+                (_trailing_mean(root, rows, times, n * week) - now) * gain / 2
+                for n in _CONTEXT_WEEKS
+            ),
+            *(2 * own[rows, times] / high[rows, times] - 1 for own, high in signals),
         ]
         if self.seasonal:
-            year_ago = times - 364 // panel.step
+            year_ago = times - 52 * week
             then, after = (root[rows, np.clip(year_ago + n * week, 0, times)] for n in (0, 3))
+            context += [*_time_of_year(panel.dates[times]), (after - then) * (year_ago >= 0) * gain]
+        anchor, own_roots = np.repeat(now[:, None], self.steps, axis=1), roots.take(rows)
+        if self.daily:
+            pattern = _weekday_pattern(panel.values, level, rows, times)
+            anchor = own_roots.of_values(level[row, at] * pattern[:, np.arange(self.steps) % 7])
+            usual = own_roots.of_values(
+                level[row, lags] * pattern[:, np.arange(-self.window, 0) % 7]
+            )
+            excess = np.nan_to_num(own_roots.of_values(panel.values[row, lags]) - usual)
+            sequence.append(np.clip(excess * gain[:, None], -4, 4))
+            silent = panel.repaired().kind == KINDS.index("no report (zero)")
+            unexpected = silent[row, lags[:, -2:]] & (usual[:, -2:] > 0.7 * now[:, None])
             context += [
-                *_time_of_year(panel.dates[times]),
-                (after - then) * (year_ago >= 0) * GAIN / scale,
+                np.sqrt(pattern) - 1,
+                3 * np.sqrt(_trailing_mean(silent, rows, times, 28)),
+                2 * unexpected,
             ]
         inputs = np.column_stack([np.stack(sequence, axis=2).reshape(len(rows), -1), *context])
         if self.bounds is not None:
             inputs = np.clip(inputs, *self.bounds)
-        return Windows(inputs.astype(np.float32), anchor, scale, roots.take(rows))
+        return Windows(inputs.astype(np.float32), anchor, scale, own_roots)
+
+
+def _neighbours(
+    root: np.ndarray, peak: np.ndarray, seen: np.ndarray, kind: np.ndarray, span: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """How the places that have moved most like each series now differ: in change, and in height."""
+    if len(root) > _MOST_NEIGHBOURS:
+        return np.zeros(root.shape), np.zeros(root.shape)
+    change = (root - root[:, np.maximum(np.arange(root.shape[1]) - span, 0)]) / peak
+    change = (change - _peer_means(change, seen, kind)[kind]) * seen
+    unit = change / (np.linalg.norm(change, axis=1, keepdims=True) + 1e-9)
+    likeness = np.maximum(unit @ unit.T, 0) ** 2 * (kind[:, None] == kind)
+    np.fill_diagonal(likeness, 0)
+    likeness /= likeness.sum(axis=1, keepdims=True) + 1e-9
+    height = root / peak
+    return likeness @ change, likeness @ height - likeness.sum(axis=1, keepdims=True) * height
 
 
 def _weekday_pattern(
     values: np.ndarray, level: np.ndarray, rows: np.ndarray, times: np.ndarray
 ) -> np.ndarray:
     """For the next seven days, the multiple of the level that their weekday has lately brought."""
-    days = times[:, None, None] + 1 + np.arange(7) - 7 * np.arange(1, _PATTERN_WEEKS + 1)[:, None]
+    days = times[:, None, None] + 1 + np.arange(7)[:, None] - 7 * np.array(_PATTERN_WEEKS)
     row, known = rows[:, None, None], np.maximum(days, 0)
     # A day is compared with the week around it, as far as that was known.
-    around = level[row, np.minimum(known + 3, times[:, None, None])]
-    usable = (days >= 0) & np.isfinite(values[row, known]) & (around > 0)
-    ratios = np.minimum(np.where(usable, values[row, known], 0) / np.where(usable, around, 1), 7)
-    weights = usable * _PATTERN_FADE ** np.arange(_PATTERN_WEEKS)[:, None]
-    pattern = ((ratios * weights).sum(axis=1) + 1e-9) / (weights.sum(axis=1) + 1e-9)
+    own, around = values[row, known], level[row, np.minimum(known + 3, times[:, None, None])]
+    usable = (days >= 0) & np.isfinite(own) & (around > 0)
+    ratios = np.minimum(np.where(usable, own, 0) / np.where(usable, around, 1), 7)
+    mean = (ratios.sum(axis=2, keepdims=True) + 1e-9) / (usable.sum(axis=2, keepdims=True) + 1e-9)
+    # The median ignores holidays. Sparse counts have a median of zero on every day, and no pattern.
+    pattern = np.median(np.where(usable, ratios, mean), axis=2)
+    pattern[(pattern.sum(axis=1) < 3.5) | (level[rows, times] == 0)] = 1
     return pattern / pattern.mean(axis=1, keepdims=True)
 
 

@@ -16,12 +16,14 @@ if TYPE_CHECKING:
 class LSTM(NetworkForecaster):
     """Attributes:
     depth: Layers in the encoder and in the decoder: 1 is E1D1, and 2 is E2D2.
+    skip: Adds a linear map from the inputs to the outputs, which the paper does not have.
     """
 
     cell: Literal["lstm", "gru"] = "lstm"
     hidden: PositiveInt = 32
     depth: PositiveInt = 1
     dropout: Share = 0.0
+    skip: bool = True
     lr: PositiveFloat = 0.01
     batch_size: PositiveInt = 64
     members: PositiveInt = 2
@@ -30,4 +32,6 @@ class LSTM(NetworkForecaster):
     def build(self, shape: Shape, members: int) -> "StackedNetwork":
         from outbreaklab.models.networks.recurrent import EncoderDecoder
 
-        return EncoderDecoder(members, shape, self.cell, self.hidden, self.depth, self.dropout)
+        return EncoderDecoder(
+            members, shape, self.cell, self.hidden, self.depth, self.dropout, self.skip
+        )

@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import PositiveInt
 
-from outbreaklab.evaluation import TableModel
 from outbreaklab.models.networks.training import Shape
 from outbreaklab.models.neural import NetworkForecaster
 from outbreaklab.options import Share, options
@@ -37,8 +36,3 @@ class MLP(NetworkForecaster):
         return Perceptron(
             members, (shape.inputs, *self.hidden, shape.outputs), rates, self.activation
         )
-
-    def for_table(self, classifies: bool) -> TableModel:
-        from outbreaklab.models.tables import NetworkModel
-
-        return NetworkModel(network=self)

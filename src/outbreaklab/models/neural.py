@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from outbreaklab.evaluation import TableModel
 from outbreaklab.models.networks.training import Committee, Shape, Training
 from outbreaklab.models.pooled import KNOTS, PooledForecaster
 from outbreaklab.models.transfer import Lesson
@@ -38,6 +39,11 @@ class NetworkForecaster(PooledForecaster, Training):
     def infer(self, inputs: np.ndarray) -> np.ndarray:
         outputs = self.outputs(self.committee_, inputs).mean(axis=0)
         return outputs.reshape(len(inputs), len(KNOTS), -1).transpose(0, 2, 1)
+
+    def for_table(self, classifies: bool) -> TableModel:
+        from outbreaklab.models.tables import NetworkModel
+
+        return NetworkModel(network=self)
 
     def losses(self) -> pd.DataFrame:
         return self.committee_.losses

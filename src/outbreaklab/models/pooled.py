@@ -3,6 +3,7 @@
 import copy
 from abc import abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import NormalDist
 from typing import Annotated, Self
 
@@ -13,7 +14,7 @@ from outbreaklab.data import Panel
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation import Forecaster, View
 from outbreaklab.evaluation.contracts import FitsTogether
-from outbreaklab.models.features import Features, Windows
+from outbreaklab.models.features import YOUNG_DAYS, Features, Windows
 from outbreaklab.models.transfer import Lesson, Rows, Transferable
 from outbreaklab.options import learned, options
 
@@ -78,7 +79,7 @@ class PooledForecaster(FitsTogether, Forecaster, Transferable):
             # Equal donors become one object, which networks then pretrain on only once.
             key = (panel.fingerprint() if donor else id(panel), features, donor)
             if key not in made:
-                made[key] = training_rows(panel, features, self.max_rows, donor=donor)
+                made[key] = (donor_rows if donor else training_rows)(panel, features, self.max_rows)
             return made[key]
 
         models, lessons = [copy.copy(self) for _ in views], []
@@ -115,6 +116,10 @@ def training_rows(panel: Panel, features: Features, most: int, *, donor: bool = 
     cells = np.flatnonzero(seen & (ahead > so_far))
     if len(cells) > most:
         cells = np.sort(np.random.default_rng(0).choice(cells, most, replace=False))
+    if not len(cells):
+        return Rows(
+            np.empty((0, len(features.names())), "f4"), np.empty((0, features.steps), "f4"), cells
+        )
     rows, times = np.divmod(cells, seen.shape[1])
     windows = features.windows(panel, rows, times, donor=donor)
     padded = np.pad(panel.values, [(0, 0), (0, features.steps)], constant_values=np.nan)
@@ -122,6 +127,25 @@ def training_rows(panel: Panel, features: Features, most: int, *, donor: bool = 
     # Places move together, so validation holds out stretches of time and not single rows.
     block = max(1, min(_BLOCK_DAYS // panel.step, seen.shape[1] // 12))
     return Rows(windows.inputs, windows.to_changes(future).astype(np.float32), times // block)
+
+
+def donor_rows(panel: Panel, features: Features, most: int) -> Rows:
+    """For a young dataset, a long donor is seen as if its record began at many different times.
+
+    Otherwise a short history would look like the start of an epidemic, and its highest value like
+    a season's peak.
+    """
+    length = YOUNG_DAYS // panel.step
+    if not features.young or len(panel.dates) < 2 * length:
+        return training_rows(panel, features, most, donor=True)
+    starts = panel.dates[: -length // 2 : round(0.3 * length)]
+    pieces = [piece for start in starts if len(piece := panel.between(start, start + YOUNG_DAYS))]
+    parts = [
+        training_rows(piece, features, -(-most // len(pieces)), donor=True) for piece in pieces
+    ]
+    return Rows.concat(
+        [replace(rows, blocks=np.full(len(rows), n)) for n, rows in enumerate(parts) if len(rows)]
+    )
 
 
 def interpolation(known: Sequence[float], wanted: Sequence[float]) -> np.ndarray:

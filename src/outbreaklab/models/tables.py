@@ -141,9 +141,9 @@ class NetworkModel(FitsTogether, EncodedModel, Transferable):
                 model = copy.copy(self)
                 prepared[id(view)] = model, model._lesson(view)
         lessons = [prepared[id(view)][1] for view in views]
-        shapes = [
-            Shape(inputs=n.own.inputs.shape[1], per_step=n.own.targets.shape[1]) for n in lessons
-        ]
+        # A recurrent network reads the columns as one sequence, from left to right.
+        sizes = [(lesson.own.inputs.shape[1], lesson.own.targets.shape[1]) for lesson in lessons]
+        shapes = [Shape(inputs=n, window=n, channels=1, per_step=outputs) for n, outputs in sizes]
         loss = "cross_entropy" if views[0].table.classifies else self.loss
         models = [copy.copy(prepared[id(view)][0]) for view in views]
         committees = self.network.train(lessons, shapes, seeds, loss, self.transfer)

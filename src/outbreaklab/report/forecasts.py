@@ -31,7 +31,13 @@ def plot_fans(panel: Panel, forecasts: Forecasts, rows: np.ndarray, title: str, 
     visible = (panel.dates >= start) & (panel.dates <= end)
     series, labels = panel.rows_of(tasks), panel.labels
     wanted = tasks["reference_date"].isin(shown).to_numpy()
-    with figure(path, title, len(rows)) as axes:
+    with figure(
+        path,
+        title,
+        len(rows),
+        columns=3 if len(rows) <= 12 else 5,
+        size=(4.2, 2.8) if len(rows) <= 12 else (3.4, 2.1),
+    ) as axes:
         for axis, row in zip(axes, rows, strict=True):
             axis.plot(
                 panel.dates[visible],

@@ -42,11 +42,12 @@ def plot_scores(
     Forecasts also get the score by horizon, and their intervals' coverage.
     """
     folds, forecasts = tables["folds"], "scores_by_horizon" in tables
-    panels = 1 + ("accuracy" not in own) + 2 * forecasts
+    scatter = len(own) > 0 and "accuracy" not in own
+    panels = 1 + scatter + 2 * forecasts
     with figure(path, title, panels, columns=2, size=(5, 3.2)) as axes:
         _lines(axes[0], folds, "reference_date" if forecasts else "fold", score)
         axes[0].legend(fontsize=8)
-        if "accuracy" not in own:
+        if scatter:
             _against(axes[-1], own)
         if forecasts:
             _lines(axes[1], tables["scores_by_horizon"], "horizon", score)

@@ -1,5 +1,6 @@
 """A hub's observations, in every vintage that it keeps."""
 
+import re
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -8,7 +9,7 @@ import pandas as pd
 
 from outbreaklab.data import Panel
 from outbreaklab.data.assembly import assemble
-from outbreaklab.data.hub.tasks import Tasks
+from outbreaklab.data.hub.tasks import Tasks, forecastable_targets
 from outbreaklab.data.reading import Sheet, parse_dates, parse_numbers, read_sheet
 from outbreaklab.errors import UserError, listed
 
@@ -18,12 +19,18 @@ _COLUMNS = (*_DATES, *_VALUES, "target", "location", "as_of")
 _KEYS = ["location", "date", "as_of"]
 
 
-def read_target_data(hub: Path, tasks: Tasks, signals: tuple[str, ...]) -> Panel:
-    """The target at the hub's locations, with other targets of the hub as `signals`."""
+def read_target_data(hub: Path, tasks: Tasks, signals: tuple[str, ...] | None) -> Panel:
+    """The target at the hub's locations, with other targets as `signals`: by default all there are."""
     files = _time_series_files(hub)
-    wanted = (tasks.target, *signals)
+    others = [name for name in forecastable_targets(hub) if name != tasks.target]
+    wanted = (tasks.target, *(others if signals is None else signals))
     records = pd.concat([_records(_open(path), wanted) for path in files])
-    if missing := sorted(set(wanted) - set(records["target"].unique())):
+    if any(map(_snapshot_day, files)):
+        # Providers may overlap; the later folder by name stands.
+        records = records.drop_duplicates([*_KEYS, "target"], keep="last")
+    found = set(records["target"].unique())
+    signals = tuple(name for name in others if name in found) if signals is None else signals
+    if missing := sorted({tasks.target, *signals} - found):
         raise UserError(f"{files[0]} has no observations of {listed(map(repr, missing))}.")
     if tasks.locations:
         records = records[records["location"].isin(tasks.locations)]
@@ -34,7 +41,7 @@ def read_target_data(hub: Path, tasks: Tasks, signals: tuple[str, ...]) -> Panel
         own = _with_signal(own, other.rename(columns={"value": signal}), keys)
     own = own.assign(target=tasks.target)
     panel = assemble(str(files[0]), own, signals=signals, step=tasks.step)
-    panel.series["population"] = panel.series["location"].map(_populations(hub)).astype(float)
+    panel.series["population"] = panel.series["location"].map(populations(hub)).astype(float)
     return panel
 
 
@@ -56,16 +63,25 @@ def _time_series_files(hub: Path) -> list[Path]:
         for path in sorted((folder / "time-series").rglob("*"))
         if path.suffix in (".parquet", ".csv")
     ]
+    parts = parts or sorted(filter(_snapshot_day, folder.glob("**/snapshots/*.csv*")))
     if not parts:
         raise UserError(
-            f"{folder} has no time-series.csv, time-series.parquet or time-series folder, "
+            f"{folder} has no time-series.csv, time-series.parquet, time-series folder or snapshots, "
             "so there is nothing to forecast from."
         )
     return parts
 
 
+def _snapshot_day(path: Path) -> str | None:
+    """The day of a whole copy of the data that is kept as snapshots/DATE-NAME.csv."""
+    named = re.match(r"\d{4}-\d\d-\d\d", path.name)
+    return named[0] if named and path.parent.name == "snapshots" else None
+
+
 def _open(path: Path) -> Sheet:
     sheet = read_sheet(path, _COLUMNS, only_expected=True)
+    if (day := _snapshot_day(path)) and not sheet.find("as_of"):
+        sheet.cells["as_of"] = day
     # A partitioned data set keeps some columns in folder names, as in as_of=2025-01-08/.
     for folder in path.parent.parts:
         name, is_partition, value = folder.partition("=")
@@ -90,7 +106,7 @@ def _records(sheet: Sheet, wanted: tuple[str, ...]) -> pd.DataFrame:
     return records.assign(as_of=parse_dates(sheet, as_of)) if as_of else records
 
 
-def _populations(hub: Path) -> dict[str, float]:
+def populations(hub: Path) -> dict[str, float]:
     path = hub / "auxiliary-data" / "locations.csv"
     if not path.is_file():
         return {}

@@ -9,7 +9,7 @@ import numpy as np
 
 from outbreaklab.errors import UserError, listed
 
-_STEPS = {"day": 1, "week": 7}
+STEPS = {"day": 1, "week": 7}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +30,7 @@ class Tasks:
     levels: tuple[float, ...]
     step: int
     maximum: float
+    counts: bool
 
 
 def read_config(hub: Path) -> dict[str, Any]:
@@ -65,6 +66,19 @@ def read_tasks(hub: Path, target: str | None) -> Tasks:
         ) from error
 
 
+def forecastable_targets(hub: Path) -> list[str]:
+    return list(_forecastable(read_config(hub)))
+
+
+def task_columns(hub: Path) -> set[str]:
+    return {
+        name
+        for block in read_config(hub)["rounds"]
+        for task in block["model_tasks"]
+        for name in task["task_ids"]
+    }
+
+
 _Entry = tuple[dict[str, Any], dict[str, Any], dict[str, Any]]
 
 
@@ -94,7 +108,7 @@ def _merge(target: str, entries: list[_Entry]) -> Tasks:
     round_, task, metadata = entries[-1]
     ids, quantile = task["task_ids"], task["output_type"]["quantile"]
     unit = metadata.get("time_unit", "week")
-    if unit not in _STEPS:
+    if unit not in STEPS:
         raise UserError(f"Target {target!r} is forecast by {unit}; only days and weeks work.")
     locations = {
         str(name) for _, task, _ in entries for name in allowed(task["task_ids"].get("location"))
@@ -110,6 +124,7 @@ def _merge(target: str, entries: list[_Entry]) -> Tasks:
         required_horizons=tuple(map(int, ids["horizon"].get("required") or [])),
         locations=tuple(sorted(locations)),
         levels=tuple(sorted(map(float, allowed(quantile["output_type_id"])))),
-        step=_STEPS[unit],
+        step=STEPS[unit],
         maximum=float(quantile["value"].get("maximum", np.inf)),
+        counts=metadata.get("target_units") == "count" or quantile["value"]["type"] == "integer",
     )

@@ -252,8 +252,17 @@ def _drop_remarks(sheet: Sheet, keep: np.ndarray) -> None:
         column = sheet.cells.iloc[:, next(n for n, cell in enumerate(cells(row)) if cell)]
         return bool((column == column.iloc[row]).sum() == 1)
 
+    def recurs(row: int) -> bool:
+        later = sheet.cells.iloc[rows[1:200]]
+        return any(cell and (later.iloc[:, n] == cell).any() for n, cell in enumerate(cells(row)))
+
     remarks = []
-    if len(rows) > 2 and not has_digit(rows[0]) and all(map(has_digit, rows[1:20])):
+    if (
+        len(rows) > 2
+        and not has_digit(rows[0])
+        and all(map(has_digit, rows[1:20]))
+        and not recurs(rows[0])
+    ):
         remarks.append(rows[0])
     for row in rows[:0:-1]:
         if not is_footer(row):

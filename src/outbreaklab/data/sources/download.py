@@ -6,7 +6,7 @@ import os
 import shutil
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -17,6 +17,7 @@ from outbreaklab.options import options
 
 GITHUB = "https://raw.githubusercontent.com"
 MIRROR_VARIABLE = "OUTBREAKLAB_DATA"
+_WHOLE = ".whole"
 
 
 class Unavailable(UserError):
@@ -49,16 +50,32 @@ class Published(ABC):
     def mirrored(self) -> bool:
         return bool(os.environ.get(MIRROR_VARIABLE))
 
-    def copy_to(self, mirror: Path) -> None:
-        """Put this source's files where a mirror keeps them."""
+    def copy_to(self, mirror: Path, also: Sequence[str] = ()) -> None:
+        """Put this source's files where a mirror keeps them. `also` names folders of forecasts."""
         source = self.locate()
         for path in source.rglob("[!.]*.*"):
             relative = path.relative_to(source)
-            if path.is_file() and relative.parts[0] not in (".git", "model-output"):
+            wanted = (
+                relative.parts[0] not in (".git", "model-output")
+                or relative.parent.as_posix() in also
+            )
+            if wanted and path.is_file():
                 # Not copytree: it would make the copy of a read-only mirror read-only too.
                 copy = mirror / self.mirror_folder() / relative
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(path, copy)
+
+    def at_hand(self) -> bool:
+        """Whether reading this source needs no download."""
+        return self.mirrored() or (self._cache_folder() / _WHOLE).exists()
+
+    def _cache_folder(self) -> Path:
+        import pooch
+
+        cache = Path(os.environ.get("OUTBREAKLAB_CACHE") or pooch.os_cache("outbreaklab"))
+        return (
+            cache / self.mirror_folder() / hashlib.sha256(self.address().encode()).hexdigest()[:12]
+        )
 
     def locate(self) -> Path:
         """The folder with this source's files, downloaded first unless there is a mirror."""
@@ -70,12 +87,12 @@ class Published(ABC):
                     f"or unset {MIRROR_VARIABLE} to download them."
                 )
             return folder
-        import pooch
-
-        cache = Path(os.environ.get("OUTBREAKLAB_CACHE") or pooch.os_cache("outbreaklab"))
-        version = hashlib.sha256(self.address().encode()).hexdigest()[:12]
-        folder = cache / self.mirror_folder() / version
-        self.download(folder)
+        folder = self._cache_folder()
+        # Once for each source, so that a file that is fetched afresh cannot change mid-run.
+        if not vars(self).get("_fetched"):
+            self.download(folder)
+            (folder / _WHOLE).touch()
+            self._fetched = True
         return folder
 
 
@@ -113,7 +130,7 @@ class PublishedFile(Published):
             raise Unavailable(f"{folder} has no {self.path.name}. Download it from {self.url}.")
         return found[-1]
 
-    def copy_to(self, mirror: Path) -> None:
+    def copy_to(self, mirror: Path, also: Sequence[str] = ()) -> None:
         (mirror / self.mirror_folder()).mkdir(parents=True, exist_ok=True)
         shutil.copyfile(self.file(), mirror / self.mirror_folder() / self.file().name)
 

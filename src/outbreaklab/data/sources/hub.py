@@ -1,5 +1,7 @@
 """Hubverse hubs: any local clone, or a named hub fetched from its repository."""
 
+import datetime as dt
+from contextlib import suppress
 from dataclasses import field, replace
 from pathlib import Path
 from typing import Self
@@ -10,9 +12,10 @@ from tqdm.auto import tqdm
 from outbreaklab.data import Panel
 from outbreaklab.data.hub.calendar import read_rounds
 from outbreaklab.data.hub.target_data import read_target_data
-from outbreaklab.data.hub.tasks import read_tasks
+from outbreaklab.data.hub.tasks import forecastable_targets, read_tasks
 from outbreaklab.data.sources.base import PanelSource
 from outbreaklab.data.sources.download import GITHUB, Published, Unavailable, fetch
+from outbreaklab.errors import UserError
 from outbreaklab.options import Names, options
 
 
@@ -21,14 +24,14 @@ class Hub(PanelSource):
     """A hub's target data and calendar.
 
     Attributes:
-        signals: Other targets of the hub to use as inputs.
+        signals: Other targets of the hub to use as inputs; by default all that have data.
         horizon_offset: Days from a round date to horizon 0, if the hub's files do not show it.
     """
 
     name: str = "hub"
     path: Path
     target: str | None = None
-    signals: Names = ()
+    signals: Names | None = None
     horizon_offset: int | None = None
 
     def clone(self) -> Path:
@@ -44,6 +47,17 @@ class Hub(PanelSource):
         rounds = read_rounds(hub, tasks, panel, self.horizon_offset)
         return replace(panel, name=self._label(), rounds=rounds, ceiling=tasks.maximum)
 
+    def known_offset(self) -> int | None:
+        """The days from a round date to horizon 0, if the hub has the data to tell."""
+        hub = self.clone()
+        for target in [self.target] if self.target else forecastable_targets(hub):
+            with suppress(UserError):
+                tasks = read_tasks(hub, target)
+                return read_rounds(
+                    hub, tasks, read_target_data(hub, tasks, ()), self.horizon_offset
+                ).offset
+        return self.horizon_offset
+
     def _label(self) -> str:
         return self.clone().resolve().name
 
@@ -57,6 +71,8 @@ class PublishedHub(Hub, Published):
         revision: A commit. Forecasts use `branch` instead, and fetch it afresh.
         checksums: SHA-256 by file name, which hold for `revision`.
         models: The submitted models that `score` fetches unless `score.models` names others.
+        snapshots: For a hub without a time-series file, its folders of dated copies. One is
+            looked for in every week from `first_snapshot` on.
     """
 
     url: str = GITHUB
@@ -65,6 +81,8 @@ class PublishedHub(Hub, Published):
     branch: str = "main"
     checksums: dict[str, str] = field(default_factory=dict)
     models: Names = ()
+    snapshots: Names = ()
+    first_snapshot: dt.date | None = None
 
     def newest(self) -> Self:
         return replace(self, revision=self.branch, checksums={})
@@ -93,8 +111,21 @@ class PublishedHub(Hub, Published):
     def download(self, folder: Path) -> None:
         self._fetch(folder, "hub-config/tasks.json", optional=False)
         self._fetch(folder, "auxiliary-data/locations.csv")
-        if not self._fetch(folder, "target-data/time-series.parquet"):
+        self._fetch(folder, "hub-config/model-metadata-schema.json")
+        if self.snapshots:
+            self._fetch_snapshots(folder)
+        elif not self._fetch(folder, "target-data/time-series.parquet"):
             self._fetch(folder, "target-data/time-series.csv", optional=False)
+
+    def _fetch_snapshots(self, folder: Path) -> None:
+        days = np.arange(
+            np.datetime64(self.first_snapshot), np.datetime64(self.until or "today") + 1, 7
+        )
+        for day in tqdm(days, "snapshots", disable=None, leave=False, delay=1):
+            for provider in self.snapshots:
+                name = f"target-data/{provider}/snapshots/{day}-{str(self.target).replace(' ', '_')}.csv"
+                if not (folder / name).is_file():
+                    self._fetch(folder, name)
 
     def clone_with_forecasts(self, models: tuple[str, ...]) -> Path:
         folder = self.locate()

@@ -8,7 +8,7 @@ import numpy as np
 DECAY, PERIOD, FLOOR = (-0.02, 0.005), (60, 400), (0, 2)
 _DECAYS = np.array([-0.02, -0.01, -0.005, -0.0025, 0, 0.0025, 0.005])
 _PERIODS = np.arange(60, 401, 10.0)
-_PHASES = np.arange(64) / 64
+_PHASES = np.arange(256) / 256
 _FITS_PER_CHUNK = 512
 
 

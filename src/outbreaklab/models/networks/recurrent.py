@@ -97,7 +97,7 @@ class StackedGRU(StackedRecurrent):
 
 
 class EncoderDecoder(StackedNetwork):
-    """Layers `encoder1`, ..., `decoder1`, ... and `output`.
+    """Layers `encoder1`, ..., `decoder1`, ..., `output` and optionally `skip`.
 
     Each decoder layer starts from the final state of the encoder layer of its depth, and the
     first reads the top encoder's last output at every step. Inputs beyond the window join each
@@ -105,7 +105,14 @@ class EncoderDecoder(StackedNetwork):
     """
 
     def __init__(
-        self, members: int, shape: Shape, cell: str, hidden: int, depth: int, dropout: float
+        self,
+        members: int,
+        shape: Shape,
+        cell: str,
+        hidden: int,
+        depth: int,
+        dropout: float,
+        skip: bool,
     ) -> None:
         super().__init__()
         self.shape, self.depth, self.rate = shape, depth, dropout
@@ -116,6 +123,7 @@ class EncoderDecoder(StackedNetwork):
                 inputs = first if (name, n) == ("encoder", 1) else hidden
                 self.add_module(f"{name}{n}", layer(members, inputs, hidden))
         self.output = StackedLinear(members, hidden, shape.per_step)
+        self.skip = StackedLinear(members, shape.inputs, shape.outputs) if skip else None
 
     def forward(self, inputs: torch.Tensor, dropout: Dropout) -> torch.Tensor:
         shape, layers = self.shape, list(self.children())
@@ -127,7 +135,8 @@ class EncoderDecoder(StackedNetwork):
             sequence, state = encoder(sequence, shape.window, None)
             states.append(state)
         sequence = dropout(states[-1][0], self.rate)[:, None]
-        for decoder, state in zip(layers[self.depth : -1], states, strict=True):
+        for decoder, state in zip(layers[self.depth : 2 * self.depth], states, strict=True):
             sequence, _ = decoder(sequence, shape.steps, state)
         outputs = self.output(sequence.flatten(1, 2)).unflatten(1, (shape.steps, -1))
-        return outputs.permute(0, 2, 3, 1).flatten(2)
+        outputs = outputs.permute(0, 2, 3, 1).flatten(2)
+        return outputs if self.skip is None else outputs + self.skip(inputs)

@@ -1,0 +1,12 @@
+# neuralforecast's NHITS, as a peer of the ensemble. Use it from the benchmarks folder.
+_target_: peers.NeuralForecast
+kind: nhits
+window: 16
+hidden: 128
+steps: 300
+lr: 0.002
+
+space:
+  window: {choices: [8, 16, 32, 52]}
+  hidden: {choices: [64, 128, 256]}
+  lr: {low: 0.0005, high: 0.01, log: true}

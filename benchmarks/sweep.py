@@ -1,0 +1,39 @@
+"""A grid of 20 configs with five folds each, from the start of the process to its end."""
+
+import re
+import subprocess
+import sys
+
+import pandas as pd
+
+from benchmarks import plain_stack
+from benchmarks.folds import our_words, table_for
+from benchmarks.timing import row, timed
+
+GRID = {"lr": "0.0005,0.001,0.002,0.004,0.008", "weight_decay": "0.0,0.01,0.1,1.0"}
+SETTINGS = plain_stack.Settings(folds=5, seeds=1, epochs=15)
+
+
+def _run(*words: str) -> str:
+    return subprocess.run(
+        [sys.executable, *words], check=True, capture_output=True, text=True
+    ).stdout
+
+
+def ours() -> float:
+    grid = [f"model.{name}={values}" for name, values in GRID.items()]
+    _run("-m", "outbreaklab", "run", "-m", *our_words(SETTINGS), *grid, "out=sweep")
+    return pd.read_csv("sweep/leaderboard.csv").query("model_id == 'mlp'")["mae"].min()
+
+
+def plain() -> float:
+    fixed = [f"{name}={getattr(SETTINGS, name)}" for name in ("folds", "seeds", "epochs")]
+    printed = _run(
+        plain_stack.__file__, "-m", *fixed, *(f"{name}={values}" for name, values in GRID.items())
+    )
+    return min(map(float, re.findall(r"^mae (.+)$", printed, re.MULTILINE)))
+
+
+def measure() -> list[dict]:
+    table_for(SETTINGS, 25)
+    return [row("20-config sweep", "Hydra multirun, plain stack", 5, timed(ours), timed(plain))]

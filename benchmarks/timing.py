@@ -1,0 +1,37 @@
+"""What the benchmarks share."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+
+def timed(work: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
+    start = time.perf_counter()
+    result = work(*arguments)
+    return time.perf_counter() - start, result
+
+
+def row(
+    case: str, peer: str, target: float, ours: tuple[float, float], theirs: tuple[float, float]
+) -> dict:
+    """`ours` and `theirs` are pairs of seconds and score."""
+    return {
+        "case": case,
+        "peer": peer,
+        "ours_seconds": ours[0],
+        "peer_seconds": theirs[0],
+        "target": target,
+        "ours_score": ours[1],
+        "peer_score": theirs[1],
+    }
+
+
+def write_table(rows: int, columns: int, path: str) -> None:
+    """A noisy nonlinear target of the last three columns."""
+    rng = np.random.default_rng(0)
+    inputs = rng.normal(size=(rows, columns))
+    target = inputs[:, -1] + np.tanh(inputs[:, -2]) - 0.5 * inputs[:, -3] + rng.normal(0, 0.3, rows)
+    pd.DataFrame(inputs).add_prefix("x").assign(y=target).to_csv(path, index=False)

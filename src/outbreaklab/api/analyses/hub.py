@@ -1,0 +1,18 @@
+"""A replay beside the forecasts that teams submitted in real time."""
+
+from outbreaklab.api.analyses import Finished
+from outbreaklab.api.hub_scores import HubScorer
+from outbreaklab.options import options
+
+
+@options
+class BesideHub:
+    """Uses the run's `score.models` and `score.reference`."""
+
+    def __call__(self, finished: Finished) -> None:
+        scorer = HubScorer(finished.job)
+        scorer.scored |= {name: outcome.scored for name, outcome in finished.outcomes.items()}
+        scorer.compare(scorer.reference(), finished.result, "hub")
+        finished.result.notes.append(
+            "A replay has hindsight that the teams lacked: its methods were chosen after these seasons."
+        )

@@ -1,0 +1,87 @@
+"""Runs the commands and code of the README and each page, with models shrunk by the workspace."""
+
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+from helpers import ROOT, cases
+
+from outbreaklab.cli import main
+from outbreaklab.config.compose import choices, merged
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(\w+)(?: (\S+))?\n(.*?)^```", re.MULTILINE | re.DOTALL)
+SERVERS = (["ui"], ["app"])
+
+
+def shrink_configs():
+    changes = {
+        ("model", path.stem): yaml.safe_load(path.read_text())
+        for path in (ROOT / "tests/models/quick").glob("*.yaml")
+    }
+    del changes["model", "ensemble"]["donors"]
+    changes |= {("transfer", name): {"steps": 10} for name in ("ilinet", "simulated")}
+    changes |= {("executor", "local"): {"workers": 1}, ("search", "default"): {"trials": 3}}
+    for (group, name), change in changes.items():
+        config = merged(yaml.safe_load(choices(group)[name].read_text()), change)
+        Path("conf", group).mkdir(parents=True, exist_ok=True)
+        Path("conf", group, f"{name}.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
+
+
+def write_example_files():
+    cases().to_csv("cases.csv", index=False)
+    cases().set_axis(["Week", "County", "Admissions"], axis=1).to_csv("admissions.csv", index=False)
+    numbers = np.random.default_rng(0).poisson(50, (40, 4))
+    pd.DataFrame(numbers, columns=["visits", "wait", "staff", "beds"]).rename_axis("clinic").to_csv(
+        "clinics.csv"
+    )
+
+
+def runnable(page):
+    blocks = [block for block in BLOCK.findall(page.read_text()) if block[1] != "no-run"]
+    return (
+        blocks
+        if any(
+            kind == "python" or re.search("^outbreaklab ", text, re.MULTILINE)
+            for kind, _, text in blocks
+        )
+        else []
+    )
+
+
+@pytest.mark.docs
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if runnable(page)], ids=lambda page: page.stem
+)
+def test_the_examples_run(page, real_data):
+    shrink_configs()
+    write_example_files()
+    names = {"__name__": "__main__"}
+    for kind, tag, text in runnable(page):
+        if tag.startswith("file="):
+            Path(tag[5:]).parent.mkdir(parents=True, exist_ok=True)
+            Path(tag[5:]).write_text(text)
+        elif kind == "python":
+            exec(text, names)
+        elif kind == "sh":
+            for words in (
+                shlex.split(line, comments=True) for line in text.replace("\\\n", " ").splitlines()
+            ):
+                if words[:1] == ["outbreaklab"] and words[1:2] not in SERVERS:
+                    main(words[1:])
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        linked = page.parent / target if target else page
+        assert linked.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.+)", linked.read_text(), re.MULTILINE)
+            assert anchor in [
+                re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
+            ]
