@@ -7,7 +7,6 @@ python benchmarks/networks.py memory   peak memory of a run on 50 million record
 import contextlib
 import io
 import resource
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -86,15 +85,16 @@ def measure() -> list[dict]:
     ]
 
 
-def peak_megabytes(files: int = 50, records: int = 1_000_000) -> float:
+def peak_megabytes(files: int = 2, millions: int = 25) -> float:
     """The peak resident memory of one process that counts the files and cross-validates TAN."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name, "records")
         folder.mkdir()
-        first = folder / "0.csv"
-        simulate_records(records).drop(columns="temperature").to_csv(first, index=False)
-        for number in range(1, files):
-            shutil.copy(first, folder / f"{number}.csv")
+        rows = simulate_records(1_000_000).drop(columns="temperature").to_csv(index=False)
+        header, _, million = rows.encode().partition(b"\n")
+        for number in range(files):
+            with (folder / f"{number}.csv").open("wb") as file:
+                file.writelines([header, b"\n", *[million] * millions])
         words = ["run", "data=symptoms", "data.path=records", "model=tan", "executor.workers=1"]
         subprocess.run(
             [sys.executable, "-m", "outbreaklab", *words, "tracking=none"], cwd=name, check=True

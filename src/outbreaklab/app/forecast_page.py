@@ -1,5 +1,6 @@
 """The Forecast page: a backtest of the chosen models, then a forecast from the best of them."""
 
+from datetime import date
 from pathlib import Path
 
 import pandas as pd
@@ -30,7 +31,9 @@ _ROWS = {
 
 
 def _example() -> pd.DataFrame:
-    return Simulated(regions=6).load().to_frame()[["date", "location", "value"]]
+    """Six regions in the middle of a wave."""
+    source = Simulated(locations=tuple(f"region-{n}" for n in range(1, 7)), end=date(2024, 3, 16))
+    return source.load().to_frame()[["date", "location", "value"]].astype({"value": "Int64"})
 
 
 def forecast() -> None:

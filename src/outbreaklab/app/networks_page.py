@@ -17,12 +17,13 @@ from outbreaklab.data.reading import Sheet
 from outbreaklab.data.sources.records import RecordFiles
 from outbreaklab.data.sources.severity import GROUP, WARNING_SIGNS, spellings, symptom_named
 from outbreaklab.data.sources.simulated_symptoms import simulate_records
-from outbreaklab.data.sources.table import NO, YES, stray_answers
+from outbreaklab.data.sources.table import ANSWERS, NO, YES, stray_answers
 from outbreaklab.models.bayes.model import BayesianNetwork
 
 _BY_RULE = "a symptom group, from the severity rule"
 _UNKNOWN = "unknown"
 _QUERY_COLUMNS = 5
+_ANSWERS_PER_TYPO = 20
 
 
 def networks() -> None:
@@ -43,7 +44,7 @@ def networks() -> None:
     first = 0 if _BY_RULE in targets else len(targets) - 1
     target = left.selectbox("What to predict", targets, first, key=f"target{path}")
     others = [header for header in sheet.cells if header != target]
-    answered = [header for header in others if stray_answers(sheet, header).mean() < 0.05]
+    answered = [header for header in others if _holds_answers(sheet, header)]
     features = right.multiselect(
         "From these columns", others, answered or others, key=f"features{path}{target}"
     )
@@ -73,6 +74,12 @@ def networks() -> None:
         st.session_state["networks"] = given, result
     if (done := st.session_state.get("networks")) and done[0] == given:
         _show(done[1])
+
+
+def _holds_answers(sheet: Sheet, header: str) -> bool:
+    codes, texts = sheet.distinct(header)
+    answers = texts.str.casefold().isin(list(ANSWERS)).to_numpy()[codes]
+    return bool(answers.sum() > _ANSWERS_PER_TYPO * stray_answers(sheet, header).sum())
 
 
 def _rule_applies(sheet: Sheet) -> bool:

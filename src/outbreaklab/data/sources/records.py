@@ -246,11 +246,12 @@ class FileReader:
 
     def _add(self, total: Tally, part: Tally) -> Tally:
         first, other = total.sheet, part.sheet
-        if extra := [header for header in other.cells if first.find(header) is None]:
-            raise UserError(
-                f"{other.name} has a column {extra[0]!r} that {first.name} lacks. "
-                "Give all files the same columns, or choose them with data.features=[...]."
-            )
+        for one, another in ((first, other), (other, first)):
+            if lacking := [header for header in one.cells if another.find(header) is None]:
+                raise UserError(
+                    f"{another.name} has no column {lacking[0]!r}, but {Path(one.name).name} has. "
+                    "Give all files the same columns, or choose them with data.features=[...]."
+                )
         aligned = other.cells[[other.require(header) for header in first.cells]]
         cells = pd.concat([first.cells, aligned.set_axis(first.cells.columns, axis=1)])
         # The separator with the most doubt about decimal marks speaks for all files.
