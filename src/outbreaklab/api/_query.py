@@ -130,7 +130,8 @@ def ask(run: Path, given: Mapping[str, str], target: str | None, checklist: Chec
         raise UserError("\n".join([str(error), *findings[:1]])) from error
     if summed := [n for n in network.nodes if n != column and plain(n) not in map(plain, evidence)]:
         findings.append(f"Unknown, and summed out: {listed(summed, 12)}.")
-    known = ", ".join(f"{name}={value}" for name, value in evidence.items())
+    facts = [f"{name}={value}" for name, value in evidence.items()]
+    known = ", ".join([*facts, *["a warning sign"] * bool(among)])
     about_data = [
         n for n in read_json(run / "run.json")["notes"] if "non-commercial" in n or "simulated" in n
     ]

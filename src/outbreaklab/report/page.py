@@ -31,6 +31,7 @@ _MAIN_TABLES = ("ranks", "ranking", "leaderboard", "summary")
 # What the leaderboards show already, and what is too long to read.
 _RANKED = ("leaderboard", "folds", "calibration", "scores")
 _UNREAD = ("forecast", "losses", "shap_values", "convergence")
+_HUB_SCORES = ["model_id", "tasks", "wis", "relative_wis", "mae", "coverage_50", "coverage_95"]
 _SHOWN_INPUTS = 5
 _MAIN_PLOTS = ("fan_chart", "gain", "graph", "shap_comparison", "shap_beeswarm")
 _HALF_PAGE_PIXELS = 760
@@ -118,6 +119,8 @@ def _card(run: Folder, ranked: set[Path]) -> Card:
         main = run.gain()
     elif "shap_importance" in tables:
         main = _top_inputs(run)
+    elif "scores" in tables:
+        main = tables["scores"].filter(_HUB_SCORES)
     pictures = [Picture.of(path) for path in _main_first(run) if wanted(path.stem)]
     return Card(run, main, tables, pictures, [_card(part, ranked) for part in parts])
 

@@ -90,7 +90,10 @@ class Rule:
         unsafe = (
             "This rule can put breathless people in the mildest group. It only reproduces a paper."
         )
-        return [NOT_A_DIAGNOSIS, *[unsafe] * self.unsafe]
+        derived = (
+            "The group is computed from the symptoms, so predicting it only relearns the rule."
+        )
+        return [NOT_A_DIAGNOSIS, derived, *[unsafe] * self.unsafe]
 
     def groups(self, sheet: Sheet) -> np.ndarray:
         """Each row's group as text; None where an unknown symptom leaves it open."""
