@@ -106,15 +106,17 @@ def test_the_classifier_survives_saving(tmp_path):
 
 
 def test_examples_run_from_old_to_new_with_a_gap_that_covers_the_horizon():
-    panel = panel_of(cases(40))
+    rows = cases(40)
+    # The smallest value sets the scale's offset, so it must be among the early ones.
+    rows.loc[rows["date"] == rows["date"].min(), "value"] = 1
+    panel = panel_of(rows)
     features = WindowStatistics.for_panels([panel], window=None, steps=3)
     examples = examples_by_step(panel, features, 1000)
     assert [len(own.targets) for own in examples] == [117, 114, 111]
     assert [own.gap for own in examples] == [2, 5, 8]
     assert examples[0].inputs.shape[1] == len(features.names())
     early = examples_by_step(panel.between(end=panel.dates[20]), features, 1000)[0]
-    # The scale's small offset is the only thing that later values can move.
-    np.testing.assert_allclose(early.inputs[:, :7], examples[0].inputs[:60, :7], atol=0.2)
+    np.testing.assert_array_equal(early.inputs, examples[0].inputs[:60])
 
 
 def test_risk_levels_come_from_the_thresholds_and_the_later_value():
