@@ -120,6 +120,8 @@ def nodes(monkeypatch):
             "HOME": home,
             "RAY_TMPDIR": home,
             "RAY_USAGE_STATS_ENABLED": "0",
+            # The head would still report that statistics are off. With no URL, it cannot.
+            "RAY_USAGE_STATS_REPORT_URL": "",
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": secrets.token_hex(16),
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
