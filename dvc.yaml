@@ -4,6 +4,23 @@ vars:
   - experiments:
       - simulated
       - flusight_transfer
+      - flusight_ensemble
+      - covidhub_ensemble
+      - respicast_ensemble
+      - simulated_variants
+      - variant_transfer
+      - variant_transfer_paper
+      - variant_ranking
+      - variant_ranking_paper
+      - hubei_lstm
+      - hubei_lstm_paper
+      - jordan_waves
+      - jordan_waves_paper
+      - daily_europe
+      - search_comparison
+      - three_layer
+      - symptom_networks
+      - symptom_networks_paper
 
 stages:
   resolve:
@@ -38,11 +55,20 @@ stages:
         - src/outbreaklab/scoring
         - src/outbreaklab/evaluation
         - src/outbreaklab/models
+        - src/outbreaklab/samplers
+        - src/outbreaklab/search
+        - src/outbreaklab/analysis
+        - src/outbreaklab/api/analyses
       outs:
         - experiments/${item}/output
         - experiments/${item}/tables: {cache: false}
       metrics:
         - experiments/${item}/metrics.json: {cache: false}
+
+  report:
+    cmd: ${outbreaklab} report from=experiments out=report
+    deps: [experiments, src/outbreaklab/report]
+    outs: [report]
 
 plots:
   - Simulated epidemic:

@@ -1,3 +1,20 @@
 # Changes to each experiment's config, which `dvc exp run -S +NAME.model.lr=0.01` writes.
 simulated: {}
 flusight_transfer: {}
+flusight_ensemble: {}
+covidhub_ensemble: {}
+respicast_ensemble: {}
+simulated_variants: {}
+variant_transfer: {}
+variant_transfer_paper: {}
+variant_ranking: {}
+variant_ranking_paper: {}
+hubei_lstm: {}
+hubei_lstm_paper: {}
+jordan_waves: {}
+jordan_waves_paper: {}
+daily_europe: {}
+search_comparison: {}
+three_layer: {}
+symptom_networks: {}
+symptom_networks_paper: {}

@@ -30,7 +30,7 @@ def our_words(settings: Settings) -> list[str]:
     shape = {
         "mlp": [f"hidden={settings.hidden}", f"dropout={settings.dropout}", "activation=relu"],
         "tdnn": [f"hidden={settings.hidden[0]}"],
-        "lstm": [f"hidden={settings.hidden[0]}", "skip=false"],
+        "lstm": [f"hidden={settings.hidden[0]}", "skip=false", "dropout=0"],
     }[settings.kind]
     training = [
         *(

@@ -54,6 +54,10 @@ def _timed(commands: list[list[str]], folder: str) -> float:
 
 
 def measure() -> list[dict]:
+    return [*measure_search(), *measure_sweep()]
+
+
+def measure_search() -> list[dict]:
     """Scores are the winners' WIS on five later folds. Both sides use every core, and prune."""
     words = [
         *_data(),
@@ -117,6 +121,6 @@ def measure_scale() -> list[dict]:
 
 
 if __name__ == "__main__":
-    cases = {"search": measure, "sweep": measure_sweep, "scale": measure_scale}
+    cases = {"search": measure_search, "sweep": measure_sweep, "scale": measure_scale}
     for result in cases[sys.argv[1] if len(sys.argv) > 1 else "search"]():
         print(json.dumps(result, indent=2))

@@ -6,7 +6,7 @@ defaults:
 _target_: outbreaklab.models.ensemble.pool.Ensemble
 donors:
   ilinet: {pandemics: false, floor: 0.8}
-pretraining: {steps: 2500, rehearsal: 0.5}
+pretraining: {steps: 2500, rehearsal: 0.5, passes: 15}
 models:
   seasonal:
     _target_: outbreaklab.models.mlp.MLP

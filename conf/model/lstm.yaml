@@ -1,13 +1,15 @@
 # An encoder-decoder LSTM, pooled over locations. depth: 2 is E2D2, and cell: gru a GRU.
 _target_: outbreaklab.models.lstm.LSTM
 cell: lstm
-hidden: 32
+hidden: 16
 depth: 1
 window: null
 lr: 0.01
-steps: 600
+dropout: 0.1
+weight_decay: 0.3
+steps: 500
 batch_size: 64
-members: 2
+members: 4
 
 space:
   lr: {low: 0.001, high: 0.03, log: true}

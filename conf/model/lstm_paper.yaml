@@ -9,6 +9,7 @@ network:
   hidden: 100
   depth: 1
   skip: false
+  dropout: 0.0
   members: 1
   batch_size: 32
   weight_decay: 0.0

@@ -72,7 +72,7 @@ def test_a_workspace_reruns_only_what_changed(workspace, monkeypatch):
 def test_the_projects_pipeline_covers_every_experiment():
     staged = yaml.safe_load((ROOT / "dvc.yaml").read_text())["vars"][1]["experiments"]
     assert sorted(staged) == sorted(yaml.safe_load((ROOT / "params.yaml").read_text()))
-    assert sorted(staged) == list(choices("experiment"))
+    assert sorted(staged) == [name for name in choices("experiment") if not name.endswith("_large")]
     shutil.copy(ROOT / "params.yaml", ".")
     api.stage("resolve")
     assert {f"{name}.yaml" for name in staged} <= {path.name for path in Path("resolved").iterdir()}

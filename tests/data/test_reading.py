@@ -199,3 +199,16 @@ def test_a_table_keeps_codes_and_names_stray_text():
     rows.assign(x=[*range(9), "ten"]).to_csv("table.csv", index=False)
     with pytest.raises(UserError, match="row 11, column 'x'"):
         TableSource(path="table.csv", target="y").load()
+
+
+def test_a_workbook_tells_numbers_from_text_that_looks_like_them():
+    for cell in (1.234, "1.234"):
+        cases(3, ["a"]).assign(value=cell).to_excel(f"{type(cell).__name__}.xlsx", index=False)
+    assert CsvSource(path="float.xlsx").load().values[0, 0] == 1.234
+    with pytest.raises(UserError, match=r"data\.decimal"):
+        CsvSource(path="str.xlsx").load()
+
+
+def test_one_place_typed_in_two_ways_is_one_series():
+    text = "date,location,value\n2024-01-01,North,1\n2024-01-02,north.,2\n2024-01-03,North,3\n"
+    assert (load(text).labels, load(text).values.tolist()) == (["North"], [[1, 2, 3]])

@@ -173,7 +173,7 @@ def test_unfitted_use_fails_clearly(name):
         job.model.predict(job.problem.view(19), job.problem.folds[19].target_dates)
 
 
-@pytest.mark.parametrize("name", ["mlp", "xgboost"])
+@pytest.mark.parametrize("name", ["mlp", "xgboost", "lstm", "tdnn"])
 def test_the_config_shows_the_classs_defaults(name):
     job = Job(compose([f"model={name}"]))
     assert with_defaults({}, job.model) == with_defaults({}, type(job.model)())

@@ -66,7 +66,7 @@ def execute(job: Job) -> Result:
         for name, parts in (("forecast", rows), ("summary", summaries))
     }
     result = Result(
-        title=f"{job.model_name} forecast for {job.dataset.name} from {saved.origin.reference_date}",
+        title=f"{job.model_name} forecast for {Path(job.dataset.name).name} from {saved.origin.reference_date}",
         out=job.out("forecast"),
         table=tables["summary"].drop(
             columns=[saved.round_column, *["target"] * (tables["summary"]["target"].nunique() == 1)]

@@ -77,6 +77,8 @@ class Job:
         self.cv = construct(CrossValidation, settings.cv, "cv")
         self.scope = construct(Scope, settings.score, "score")
         self.tracking = construct(Tracking, settings.tracking, "tracking")
+        if settings.register and not self.tracking.enabled:
+            raise UserError("register= needs MLflow. Remove tracking=none.")
         self.analyses = [instantiate(entry, "analyses") for entry in settings.analyses]
         self.splitter = instantiate(settings.problem, "problem") if settings.problem else None
 
@@ -176,7 +178,7 @@ class Job:
 
     def saved_config(self) -> Config:
         """What repeats this job: every default spelled out, but no output folder or password."""
-        config = merged(self.config, {"out": None, "tracking": {"uri": None}})
+        config = merged(self.config, {"out": None, "register": None, "tracking": {"uri": None}})
         built: Config = {"data": self.source, "model": self.model, "cv": self.cv}
         if self.donor_sources:
             built["transfer"] = self.transfer

@@ -18,6 +18,7 @@ from outbreaklab.config.compose import flatten, write_config
 from outbreaklab.errors import UserError
 from outbreaklab.files import publishing, write_csv, write_json
 from outbreaklab.search.wording import without_password
+from outbreaklab.tracking.registry import register
 from outbreaklab.tracking.runs import RECORD, log_folder
 
 _PACKAGES = (
@@ -86,6 +87,8 @@ def tracked(job: Job, result: Result) -> Result:
                 f"{error}\nThe results are whole in {result.out}. Log them later with: "
                 f"outbreaklab ui from={result.out}"
             ) from error
+        if job.settings.register:
+            result.findings.append(f"Registered as {register(job.tracking, result.run_id, job.settings.register)}.")
     return result
 
 

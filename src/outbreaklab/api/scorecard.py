@@ -110,6 +110,7 @@ def verdicts(paired: pd.DataFrame, headline: str) -> list[str]:
             verdict = (
                 "beats" if high < 1 else "loses to" if low > 1 else "is not clearly different from"
             )
+            verdict = verdict if low <= high else "against"
             interval = (
                 f"95% interval {low:.2f} to {high:.2f}"
                 if low <= high

@@ -1,6 +1,7 @@
 """Rolling origins for panels, and K folds for tables."""
 
 import datetime as dt
+import warnings
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -191,5 +192,7 @@ def table_splits(table: Table, cv: CrossValidation) -> tuple[list[Split], str]:
         )
     kind = f"{'Stratified' * stratified}{'Group' * grouped}KFold"
     splitter = getattr(model_selection, kind)(folds, shuffle=True, random_state=cv.shuffle_seed)
-    splits = [Split(*rows) for rows in splitter.split(table.frame, table.outcome, groups)]
+    # A class with fewer rows than folds is simply absent from some of them.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        splits = [Split(*rows) for rows in splitter.split(table.frame, table.outcome, groups)]
     return splits, f"{'stratified ' * stratified}{'grouped ' * grouped}{folds}-fold"

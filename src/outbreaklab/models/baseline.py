@@ -49,7 +49,7 @@ def _walk(sizes: np.ndarray, steps: int, shares: np.ndarray) -> np.ndarray:
     count = np.isfinite(sizes).sum(axis=1, keepdims=True)
     ranks = ((np.arange(_PATHS // 2) + 0.5) / (_PATHS // 2) * count).astype(int)
     typical = np.nan_to_num(np.take_along_axis(np.sort(sizes, axis=1), ranks, axis=1))
-    changes = np.hstack([typical, -typical])
+    changes = np.hstack([typical, -typical], dtype=np.float32)
     # Every step deals out the same changes in another fixed order, so nothing is left to chance.
     dealer = np.random.default_rng(0)
     picks = np.minimum((shares * _PATHS).astype(int), _PATHS - 1)
@@ -57,4 +57,4 @@ def _walk(sizes: np.ndarray, steps: int, shares: np.ndarray) -> np.ndarray:
     for _ in range(steps):
         position += changes.take(dealer.permutation(_PATHS), axis=1)
         spread.append(np.sort(np.abs(position), axis=1)[:, picks])
-    return np.stack(spread, axis=1)
+    return np.stack(spread, axis=1, dtype=float)

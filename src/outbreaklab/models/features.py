@@ -42,6 +42,10 @@ _SEASONAL_DAYS = 550
 _YEAR = 365.2425
 
 
+def is_young(panel: Panel) -> bool:
+    return len(panel.dates) * panel.step < YOUNG_DAYS
+
+
 @dataclass(frozen=True)
 class Windows:
     """Inputs for some (series, time) pairs, and the way between changes and values."""
@@ -99,7 +103,7 @@ class Features(Storable):
             steps=steps,
             signals=panels[0].signals,
             daily=panels[0].step == 1,
-            young=len(panels[0].dates) * panels[0].step < YOUNG_DAYS,
+            young=is_young(panels[0]),
             lone=panels[0].series["location"].nunique() == 1,
             seasonal=long_enough if seasonal is None else seasonal,
         )

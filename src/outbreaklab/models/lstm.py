@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Literal
 
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from outbreaklab.models.networks.training import Shape
 from outbreaklab.models.neural import NetworkForecaster
@@ -20,14 +20,14 @@ class LSTM(NetworkForecaster):
     """
 
     cell: Literal["lstm", "gru"] = "lstm"
-    hidden: PositiveInt = 32
+    hidden: PositiveInt = 16
     depth: PositiveInt = 1
-    dropout: Share = 0.0
+    dropout: Share = 0.1
     skip: bool = True
     lr: PositiveFloat = 0.01
     batch_size: PositiveInt = 64
-    members: PositiveInt = 2
-    check_every: PositiveInt = 100
+    weight_decay: NonNegativeFloat = 0.3
+    steps: PositiveInt = 500
 
     def build(self, shape: Shape, members: int) -> "StackedNetwork":
         from outbreaklab.models.networks.recurrent import EncoderDecoder

@@ -87,6 +87,8 @@ class StepRegression(PointForecaster):
         for model, view, seed in tqdm(fits, "fitting", disable=None, leave=False, delay=1):
             model.features_ = self.features_for(view)
             examples = examples_by_step(view.panel, model.features_, self.max_rows)
+            if examples:
+                model.features_ = model.features_.within(examples[0].inputs)
             model.estimators_ = self.fit_steps(examples, seed) if examples else []
         return models
 

@@ -143,6 +143,8 @@ def read_text(path: Path, encoding: str | None, *, html: bool = False) -> str:
             raw = file.read(MAX_BYTES + 1)
         if len(raw) > MAX_BYTES:
             raise _too_large(path)
+        if not raw:
+            raise UserError(f"{path} is empty.")
         text = (
             raw.decode(encoding).removeprefix("\ufeff")
             if encoding
@@ -201,8 +203,12 @@ def _read_workbook(path: Path, wanted: set[str], chosen: str | None) -> pd.DataF
 
 
 def _cell_text(cell: object) -> str:
-    whole = isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15
-    return f"{cell:.0f}" if whole else str(cell)
+    if not isinstance(cell, float):
+        return str(cell)
+    if cell.is_integer() and abs(cell) < 1e15:
+        return f"{cell:.0f}"
+    # The extra zero tells the number 1.234 from the text 1.234, which may mean thousands.
+    return re.sub(r"^-?[1-9]\d{0,2}\.\d{3}$", r"\g<0>0", str(cell))
 
 
 def _under_header(name: str, grid: pd.DataFrame, separator: str) -> Sheet:

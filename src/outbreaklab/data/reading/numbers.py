@@ -86,7 +86,7 @@ def _decimal_mark(sheet: Sheet, header: str, codes: np.ndarray, digits: pd.Serie
     if only_point or only_comma:
         return "point" if only_point >= only_comma else "comma"
     # What remains with a mark in it, such as 1.234 or 1,234, fits both conventions.
-    doubtful = {",": "[^\\s\\S]", ";": "[.,]"}.get(sheet.separator, ",")
+    doubtful = {",": "[^\\s\\S]", ";": "[.,]", "": "[.,]"}.get(sheet.separator, ",")
     ambiguous = digits.str.contains(doubtful).to_numpy() & point & comma
     if ambiguous.any():
         raise sheet.fault(

@@ -16,6 +16,10 @@ def plain(name: str) -> str:
     return re.sub(r"[\s_\-]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
+def _likeness(label: str) -> str:
+    return unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
+
+
 @dataclass(frozen=True)
 class Sheet:
     """Cells under their headers, indexed by the row numbers that an editor shows.
@@ -67,12 +71,12 @@ class Sheet:
         return pd.Categorical.from_codes(merged[codes], names)
 
     def names(self, header: str) -> pd.Categorical:
-        """Like `labels`, but spellings that differ only in case become the commonest of them."""
+        """Like `labels`, but spellings that differ in case or by a full stop become the commonest of them."""
         labels = self.labels(header)
         spellings: dict[str, str] = {}
         for label in labels.value_counts().sort_values(ascending=False, kind="stable").index:
-            spellings.setdefault(label.casefold(), label)
-        merged, names = pd.factorize(labels.categories.map(lambda name: spellings[name.casefold()]))
+            spellings.setdefault(_likeness(label), label)
+        merged, names = pd.factorize(labels.categories.map(lambda name: spellings[_likeness(name)]))
         return pd.Categorical.from_codes(merged[labels.codes], names)
 
     def take(self, keep: np.ndarray) -> Self:

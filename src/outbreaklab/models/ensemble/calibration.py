@@ -11,6 +11,8 @@ MEDIAN = KNOTS.index(0.5)
 _CHECKED = (0.75, 0.975)
 # Networks fitted to few seasons are overconfident by about this much on a new one.
 _PRIOR_WIDTH = 1.12
+# Nearly all that is then known comes from donors, which are another disease or place.
+_PRIOR_WIDTH_WHEN_YOUNG = 1.4
 _PRIOR_ORIGINS = 6.0
 _WIDTHS = (0.6, 3.0)
 _SHIFT_SHARE = 0.5
@@ -63,13 +65,14 @@ class Calibration:
     widths: tuple[float, ...] = (1.0, 1.0)
 
     @classmethod
-    def of(cls, record: Record, weights: np.ndarray) -> "Calibration":
+    def of(cls, record: Record, weights: np.ndarray, *, young: bool) -> "Calibration":
         """What would have given each interval its coverage lately, shrunk towards a prior."""
+        prior = _PRIOR_WIDTH_WHEN_YOUNG if young else _PRIOR_WIDTH
         quantiles = pooled(record.quantiles, weights)
         usable = _half_width(quantiles, _CHECKED[0]) > 0
         quantiles, weight = quantiles[usable], record.weight[usable]
         if not weight.sum():
-            return cls(0.0, (_PRIOR_WIDTH,) * len(_CHECKED))
+            return cls(0.0, (prior,) * len(_CHECKED))
         trust = weight.sum() / (weight.sum() + _PRIOR_ORIGINS)
         errors = record.observed[usable] - quantiles[:, MEDIAN]
         drift = np.average(
@@ -79,7 +82,7 @@ class Calibration:
         for level in _CHECKED:
             ratios = np.abs(errors) / _half_width(quantiles, level)
             needed = np.quantile(ratios, 2 * level - 1, weights=weight, method="inverted_cdf")
-            widths.append(float(np.clip(needed, *_WIDTHS) ** trust * _PRIOR_WIDTH ** (1 - trust)))
+            widths.append(float(np.clip(needed, *_WIDTHS) ** trust * prior ** (1 - trust)))
         return cls(float(_SHIFT_SHARE * trust * drift), tuple(widths))
 
     def applied(self, quantiles: np.ndarray) -> np.ndarray:

@@ -7,13 +7,17 @@ import numpy as np
 from outbreaklab.evaluation import View
 
 ORIGIN_DAYS = 7
+_MOST_SERIES = 300
 
 
 def earlier(view: View, days: int) -> View | None:
-    """The view of `days` before: that day's vintage if there is one, else today's values cut short."""
-    if not days:
-        return view
+    """The view of `days` before: that day's vintage if there is one, else today's values cut short.
+
+    A large panel is thinned, since a sample of its series tells as much about past errors.
+    """
     panel, cutoff = view.panel, view.cutoff - days
+    if len(panel) > _MOST_SERIES:
+        panel = panel.select(np.arange(len(panel)) % -(-len(panel) // _MOST_SERIES) == 0)
     last = panel.dates[-1] - days
     then = panel.as_of(cutoff) if panel.releases is not None else None
     if then is None or not len(then) or then.dates[-1] != last:

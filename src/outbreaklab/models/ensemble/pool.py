@@ -16,6 +16,7 @@ from outbreaklab.models.ensemble.calibration import Calibration, Record, pooled,
 from outbreaklab.models.ensemble.history import ORIGIN_DAYS, days_since_refit, earlier
 from outbreaklab.models.ensemble.outliers import without_outliers
 from outbreaklab.models.ensemble.revisions import corrected
+from outbreaklab.models.features import is_young
 from outbreaklab.models.pooled import KNOTS, interpolation
 from outbreaklab.models.roots import Roots
 from outbreaklab.models.transfer import Transfer, Transferable
@@ -26,7 +27,6 @@ Members = list[Forecaster | None]
 _HALF_LIFE_DAYS = 70
 # A lone series gives a far noisier record than many do.
 _SERIES_FOR_HALF_WEIGHT = 1.0
-_MOST_RECORDED_SERIES = 300
 
 
 @dataclass(frozen=True)
@@ -169,7 +169,7 @@ class Ensemble(FitsTogether, Forecaster, Transferable):
             weights,
         )
         if self.calibrate:
-            quantiles = Calibration.of(record, weights).applied(quantiles)
+            quantiles = Calibration.of(record, weights, young=is_young(view.panel)).applied(quantiles)
         values = roots.to_values(quantiles @ interpolation(KNOTS, view.levels))
         # The quantiles of a count are whole numbers.
         counts = (np.nan_to_num(view.panel.values) % 1 == 0).all(axis=1)
@@ -241,6 +241,5 @@ def _forecasts(members: Members, view: View, dates: np.ndarray) -> np.ndarray:
 
 def _hindcast(members: Members, view: View) -> Hindcast:
     dates = view.panel.dates[-1] + view.panel.step * np.arange(1, view.steps + 1)
-    rows = slice(None, None, -(-len(view.panel) // _MOST_RECORDED_SERIES))
-    quantiles = _forecasts(members, view, dates)[:, rows].astype(np.float32)
-    return Hindcast(view.panel.series[["location", "target"]][rows], dates, quantiles)
+    quantiles = _forecasts(members, view, dates).astype(np.float32)
+    return Hindcast(view.panel.series[["location", "target"]], dates, quantiles)

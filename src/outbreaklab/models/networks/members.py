@@ -86,7 +86,7 @@ class Batches:
         self, member: Member, fit: np.ndarray, offsets: dict[Rows, int], size: int
     ) -> None:
         own, donors = member.lesson.own, member.lesson.donors
-        donated = round(size * member.rehearsal) if donors else 0
+        donated = min(round(size * member.rehearsal), size - 1) if donors else 0
         self.sources = [(Shuffled(offsets[own] + fit, member.stream("rows")), size - donated)]
         if donated:
             rows = np.concatenate([offsets[donor] + np.arange(len(donor)) for donor in donors])

@@ -94,7 +94,7 @@ class Training(ABC):
             paths = [
                 [
                     replace(phase, rates=rates[n])
-                    for phase in _phases(lessons[n], (seeds[n], member), transfer, pool)
+                    for phase in _phases(lessons[n], (seeds[n], member), transfer, pool, self.steps * self.batch_size)
                 ]
                 for n in fits
                 for member in range(self.members)
@@ -178,6 +178,7 @@ def _phases(
     seed: tuple[int, int],
     transfer: Transfer | None,
     pool: Callable[[tuple[Rows, ...]], Rows],
+    draws: int,
 ) -> list[Member]:
     """Donors first, pooled or one after another, and the dataset's own rows last."""
     donors = tuple(rows for rows in lesson.donors if len(rows)) if transfer else ()
@@ -190,7 +191,7 @@ def _phases(
         for n, stage in enumerate(stages)
     ]
     last = own if transfer.control else Lesson(lesson.own, donors)
-    return [*earlier, Member(lesson=last, seed=seed, rehearsal=transfer.rehearsal)]
+    return [*earlier, Member(lesson=last, seed=seed, rehearsal=transfer.donor_share(len(lesson.own), draws))]
 
 
 def _continued(before: Trained | None, result: Trained) -> Trained:
