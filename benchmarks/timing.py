@@ -1,11 +1,26 @@
 """What the benchmarks share."""
 
+import os
+import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import chdir, contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+
+@contextmanager
+def scratch_folder() -> Iterator[None]:
+    """Work in an empty folder, from which new processes still find the benchmarks and the data."""
+    root = str(Path(__file__).parents[1])
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [root, os.environ.get("PYTHONPATH")]))
+    if mirror := os.environ.get("OUTBREAKLAB_DATA"):
+        os.environ["OUTBREAKLAB_DATA"] = str(Path(mirror).resolve())
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        yield
 
 
 def timed(work: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:

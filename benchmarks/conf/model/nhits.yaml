@@ -1,5 +1,5 @@
-# neuralforecast's NHITS, as a peer of the ensemble. Use it from the benchmarks folder.
-_target_: peers.NeuralForecast
+# neuralforecast's NHITS, as a peer of the ensemble.
+_target_: benchmarks.peers.NeuralForecast
 kind: nhits
 window: 16
 hidden: 128

@@ -65,13 +65,14 @@ def execute(job: Job) -> Result:
         )
         for name, parts in (("forecast", rows), ("summary", summaries))
     }
+    subject = Path(job.dataset.name).name
     result = Result(
-        title=f"{job.model_name} forecast for {Path(job.dataset.name).name} from {saved.origin.reference_date}",
+        title=f"{job.model_name} forecast for {subject} from {saved.origin.reference_date}",
         out=job.out("forecast"),
         table=tables["summary"].drop(
             columns=[saved.round_column, *["target"] * (tables["summary"]["target"].nunique() == 1)]
         ),
-        notes=list(dict.fromkeys([*notes, *fallback_note(job.model_name, forecasts.tasks)])),
+        notes=[*notes, *fallback_note(job.model_name, forecasts.tasks)],
     )
     with recording(job, "forecast", result, started) as record:
         record.tags = provenance(job) | {"protocol": "forecast"}

@@ -21,7 +21,9 @@ from outbreaklab.files import write_csv
 
 _RESOLVED, _RAW, _PREPARED = Path("resolved"), Path("data/raw"), Path("data/prepared")
 _INPUTS = Path("inputs")
-_LARGEST_COMMITTED_TABLE = 150_000
+_LARGEST_COMMITTED_TABLE = 20_000
+# These quote the data, which is not ours to commit.
+_EXCERPTS = ("repairs", "shap_values")
 
 
 def stage(*words: str) -> Result:
@@ -127,7 +129,7 @@ def _run(name: str) -> Result:
     shutil.copy(folder / "output/metrics.json", folder)
     (folder / "tables").mkdir(exist_ok=True)
     for table in (folder / "output").glob("*.csv"):
-        if table.stat().st_size <= _LARGEST_COMMITTED_TABLE:
+        if table.stat().st_size <= _LARGEST_COMMITTED_TABLE and table.stem not in _EXCERPTS:
             shutil.copy(table, folder / "tables")
     if "folds" in result.tables:
         write_csv(_by_fold(result.tables["folds"], job), folder / "tables/by_fold.csv")

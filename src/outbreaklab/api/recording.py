@@ -57,6 +57,7 @@ def recording(job: Job, command: str, result: Result, started: float) -> Iterato
     with publishing(result.out) as folder:
         record = Record(folder=folder)
         yield record
+        result.notes = list(dict.fromkeys(result.notes))
         write_config(config, folder / "config.yaml")
         for name, table in result.tables.items():
             write_csv(table, folder / f"{name}.csv")
@@ -88,7 +89,9 @@ def tracked(job: Job, result: Result) -> Result:
                 f"outbreaklab ui from={result.out}"
             ) from error
         if job.settings.register:
-            result.findings.append(f"Registered as {register(job.tracking, result.run_id, job.settings.register)}.")
+            result.findings.append(
+                f"Registered as {register(job.tracking, result.run_id, job.settings.register)}."
+            )
     return result
 
 

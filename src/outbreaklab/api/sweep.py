@@ -24,6 +24,7 @@ from outbreaklab.search.wording import described
 from outbreaklab.tracking.runs import RECORD
 
 _SUMMARY = ".summary.json"
+_MOST_OWN_NOTES = 6
 
 
 @dataclass(frozen=True)
@@ -136,5 +137,15 @@ def _summed_up(parent: Job, results: dict[str, Result], out: Path) -> Result:
     for label, child in results.items():
         scores = (name for name in board.select_dtypes("float") if name in child.metrics)
         result.metrics |= {f"{label}_{name}": child.metrics[name] for name in scores}
-    result.notes = list(dict.fromkeys(note for child in results.values() for note in child.notes))
+    result.notes = _joined_notes(results)
     return result
+
+
+def _joined_notes(results: dict[str, Result]) -> list[str]:
+    """What all runs noted, then the first few notes that only some have."""
+    notes = [(label, note) for label, child in results.items() for note in child.notes]
+    shared = [n for _, n in notes if all(n in child.notes for child in results.values())]
+    own = [f"{label}: {note}" for label, note in notes if note not in shared]
+    rest = len(own) - _MOST_OWN_NOTES
+    more = [f"{rest} more notes are in each run's {RECORD}."] if rest > 0 else []
+    return [*shared, *own[:_MOST_OWN_NOTES], *more]

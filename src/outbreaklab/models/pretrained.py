@@ -1,7 +1,7 @@
 """Chronos-2, a pretrained time-series model, used as it comes."""
 
 import os
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,8 @@ from outbreaklab.models.roots import Roots
 from outbreaklab.options import options
 
 _SERIES_PER_GROUP = 64
+# From less, its upper quantiles can be thousands of times too high.
+_FEWEST_VALUES = 8
 
 
 @options
@@ -29,14 +31,16 @@ class Chronos(Forecaster):
     context: PositiveInt = 160
 
     def can_forecast(self, view: View) -> np.ndarray:
-        return np.isfinite(view.panel.values[:, -self.context :]).sum(axis=1) >= 2
+        return np.isfinite(view.panel.values[:, -self.context :]).sum(axis=1) >= _FEWEST_VALUES
 
     def predict(self, view: View, dates: np.ndarray) -> np.ndarray:
         pipeline, able = _pipeline(self.weights), self.can_forecast(view)
         roots = Roots.of(view.panel.values[able])
         recent = roots.of_values(view.panel.values[able, -self.context :]).astype(np.float32)
         groups = np.array_split(recent, -(-len(recent) // _SERIES_PER_GROUP))
-        made = np.concatenate([part.numpy() for part in pipeline.predict(groups, len(dates))])
+        made = np.concatenate(
+            [_predicted(self.weights, group.tobytes(), len(group), len(dates)) for group in groups]
+        )
         ordered = np.sort(made.transpose(0, 2, 1), axis=2) @ interpolation(
             pipeline.quantiles, view.levels
         )
@@ -49,6 +53,13 @@ class Chronos(Forecaster):
             f"{self.weights} was trained in advance on data that may include these dates, "
             "so a replay with it is not free of hindsight."
         ]
+
+
+@lru_cache(maxsize=64)
+def _predicted(weights: str, values: bytes, series: int, steps: int) -> np.ndarray:
+    """Cached, since an ensemble asks again for the forecasts of earlier origins."""
+    group = np.frombuffer(values, np.float32).reshape(series, -1).copy()
+    return _pipeline(weights).predict([group], steps)[0].numpy()
 
 
 @cache

@@ -36,7 +36,11 @@ class Transfer(Storable):
 
     def donor_share(self, own_rows: int, draws: int) -> float:
         """The donors' share of `draws` rows: `rehearsal`, or more if own rows would repeat too often."""
-        return max(self.rehearsal, 1 - self.passes * own_rows / draws) if self.passes else self.rehearsal
+        return (
+            max(self.rehearsal, 1 - self.passes * own_rows / draws)
+            if self.passes
+            else self.rehearsal
+        )
 
     def applied(self, model: M) -> M:
         if not isinstance(model, Transferable):

@@ -169,7 +169,9 @@ class Ensemble(FitsTogether, Forecaster, Transferable):
             weights,
         )
         if self.calibrate:
-            quantiles = Calibration.of(record, weights, young=is_young(view.panel)).applied(quantiles)
+            quantiles = Calibration.of(record, weights, young=is_young(view.panel)).applied(
+                quantiles
+            )
         values = roots.to_values(quantiles @ interpolation(KNOTS, view.levels))
         # The quantiles of a count are whole numbers.
         counts = (np.nan_to_num(view.panel.values) % 1 == 0).all(axis=1)

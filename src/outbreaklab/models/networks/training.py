@@ -94,7 +94,9 @@ class Training(ABC):
             paths = [
                 [
                     replace(phase, rates=rates[n])
-                    for phase in _phases(lessons[n], (seeds[n], member), transfer, pool, self.steps * self.batch_size)
+                    for phase in _phases(
+                        lessons[n], (seeds[n], member), transfer, pool, self.steps * self.batch_size
+                    )
                 ]
                 for n in fits
                 for member in range(self.members)
@@ -191,7 +193,10 @@ def _phases(
         for n, stage in enumerate(stages)
     ]
     last = own if transfer.control else Lesson(lesson.own, donors)
-    return [*earlier, Member(lesson=last, seed=seed, rehearsal=transfer.donor_share(len(lesson.own), draws))]
+    return [
+        *earlier,
+        Member(lesson=last, seed=seed, rehearsal=transfer.donor_share(len(lesson.own), draws)),
+    ]
 
 
 def _continued(before: Trained | None, result: Trained) -> Trained:
