@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from benchmarks.peers import Darts, NeuralForecast
-from benchmarks.timing import row, timed
+from benchmarks.timing import row, timed, use_fastest_threads
 from outbreaklab.data.sources.simulated import Simulated
 from outbreaklab.evaluation import Forecaster
 from outbreaklab.evaluation.backtest import Backtest
@@ -33,11 +33,10 @@ def measure() -> list[dict]:
             peer.__name__.lower(): peer(kind=kind, hidden=hidden, **_EQUAL)
             for peer in (NeuralForecast, Darts)
         }
-        for model in (own, *peers.values()):
-            backtest(replace(model, steps=2), folds=1)
+        backtest(replace(own, steps=2), folds=1)
         ours = timed(backtest, own)
-        rows += [
-            row(f"Backtest with refits, {kind.upper()}", name, 2, ours, timed(backtest, peer))
-            for name, peer in peers.items()
-        ]
+        for name, peer in peers.items():
+            use_fastest_threads(backtest, replace(peer, steps=50), 1)
+            case = f"Backtest with refits, {kind.upper()}"
+            rows.append(row(case, name, 2, ours, timed(backtest, peer)))
     return rows

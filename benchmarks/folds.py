@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from benchmarks.plain_stack import VALIDATION, Settings, cross_validate
-from benchmarks.timing import row, timed, write_table
+from benchmarks.timing import row, timed, use_fastest_threads, write_table
 from outbreaklab import api
 
 UPDATES_PER_EPOCH = 20
@@ -58,8 +58,9 @@ def measure() -> list[dict]:
     for case, target, columns, settings in CASES:
         table_for(settings, columns)
         # Imports and the creation of each store are outside the timing, on both sides.
-        for side in (ours, cross_validate):
-            side(replace(settings, epochs=1, folds=2, seeds=1))
+        trial = replace(settings, epochs=2, folds=2, seeds=1)
+        ours(trial)
+        use_fastest_threads(cross_validate, trial)
         timings = timed(ours, settings), timed(cross_validate, settings)
         rows.append(row(f"10 folds x 5 seeds, {case}", "plain stack", target, *timings))
     return rows

@@ -137,6 +137,7 @@ ConfigStore.instance().store("plain", Settings)
 
 @hydra.main(config_name="plain", version_base="1.3")
 def main(settings: Settings) -> None:
+    torch.set_num_threads(1)
     print("mae", cross_validate(settings))
 
 

@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from outbreaklab.executor.local import cores
+
 
 @contextmanager
 def scratch_folder() -> Iterator[None]:
@@ -27,6 +29,17 @@ def timed(work: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
     start = time.perf_counter()
     result = work(*arguments)
     return time.perf_counter() - start, result
+
+
+def use_fastest_threads(work: Callable[..., Any], *arguments: Any) -> None:
+    """Leave torch with one thread or all, whichever does a peer's trial `work` sooner."""
+    import torch
+
+    seconds = {}
+    for threads in (1, cores()):
+        torch.set_num_threads(threads)
+        seconds[threads] = min(timed(work, *arguments)[0] for _ in range(2))
+    torch.set_num_threads(min(seconds, key=seconds.__getitem__))
 
 
 def row(

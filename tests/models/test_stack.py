@@ -1,10 +1,12 @@
 from dataclasses import replace
+from threading import Event
 
 import numpy as np
 import pytest
 import torch
 
 from outbreaklab.errors import UserError
+from outbreaklab.executor import threads
 from outbreaklab.models.mlp import MLP
 from outbreaklab.models.networks.members import Batches, Member
 from outbreaklab.models.networks.stack import train_stack
@@ -44,6 +46,29 @@ def test_a_member_of_a_stack_matches_itself_alone():
         (alone,) = replace(model, members=1).train([lesson], [SHAPE], [seed], "pinball")
         for name, weight in alone.weights.items():
             np.testing.assert_allclose(together.weights[name][0], weight[0], atol=1e-5)
+
+
+def test_stacks_in_threads_learn_what_one_stack_would(monkeypatch):
+    model, weights = MLP(hidden=(8,), batch_size=256, members=3, steps=20), []
+    for share in (1, 2):
+        monkeypatch.setattr(threads, "thread_share", lambda share=share: share)
+        (committee,) = model.train([Lesson(rows_of(300))], [SHAPE], [0], "pinball")
+        weights.append(committee.weights["output.weight"])
+    np.testing.assert_allclose(*weights, atol=1e-5)
+
+
+def test_an_interrupted_thread_stops_the_others():
+    def work(task, abandoned):
+        if task == "interrupted":
+            started.wait()
+            raise KeyboardInterrupt
+        started.set()
+        told.append(abandoned.wait(60))
+
+    started, told = Event(), []
+    with pytest.raises(KeyboardInterrupt):
+        threads.in_threads(work, ["interrupted", "long"], 2)
+    assert told == [True]
 
 
 def test_training_matches_plain_torch():

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from threading import Event
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -45,8 +46,10 @@ class XGBoost(PooledForecaster):
     ) -> None:
         import xgboost
 
-        fits = list(zip(models, lessons, seeds, strict=True))
-        for model, lesson, seed in tqdm(fits, "fitting trees", disable=None, leave=False, delay=1):
+        from outbreaklab.executor.threads import in_threads, thread_share
+
+        def fit(task: tuple[Self, Lesson, int], _: Event) -> None:
+            model, lesson, seed = task
             inputs, targets = self._examples(lesson, np.random.default_rng(seed))
             parameters = self._parameters() | {
                 "objective": "reg:quantileerror",
@@ -54,10 +57,15 @@ class XGBoost(PooledForecaster):
                 "min_child_weight": self.min_child_weight,
                 "max_bin": 64,
                 "seed": seed,
+                "nthread": 1,
             }
-            matrix = xgboost.QuantileDMatrix(inputs, targets, max_bin=64)
+            matrix = xgboost.QuantileDMatrix(inputs, targets, max_bin=64, nthread=1)
             model.booster_ = xgboost.train(parameters, matrix, self.trees).save_raw("json")
             vars(model).pop("_booster", None)
+            progress.update()
+
+        with tqdm(desc="trees", total=len(models), disable=None, leave=False, delay=1) as progress:
+            in_threads(fit, list(zip(models, lessons, seeds, strict=True)), thread_share())
 
     def _examples(self, lesson: Lesson, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Donors fill what the dataset's own examples leave, or `rehearsal` of the sample."""
@@ -74,7 +82,7 @@ class XGBoost(PooledForecaster):
     def _booster(self) -> Any:
         import xgboost
 
-        return xgboost.Booster(model_file=self.booster_)
+        return xgboost.Booster({"nthread": 1}, model_file=self.booster_)
 
     def infer(self, inputs: np.ndarray) -> np.ndarray:
         steps = self.features_.steps

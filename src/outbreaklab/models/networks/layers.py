@@ -1,6 +1,7 @@
 """Building blocks whose inputs have shape (members, rows, features)."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -12,6 +13,17 @@ Weights = dict[str, np.ndarray]
 
 def no_dropout(values: torch.Tensor, rate: float) -> torch.Tensor:
     return values
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """These operations are too small to split: see `executor.threads`."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 class StackedLayer(nn.Module):

@@ -2,8 +2,8 @@
 
 import logging
 import math
-import warnings
 from collections.abc import Sequence
+from threading import Event
 
 import lightning
 import numpy as np
@@ -243,6 +243,7 @@ def train_stack(
     loss: str,
     steps: int,
     frozen: Sequence[str] = (),
+    abandoned: Event | None = None,
 ) -> list[Trained]:
     """Train `network`, which has a slot for each of `members`, for `steps` updates."""
     starts = [network.fresh_weights(m.stream("weights")) | (m.start or {}) for m in members]
@@ -250,23 +251,23 @@ def train_stack(
     for name in frozen:
         network.get_submodule(name).requires_grad_(False)
     stack = Stack(network, members, training, loss, steps)
-    blocks = [
-        min(training.check_every, steps - done) for done in range(0, steps, training.check_every)
-    ]
+    blocks = (
+        min(training.check_every, steps - done)
+        for done in range(0, steps, training.check_every)
+        if not (abandoned and abandoned.is_set())
+    )
     if training.accelerator == "gpu" and not torch.accelerator.is_available():
         raise UserError("model.accelerator=gpu, but torch finds no GPU. Use cpu or auto.")
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="lightning")
-        trainer = lightning.Trainer(
-            accelerator=training.accelerator,
-            devices=1,
-            max_epochs=1,
-            barebones=True,
-            plugins=[LightningEnvironment()],
-        )
-        try:
-            trainer.fit(stack, iter(blocks))
-        except SystemExit:
-            # Lightning turns Ctrl-C into an exit, which would skip our own clean-up.
-            raise KeyboardInterrupt from None
+    trainer = lightning.Trainer(
+        accelerator=training.accelerator,
+        devices=1,
+        max_epochs=1,
+        barebones=True,
+        plugins=[LightningEnvironment()],
+    )
+    try:
+        trainer.fit(stack, blocks)
+    except SystemExit:
+        # Lightning turns Ctrl-C into an exit, which would skip our own clean-up.
+        raise KeyboardInterrupt from None
     return stack.results()

@@ -1,9 +1,13 @@
 """Training options, and the phases through which transfer takes a network."""
 
+import math
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import pairwise
+from threading import Event
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
@@ -22,6 +26,8 @@ if TYPE_CHECKING:
 # Beyond this many rows a step, activations outgrow the processor's cache and nothing is gained.
 _ROWS_PER_STEP = 2048
 _MOST_MEMBERS = 64
+# With less work or more threads, they would mostly wait for the interpreter's lock.
+_ROWS_PER_THREAD, _MOST_THREADS = 256, 4
 RATES_BY_LESSON = "_rates"
 """The attribute through which `together.fit_together` gives each lesson its own rates."""
 
@@ -133,16 +139,25 @@ class Training(ABC):
     def _train(
         self, members: list[Member], shape: Shape, loss: str, steps: int, frozen: Sequence[str]
     ) -> list[Trained]:
+        from outbreaklab.executor.threads import in_threads, thread_share
+        from outbreaklab.models.networks.layers import one_thread
         from outbreaklab.models.networks.stack import train_stack
 
-        most = max(1, min(_MOST_MEMBERS, _ROWS_PER_STEP // self.batch_size))
-        size = -(-len(members) // max(1, -(-len(members) // most)))
-        trained = []
-        for start in range(0, len(members), max(size, 1)):
-            stack = members[start : start + size]
+        def train(stack: list[Member], abandoned: Event) -> list[Trained]:
             network = self.build(shape, len(stack))
-            trained += train_stack(network, stack, self, loss=loss, steps=steps, frozen=frozen)
-        return trained
+            return train_stack(
+                network, stack, self, loss=loss, steps=steps, frozen=frozen, abandoned=abandoned
+            )
+
+        useful = min(_MOST_THREADS, len(members) * self.batch_size // _ROWS_PER_THREAD)
+        threads = max(1, min(thread_share(), useful)) if self.accelerator == "cpu" else 1
+        most = max(1, min(_MOST_MEMBERS, _ROWS_PER_STEP // self.batch_size))
+        count = threads * math.ceil(len(members) / most / threads)
+        ends = np.unique(np.linspace(0, len(members), count + 1).round().astype(int))
+        stacks = [members[start:end] for start, end in pairwise(ends)]
+        with one_thread(), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="lightning")
+            return [member for stack in in_threads(train, stacks, threads) for member in stack]
 
     def _copied_layers(self, shape: Shape, transfer: Transfer | None) -> Sequence[str]:
         layers = [name for name, _ in self.build(shape, 1).named_children()]
@@ -164,12 +179,12 @@ class Training(ABC):
         """Each member's outputs, shape (members, rows, outputs)."""
         import torch
 
-        from outbreaklab.models.networks.layers import no_dropout
+        from outbreaklab.models.networks.layers import no_dropout, one_thread
 
         members = len(next(iter(committee.weights.values())))
         network = self.build(committee.shape, members)
         network.set_weights(committee.weights)
-        with torch.inference_mode():
+        with one_thread(), torch.inference_mode():
             chunks = torch.tensor(inputs, dtype=torch.float32).split(_ROWS_PER_STEP)
             outputs = [network(chunk.expand(members, -1, -1), no_dropout) for chunk in chunks]
         return torch.cat(outputs, dim=1).double().numpy()

@@ -208,6 +208,7 @@ class _ThreeLayers(BaseEstimator, ABC):
             "max_depth": self.depth,
             "learning_rate": self.lr,
             "max_bin": 64,
+            "n_jobs": 1,
             "random_state": self.seed_,
         }
 
