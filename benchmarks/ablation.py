@@ -9,13 +9,15 @@ from pathlib import Path
 
 from benchmarks.timing import scratch_folder
 from outbreaklab import api
+from outbreaklab.config.compose import compose, flatten
 
 HUBS = ("flusight", "covidhub", "respicast")
 _CHRONOS = "{_target_:outbreaklab.models.pretrained.Chronos}"
+_SIMULATED = flatten(compose(["transfer=simulated"])["transfer"]["donors"])
 VARIANTS = {
     "whole": [],
     "no_donors": ["model.donors=null"],
-    "simulated_donors": ["model.donors.ilinet=null", "+data@model.donors.simulated=simulated"],
+    "simulated_donors": ["model.donors.ilinet=null", *(f"model.donors.{k}={v}" for k, v in _SIMULATED.items())],
     "no_revisions": ["model.revisions=false"],
     "no_outliers": ["model.outliers=false"],
     "no_calibration": ["model.calibrate=false"],

@@ -38,7 +38,7 @@ _CHRISTMAS = np.datetime64("2000-12-25")
 # The last week counts twice.
 _PATTERN_WEEKS = (1, 1, 2, 3, 4, 5)
 YOUNG_DAYS = 364
-_SEASONAL_DAYS = 550
+_SEASONAL_DAYS = 5 * 364
 _YEAR = 365.2425
 
 
@@ -96,7 +96,7 @@ class Features(Storable):
         seasonal: bool | None = None,
     ) -> Self:
         """The recipe for learning to forecast the first of `panels` from all of them."""
-        # In a short history, the time of year would only tell the model which row it is.
+        # Over a few years, the time of year mostly tells the model which wave it is in.
         long_enough = max(len(panel.dates) * panel.step for panel in panels) >= _SEASONAL_DAYS
         return cls(
             window=window or (8 if panels[0].step == 7 else 14),

@@ -31,7 +31,7 @@ class PooledForecaster(FitsTogether, Forecaster, Transferable):
     Attributes:
         window: Recent steps among the inputs; by default 8 weeks or 14 days.
         min_history: Values that a series needs to be forecast by this model.
-        seasonal: Whether the time of year is an input; by default, given 18 months of history.
+        seasonal: Whether the time of year is an input; by default, given five years of history.
         lateness: Steps by which a series may lag behind the newest one.
         max_rows: Larger panels are sampled down to this many training windows.
     """
