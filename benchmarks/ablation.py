@@ -17,7 +17,10 @@ _SIMULATED = flatten(compose(["transfer=simulated"])["transfer"]["donors"])
 VARIANTS = {
     "whole": [],
     "no_donors": ["model.donors=null"],
-    "simulated_donors": ["model.donors.ilinet=null", *(f"model.donors.{k}={v}" for k, v in _SIMULATED.items())],
+    "simulated_donors": [
+        "model.donors.ilinet=null",
+        *(f"model.donors.{k}={v}" for k, v in _SIMULATED.items()),
+    ],
     "no_revisions": ["model.revisions=false"],
     "no_outliers": ["model.outliers=false"],
     "no_calibration": ["model.calibrate=false"],

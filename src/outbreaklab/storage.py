@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file
+from safetensors.numpy import save as serialise
 
 from outbreaklab.errors import UserError, listed
 
@@ -42,7 +43,8 @@ def save(content: Any, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     writer = _Writer(folder)
     state = {"format_version": FORMAT_VERSION, "content": writer.encode(content)}
-    save_file(writer.tensors, folder / _TENSORS)
+    # Written by Python, so that a full disk is an OSError like any other.
+    (folder / _TENSORS).write_bytes(serialise(writer.tensors))
     (folder / _STATE).write_text(json.dumps(state), encoding="utf-8")
 
 

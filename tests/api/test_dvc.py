@@ -69,6 +69,24 @@ def test_a_workspace_reruns_only_what_changed(workspace, monkeypatch):
     assert "baseline" in Path("dvc_plots/index.html").read_text()
 
 
+def test_a_model_whose_edits_dvc_would_miss_is_refused():
+    api.init()
+    code = "from outbreaklab.models.baseline import Baseline\nclass Own(Baseline): pass\n"
+    Path("conf/experiment/first.yaml").write_text(
+        "# @package _global_\ndefaults: [override /model: own]"
+    )
+    Path("conf/model").mkdir()
+    for module in ("custom.watched", "unwatched"):
+        Path(f"{module.replace('.', '/')}.py").write_text(code)
+        Path("conf/model/own.yaml").write_text(f"_target_: {module}.Own")
+        done = subprocess.run(
+            [sys.executable, "-m", "outbreaklab", "stage", "resolve"],
+            capture_output=True,
+            text=True,
+        )
+        assert ("DVC would miss" in done.stderr) == (module == "unwatched") == bool(done.returncode)
+
+
 def test_the_projects_pipeline_covers_every_experiment():
     staged = yaml.safe_load((ROOT / "dvc.yaml").read_text())["vars"][1]["experiments"]
     assert sorted(staged) == sorted(yaml.safe_load((ROOT / "params.yaml").read_text()))

@@ -17,6 +17,7 @@ from outbreaklab.data.sources.base import Source
 from outbreaklab.data.sources.download import Published, mirrored_at
 from outbreaklab.data.sources.hub import PublishedHub
 from outbreaklab.errors import UserError
+from outbreaklab.executor.workspace import workspace_modules
 from outbreaklab.files import write_csv
 
 _RESOLVED, _RAW, _PREPARED = Path("resolved"), Path("data/raw"), Path("data/prepared")
@@ -53,6 +54,7 @@ def _resolve() -> None:
         job = Job(compose([f"experiment={name}", *words]))
         for source in _sources(job):
             _require_tracked(name, source)
+        _require_tracked_modules(name)
         write_config(job.config, _RESOLVED / f"{name}.yaml")
         described = {
             "sources": sorted({repr(source) for source in _sources(job)}),
@@ -83,6 +85,17 @@ def _require_tracked(name: str, source: Source) -> None:
             raise UserError(
                 f"Experiment {name} reads {path}, whose changes DVC would miss. "
                 f"Move it under {_INPUTS}/."
+            )
+
+
+def _require_tracked_modules(name: str) -> None:
+    for module in workspace_modules():
+        stages = read_config(Path("dvc.yaml"))["stages"].values()
+        watched = [path for stage in stages for path in stage.get("do", stage).get("deps", ())]
+        if not any(Path(module).is_relative_to(path) for path in watched):
+            raise UserError(
+                f"Experiment {name} uses {module}, whose changes DVC would miss. Move it under "
+                "custom/, or add it to the deps of the run stage in dvc.yaml."
             )
 
 

@@ -49,7 +49,8 @@ def ui(*words: str) -> Result:
     elif serving.serve:
         serving.require_free_port()
         with tracking.connect() as (_, experiment):
-            url = f"http://{LOOPBACK}:{serving.port}/#/experiments/{experiment}/runs"
+            page = f"experiments/{experiment}/runs?workflowType=machine_learning"
+        url = f"http://{LOOPBACK}:{serving.port}/#/{page}"
         print(*result.findings, f"MLflow starts at {url} (Ctrl-C stops it).", sep="\n", flush=True)
         _serve(tracking, serving.port)
     return result
@@ -61,6 +62,8 @@ def _serve(tracking: Tracking, port: int) -> None:
     arguments += ["--workers", "1", "--uvicorn-opts", "--log-level warning"]
     settings = {
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+        "MLFLOW_ENABLE_AI_GATEWAY": "false",
+        "PYTHONWARNINGS": "ignore",
         "MLFLOW_BACKEND_STORE_URI": tracking.address(),
     }
     os.execve(sys.executable, arguments, os.environ | settings)

@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import shutil
 import sys
 from collections.abc import Sequence
 
@@ -68,9 +69,9 @@ def main(argv: Sequence[str] | None = None) -> None:
         return
     except OSError as error:
         place = f" ({error.filename})" if error.filename else ""
-        sys.exit(
-            f"error: {error.strerror or error}{place}. Check the path, its permissions and free space."
-        )
+        # A failed copy of a folder lists every file's fault.
+        reason = error.args[0][0][-1] if type(error) is shutil.Error else error.strerror or error
+        sys.exit(f"error: {reason}{place}. Check the path, its permissions and free space.")
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         sys.exit(130)

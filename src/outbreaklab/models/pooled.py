@@ -40,7 +40,7 @@ class PooledForecaster(FitsTogether, Forecaster, Transferable):
     min_history: Annotated[int, Field(ge=2)] = 6
     seasonal: bool | None = None
     lateness: NonNegativeInt = 2
-    max_rows: PositiveInt = 100_000
+    max_rows: PositiveInt = 50_000
 
     features_: Features = learned()
 
@@ -140,9 +140,9 @@ def donor_rows(panel: Panel, features: Features, most: int) -> Rows:
         return training_rows(panel, features, most, donor=True)
     starts = panel.dates[: -length // 2 : round(0.3 * length)]
     pieces = [piece for start in starts if len(piece := panel.between(start, start + YOUNG_DAYS))]
-    parts = [
-        training_rows(piece, features, -(-most // len(pieces)), donor=True) for piece in pieces
-    ]
+    # The pieces overlap, so it takes more of their rows to cover the donor.
+    each = -(-2 * most // len(pieces))
+    parts = [training_rows(piece, features, each, donor=True) for piece in pieces]
     return Rows.concat(
         [replace(rows, blocks=np.full(len(rows), n)) for n, rows in enumerate(parts) if len(rows)]
     )

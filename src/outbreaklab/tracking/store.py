@@ -25,6 +25,8 @@ _ARTIFACT_COLUMNS = {
     "model_versions": "storage_location",
 }
 _ROOT_TAG = "outbreaklab.artifact_root"
+# Without it, MLflow's UI shows its pages for language models.
+_KIND = {"mlflow.experimentKind": "custom_model_development"}
 
 
 @options
@@ -81,9 +83,8 @@ class Tracking:
         found = client.get_experiment_by_name(self.experiment)
         if found is None:
             try:
-                return client.create_experiment(
-                    self.experiment, root, {_ROOT_TAG: root} if root else None
-                )
+                tags = _KIND | ({_ROOT_TAG: root} if root else {})
+                return client.create_experiment(self.experiment, root, tags)
             except MlflowException:
                 # On a server, another command may have created it meanwhile.
                 if (found := client.get_experiment_by_name(self.experiment)) is None:

@@ -30,7 +30,7 @@ stages:
     foreach: ${experiments}
     do:
       cmd: outbreaklab stage run ${item}
-      deps: ["resolved/${item}.yaml", "data/prepared/${item}"]
+      deps: ["resolved/${item}.yaml", "data/prepared/${item}", custom]
       outs:
         - experiments/${item}/output
         - experiments/${item}/tables: {cache: false}
