@@ -1,4 +1,4 @@
-"""A grid of 20 configs with five folds each, from the start of the process to its end."""
+"""A grid of 20 configs in two sizes, from the start of the process to its end."""
 
 import re
 import subprocess
@@ -8,10 +8,11 @@ import pandas as pd
 
 from benchmarks import plain_stack
 from benchmarks.folds import our_words, table_for
-from benchmarks.timing import row, timed
+from benchmarks.plain_stack import Settings
+from benchmarks.timing import row, scratch_folder, timed
 
 GRID = {"lr": "0.0005,0.001,0.002,0.004,0.008", "weight_decay": "0.0,0.01,0.1,1.0"}
-SETTINGS = plain_stack.Settings(folds=5, seeds=1, epochs=15)
+SIZES = [Settings(folds=5, seeds=1, epochs=15), Settings(seeds=1)]
 
 
 def _run(*words: str) -> str:
@@ -20,14 +21,14 @@ def _run(*words: str) -> str:
     ).stdout
 
 
-def ours() -> float:
+def ours(settings: Settings) -> float:
     grid = [f"model.{name}={values}" for name, values in GRID.items()]
-    _run("-m", "outbreaklab", "run", "-m", *our_words(SETTINGS), *grid, "out=sweep")
+    _run("-m", "outbreaklab", "run", "-m", *our_words(settings), *grid, "out=sweep")
     return pd.read_csv("sweep/leaderboard.csv").query("model_id == 'mlp'")["mae"].min()
 
 
-def plain() -> float:
-    fixed = [f"{name}={getattr(SETTINGS, name)}" for name in ("folds", "seeds", "epochs")]
+def plain(settings: Settings) -> float:
+    fixed = [f"{name}={getattr(settings, name)}" for name in ("folds", "seeds", "epochs")]
     printed = _run(
         plain_stack.__file__, "-m", *fixed, *(f"{name}={values}" for name, values in GRID.items())
     )
@@ -35,5 +36,11 @@ def plain() -> float:
 
 
 def measure() -> list[dict]:
-    table_for(SETTINGS, 25)
-    return [row("20-config sweep", "Hydra multirun, plain stack", 5, timed(ours), timed(plain))]
+    rows = []
+    for settings in SIZES:
+        with scratch_folder():
+            table_for(settings, 25)
+            case = f"20-config sweep, {settings.folds} folds, {settings.epochs} epochs"
+            timings = timed(ours, settings), timed(plain, settings)
+        rows.append(row(case, "Hydra multirun, plain stack", 5, *timings))
+    return rows

@@ -170,7 +170,7 @@ def test_a_model_with_donors_is_tuned_beside_its_control():
         (["search.trails=3"], "Did you mean trials"),
         (["search.trials=null"], "needs a budget"),
         (["cv.folds=1"], "Raise cv.folds"),
-        (["executor=ray", "executor.address=nowhere"], "needs a running cluster|needs Ray"),
+        (["executor=ray", "executor.address=nowhere"], "needs a running cluster|is an extra"),
         (["search.storage=nosuch://me:secret@127.0.0.1/db"], r"^search.storage=nosuch://127"),
     ],
 )

@@ -84,7 +84,9 @@ def _connected(address: str | None) -> tuple[Any, bool]:
     try:
         import ray
     except ImportError as error:
-        raise UserError("executor=ray needs Ray: pip install 'outbreaklab[ray]'.") from error
+        raise UserError(
+            "executor=ray is an extra. In the project's folder, run: pip install '.[ray]'"
+        ) from error
     if ray.is_initialized():
         return ray, False
     if not (host and port.isdigit()):

@@ -69,7 +69,9 @@ def _pipeline(weights: str) -> Any:
         from chronos import Chronos2Pipeline
         from transformers.utils.logging import disable_progress_bar
     except ImportError as error:
-        raise UserError("model=chronos needs an extra. Run: scripts/setup pretrained") from error
+        raise UserError(
+            "model=chronos is an extra. In the project's folder, run: pip install '.[pretrained]'"
+        ) from error
     disable_progress_bar()
     try:
         return Chronos2Pipeline.from_pretrained(weights)
