@@ -19,7 +19,7 @@ def _lines(axis: Any, table: pd.DataFrame, x: str, y: str) -> None:
         axis.plot(rows[x], rows[y], marker=".", ms=4, lw=1.1, label=model, **style)
     axis.set(xlabel=x.replace("_", " "), ylabel=y.replace("_", " "))
     if x != "reference_date":
-        axis.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axis.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
 
 
 def _against(axis: Any, scored: pd.DataFrame) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
@@ -46,6 +47,11 @@ def figure(
         canvas = Figure((max(size[0] * columns, 7), size[1] * rows + 0.5), layout="tight")
         canvas.suptitle(title, wrap=True)
         yield [canvas.add_subplot(rows, columns, n + 1) for n in range(panels)]
+        for axis in canvas.axes:
+            # The default spacing is for a whole page, and overlaps in a small panel.
+            if isinstance(axis.xaxis.get_major_locator(), AutoDateLocator):
+                locator = AutoDateLocator(minticks=3, maxticks=8)
+                axis.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
         path.parent.mkdir(exist_ok=True)
         canvas.savefig(path, dpi=100, pil_kwargs={"compress_level": 3})
 
