@@ -27,7 +27,7 @@ def measure() -> list[dict]:
     rows = []
     for kind, hidden, own in (
         ("mlp", 64, MLP(hidden=(64, 64), **_EQUAL, **_ONE_NETWORK)),
-        ("lstm", 32, LSTM(hidden=32, dropout=0.0, **_EQUAL, **_ONE_NETWORK)),
+        ("lstm", 32, LSTM(hidden=32, dropout=0.0, weight_decay=0.3, **_EQUAL, **_ONE_NETWORK)),
     ):
         peers = {
             peer.__name__.lower(): peer(kind=kind, hidden=hidden, **_EQUAL)

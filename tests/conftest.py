@@ -7,8 +7,10 @@ from hypothesis import HealthCheck, settings
 # Tests run side by side, one to a core.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.pop("MLFLOW_TRACKING_URI", None)
-_MIRROR = os.environ.pop("OUTBREAKLAB_DATA", "")
-_REAL_DATA = Path(_MIRROR).resolve() if _MIRROR else None
+# Only tests that ask for real data see it. Under its other name, it still reaches pytest's workers.
+if _mirror := os.environ.pop("OUTBREAKLAB_DATA", ""):
+    os.environ["TESTS_REAL_DATA"] = str(Path(_mirror).resolve())
+_REAL_DATA = Path(_mirror) if (_mirror := os.environ.get("TESTS_REAL_DATA", "")) else None
 
 import outbreaklab.tracking  # noqa: E402, F401  (turns MLflow's telemetry off before any import)
 

@@ -26,7 +26,7 @@ class LSTM(NetworkForecaster):
     skip: bool = True
     lr: PositiveFloat = 0.01
     batch_size: PositiveInt = 64
-    weight_decay: NonNegativeFloat = 0.3
+    weight_decay: NonNegativeFloat = 1.0
     steps: PositiveInt = 500
 
     def build(self, shape: Shape, members: int) -> "StackedNetwork":
