@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from outbreaklab.analysis.waves import outlook, wave_table
 from outbreaklab.evaluation import View
-from outbreaklab.models.curves.fitting import Curves
+from outbreaklab.models.curves.fitting import Curves, fit_on_grid
 from outbreaklab.models.curves.hybrid import Hybrid
 from outbreaklab.models.curves.trend import trend
 from outbreaklab.models.curves.wave import LTF
@@ -58,6 +58,17 @@ def test_a_planted_curve_is_recovered_and_its_next_peak_foreseen():
         <= 2
     )
     assert past["error_height"].abs().median() < past["naive_error_height"].abs().median()
+
+
+def test_origins_fitted_together_match_each_fitted_on_its_own_past():
+    rng, days = np.random.default_rng(0), np.arange(400.0)
+    values = 100 * np.sin(days / rng.uniform(30, 60, (3, 1))) ** 2 + rng.poisson(20, (3, 400))
+    values[rng.random(values.shape) < 0.1] = np.nan
+    ends = rng.integers(150, 400, (3, 4))
+    together = fit_on_grid(values, days, ends).stacked()
+    for (row, column), end in np.ndenumerate(ends):
+        alone = fit_on_grid(values[[row], : end + 1], days[: end + 1], np.array([[end]]))
+        np.testing.assert_allclose(together[:, row, column], alone.stacked()[:, 0, 0], rtol=1e-6)
 
 
 def test_a_new_segment_keeps_the_shape_and_refits_scale_and_phase():

@@ -73,8 +73,8 @@ class KFold(Problem):
     def score(
         self, predictions: Sequence[pd.DataFrame], labels: pd.DataFrame
     ) -> tuple[pd.DataFrame, pd.DataFrame]:
-        parts = zip(predictions, labels.to_dict("records"), strict=True)
-        scored = pd.concat([part.assign(**label) for part, label in parts], ignore_index=True)
+        own_labels = labels.take(np.repeat(range(len(labels)), [len(part) for part in predictions]))
+        scored = pd.concat(predictions, ignore_index=True).join(own_labels.reset_index(drop=True))
         if not self.table.classifies:
             scored["absolute_error"] = (scored["predicted"] - scored["observed"]).abs()
         return scored, scored

@@ -1,10 +1,13 @@
 """The naive forecast that every score stands beside."""
 
+from typing import Self
+
 import numpy as np
+import pandas as pd
 from pydantic import PositiveInt
 
-from outbreaklab.evaluation import Forecaster, TableModel, View
-from outbreaklab.options import options
+from outbreaklab.evaluation import Forecaster, TableModel, TableView, View
+from outbreaklab.options import learned, options
 
 _PATHS = 2048
 _SERIES_PER_CHUNK = 256
@@ -35,13 +38,29 @@ class Baseline(Forecaster):
         return np.maximum(panel.last_value()[:, None, None] + spread, 0)
 
     def for_table(self, classifies: bool) -> TableModel:
-        from sklearn.dummy import DummyClassifier, DummyRegressor
+        return Constant()
 
-        from outbreaklab.models.tables import EstimatorModel
 
-        # The median is the constant with the least absolute error, by which tables are ranked.
-        estimator = DummyClassifier() if classifies else DummyRegressor(strategy="median")
-        return EstimatorModel(estimator=estimator)
+@options
+class Constant(TableModel):
+    """The classes' shares, or the median: the constants that do best by the scores that rank."""
+
+    outputs_: dict[str, float] = learned()
+
+    def fit(self, view: TableView, seed: int = 0) -> Self:
+        table = view.table
+        if table.classifies:
+            counts = pd.Series(table.weights).groupby(table.outcome).sum()
+            self.outputs_ = (counts / counts.sum()).to_dict()
+        else:
+            self.outputs_ = {"predicted": float(np.median(table.outcome.repeat(table.weights)))}
+        return self
+
+    def predict(self, inputs: pd.DataFrame) -> pd.DataFrame:
+        return pd.DataFrame(self.outputs_, index=range(len(inputs)))
+
+    def holds_rows(self) -> bool:
+        return False
 
 
 def _walk(sizes: np.ndarray, steps: int, shares: np.ndarray) -> np.ndarray:

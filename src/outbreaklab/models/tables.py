@@ -66,10 +66,9 @@ class EncodedModel(TableModel):
     encoder_: ColumnTransformer = learned()
     classes_: list[str] = learned()
 
-    def _prepare(self, table: Table) -> np.ndarray:
+    def _prepare(self, table: Table) -> None:
         self.encoder_ = fit_encoder(table.inputs)
         self.classes_ = sorted(set(table.outcome)) if table.classifies else []
-        return self.encode(table.inputs)
 
     def encode(self, inputs: pd.DataFrame) -> np.ndarray:
         return self.encoder_.transform(inputs)
@@ -100,7 +99,8 @@ class EstimatorModel(EncodedModel):
         weighted = {} if table.counts is None else {"sample_weight": table.counts}
         if weighted and not has_fit_parameter(self.estimator, "sample_weight"):
             raise _needs_records(type(self.estimator).__name__)
-        encoded = self._prepare(table)
+        self._prepare(table)
+        encoded = self.encode(table.inputs)
         outcome = np.searchsorted(self.classes_, table.outcome) if self.classes_ else table.outcome
         if len(self.classes_) != 1:
             self.estimator_ = seeded(self.estimator, seed).fit(encoded, outcome, **weighted)

@@ -1,6 +1,6 @@
 """The damped periodic curve, fitted to many series and origins together."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -9,7 +9,7 @@ DECAY, PERIOD, FLOOR = (-0.02, 0.005), (60, 400), (0, 2)
 _DECAYS = np.array([-0.02, -0.01, -0.005, -0.0025, 0, 0.0025, 0.005])
 _PERIODS = np.arange(60, 401, 10.0)
 _PHASES = np.arange(256) / 256
-_FITS_PER_CHUNK = 512
+_DAYS_PER_CHUNK = 128
 
 
 @dataclass(frozen=True)
@@ -31,13 +31,12 @@ class Curves:
         return cls(*stacked)
 
     def stacked(self) -> np.ndarray:
-        return np.stack(np.broadcast_arrays(*astuple(self)))
+        return np.stack(np.broadcast_arrays(*vars(self).values()))
 
     def at(self, days: np.ndarray) -> np.ndarray:
         """Values on `days`, which has one more axis than the parameters."""
-        scale, decay, period, shift, floor, start = self.stacked()[..., None]
-        t = days - start
-        return scale * np.exp(decay * t) * (np.sin(np.pi * (t + shift) / period) ** 2 + floor)
+        stacked = self.stacked()[..., None]
+        return _curve(stacked[:5], days - stacked[5])
 
     def next_peak(self, after: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The day and height of each curve's first crest after day `after`."""
@@ -55,37 +54,47 @@ class Curves:
         ]
 
 
-def _histories(
-    values: np.ndarray, ends: np.ndarray, fits: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each of the flattened `fits`: 1 on the days that it may use, and the values there."""
-    own = values[fits // ends.shape[1]]
-    usable = np.isfinite(own) & (np.arange(values.shape[1]) <= ends.ravel()[fits, None])
-    return usable.astype(float), np.where(usable, own, 0)
+def _curve(parameters: np.ndarray, t: np.ndarray) -> np.ndarray:
+    scale, decay, period, shift, floor = parameters
+    return scale * np.exp(decay * t) * (np.sin(np.pi * (t + shift) / period) ** 2 + floor)
+
+
+def _sums(terms: np.ndarray, factors: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """The sums of `terms` times each series' `factors` up to its `ends`, with the fits last.
+
+    The days that all fits share take one matrix product, and the rest a running total.
+    """
+    first, last = ends.min(), ends.max()
+    flat = terms.reshape(len(terms), -1)
+    running = factors[:, first : last + 1, None] * flat[first : last + 1]
+    running[:, 0] += factors[:, :first] @ flat[:first]
+    sums = running.cumsum(axis=1)[np.arange(len(ends))[:, None], ends - first]
+    return np.moveaxis(sums.reshape(ends.size, *terms.shape[1:]), 0, -1)
 
 
 def fit_on_grid(values: np.ndarray, days: np.ndarray, ends: np.ndarray) -> Curves:
     """For each series and each of its `ends`, the best curve on a grid of decays and periods.
 
-    Given those two, the curve is linear in a constant, a cosine and a sine, so the sums that
-    every fit needs come from two matrix products.
+    Given those two, the curve is linear in a constant, a cosine and a sine, so a fit needs only
+    a few sums.
     """
     decay, period = (axis.ravel() for axis in np.meshgrid(_DECAYS, _PERIODS))
-    t = days - days[0]
-    angle = 2 * np.pi * t / period[:, None]
-    basis = np.exp(decay[:, None] * t) * np.stack(
-        [np.ones_like(angle), np.cos(angle), np.sin(angle)]
-    )
-    products = np.stack([basis[i] * basis[j] for i in range(3) for j in range(i, 3)])
-    found = []
-    for fits in np.array_split(np.arange(ends.size), -(-ends.size // _FITS_PER_CHUNK)):
-        usable, observed = _histories(values, ends, fits)
-        gain, scale, angle, floor = _solve(products @ usable.T, basis @ observed.T)
-        best = gain.argmax(axis=0), np.arange(len(fits))
+    t = (days - days[0])[:, None]
+    angle = 2 * np.pi * t / period
+    waves = [np.exp(decay * t) * wave for wave in (1, np.cos(angle), np.sin(angle))]
+    basis = np.stack(waves, axis=1)
+    products = np.stack([waves[i] * waves[j] for i in range(3) for j in range(i, 3)], axis=1)
+    found, size = [], max(1, _DAYS_PER_CHUNK // (np.ptp(ends) + 1))
+    for first in range(0, len(values), size):
+        own, own_ends = values[first : first + size], ends[first : first + size]
+        gain, scale, angle, floor = _solve(
+            _sums(products, np.isfinite(own), own_ends), _sums(basis, np.nan_to_num(own), own_ends)
+        )
+        best = gain.argmax(axis=0), np.arange(own_ends.size)
         chosen = period[best[0]]
         shift = (angle[best] / (2 * np.pi) * chosen) % chosen
         found.append(
-            [scale[best], decay[best[0]], chosen, shift, floor[best], np.full(len(fits), days[0])]
+            [scale[best], decay[best[0]], chosen, shift, floor[best], np.full(len(shift), days[0])]
         )
     return Curves.of(np.hstack(found).reshape(-1, *ends.shape))
 
@@ -122,6 +131,7 @@ def polish(curves: Curves, values: np.ndarray, days: np.ndarray, ends: np.ndarra
         best = least_squares(
             _residuals,
             start,
+            _slopes,
             bounds=(low, high),
             x_scale=[start[0], 1e-3, 10, 10, 0.1],
             args=data,
@@ -132,7 +142,18 @@ def polish(curves: Curves, values: np.ndarray, days: np.ndarray, ends: np.ndarra
 
 
 def _residuals(parameters: np.ndarray, t: np.ndarray, observed: np.ndarray) -> np.ndarray:
-    return Curves.of(np.append(parameters, 0)).at(t) - observed
+    return _curve(parameters, t) - observed
+
+
+def _slopes(parameters: np.ndarray, t: np.ndarray, observed: np.ndarray) -> np.ndarray:
+    """The residuals' derivative by each parameter."""
+    scale, decay, period, shift, floor = parameters
+    envelope, angle = np.exp(decay * t), np.pi * (t + shift) / period
+    shape = envelope * (np.sin(angle) ** 2 + floor)
+    turn = scale * envelope * np.sin(2 * angle) / period
+    return np.column_stack(
+        [shape, scale * t * shape, -turn * angle, turn * np.pi, scale * envelope]
+    )
 
 
 def refit_phase(earlier: Curves, values: np.ndarray, days: np.ndarray, ends: np.ndarray) -> Curves:
@@ -141,10 +162,8 @@ def refit_phase(earlier: Curves, values: np.ndarray, days: np.ndarray, ends: np.
     shapes = Curves(
         np.ones(1), earlier.decay, period, period * _PHASES, earlier.floor, days[:1]
     ).at(days)
-    usable, observed = (
-        part.reshape(*ends.shape, -1) for part in _histories(values, ends, np.arange(ends.size))
-    )
-    match, norm = observed @ shapes.mT, usable @ (shapes**2).mT
+    usable = np.isfinite(values)[:, None] & (np.arange(len(days)) <= ends[..., None])
+    match, norm = np.where(usable, values[:, None], 0) @ shapes.mT, usable @ (shapes**2).mT
     scale = np.maximum(match, 0) / np.maximum(norm, 1e-300)
     best = np.nan_to_num(scale * match).argmax(axis=2)
     scale = np.take_along_axis(scale, best[..., None], 2)[..., 0]

@@ -226,6 +226,8 @@ def _committee(shape: Shape, members: Sequence[Trained]) -> Committee:
     if not sound:
         raise UserError("Training diverged in every member. Lower model.lr, or set model.clip=1.")
     history = np.vstack([member.history for member in sound])
-    losses = pd.DataFrame(history, columns=["step", "train", "validation"]).astype({"step": int})
+    steps, check, counts = np.unique(history[:, 0], return_inverse=True, return_counts=True)
+    train, validation = (np.bincount(check, loss) / counts for loss in history.T[1:])
+    losses = pd.DataFrame({"step": steps.astype(int), "train": train, "validation": validation})
     weights = {name: np.stack([m.weights[name] for m in sound]) for name in sound[0].weights}
-    return Committee(shape, weights, losses.groupby("step", as_index=False).mean())
+    return Committee(shape, weights, losses)
