@@ -21,6 +21,17 @@ def ranked(table, *words):
     )
 
 
+@given(st.integers(0, 1000))
+def test_a_criterion_left_out_gives_the_ranks_of_the_smaller_table(seed):
+    values = np.random.default_rng(seed).normal(size=(12, 4))
+    values[[0, 1, 2, 3], [0, 1, 2, 3]] = [9, -9, -9, -9]
+    matrix, ranker = pd.DataFrame(values, columns=list("abcd")), Ranker(lowers=("a",), draws=1)
+    whole = ranker.rank(matrix)
+    for name, shift in whole.weights.set_index("criterion")["mean_rank_shift"].items():
+        smaller = ranker.rank(matrix.drop(columns=name)).scores["rank"]
+        assert shift == (smaller - whole.scores["rank"]).abs().mean()
+
+
 def test_the_worked_example(real_data):
     tables = real_data.parent / "methods/tables"
     example = pd.read_csv(tables / "vidss_cocoso_example_scores.csv").rename(

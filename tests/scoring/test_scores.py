@@ -139,7 +139,9 @@ def test_scoringutils_example_to_its_printed_digits(real_data):
         ),
     ],
 )
-def test_hub_scores_to_their_printed_digits(real_data, words, ensemble, seasons):
+def test_hub_scores_to_their_printed_digits(real_data, monkeypatch, words, ensemble, seasons):
+    # The largest hub is then read by two processes.
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
     words = [word.format(real_data) for word in words]
     table = api.score(*words, f"score.reference={ensemble}", *QUICK).table.round(3)
     naive, hub = (

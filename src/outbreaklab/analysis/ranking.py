@@ -48,9 +48,9 @@ class Ranker:
         score = self._cocoso(values, weights, types)
         factors = np.random.default_rng(seed).uniform(-1, 1, (self.draws, len(weights)))
         drawn = weights * (1 + self.perturbation * factors)
-        perturbed = self._ranks([self._cocoso(values, w / w.sum(), types) for w in drawn])
-        left_out = self._without_each(values, types)
-        ranks = self._ranks([score])[0]
+        perturbed = np.stack([self._ranks(self._cocoso(values, own, types)) for own in drawn])
+        left_out = self._without_each(values, weights, types)
+        ranks = self._ranks(score)
         low, high = np.quantile(perturbed, [0.025, 0.975], axis=0, method="nearest")
         scores = pd.DataFrame(
             {
@@ -96,24 +96,25 @@ class Ranker:
     def _cocoso(self, values: np.ndarray, weights: np.ndarray, types: np.ndarray) -> np.ndarray:
         from pymcdm.methods import COCOSO
 
-        return COCOSO(l=self.balance)(values, weights, types, validation=False)
+        return COCOSO(l=self.balance)(values, weights / weights.sum(), types, validation=False)
 
-    def _without_each(self, values: np.ndarray, types: np.ndarray) -> dict[int, np.ndarray]:
+    def _without_each(
+        self, values: np.ndarray, weights: np.ndarray, types: np.ndarray
+    ) -> dict[int, np.ndarray]:
         """The ranks with each criterion left out, wherever they stay defined."""
-        ranks = {}
+        ranks, conflict = {}, 1 - np.corrcoef(values * types, rowvar=False)
         for n in range(len(types)):
             rest, kinds = np.delete(values, n, axis=1), np.delete(types, n)
             if not _worst_on_everything(rest, kinds).any():
-                ranks[n] = self._ranks([self._cocoso(rest, _critic(rest, kinds), kinds)])[0]
+                # A CRITIC weight is a sum over conflicts, of which just the one with n falls away.
+                kept = np.delete(weights * (1 - conflict[n] / conflict.sum(axis=0)), n)
+                ranks[n] = self._ranks(self._cocoso(rest, kept, kinds))
         return ranks
 
-    def _ranks(self, scores: list[np.ndarray]) -> np.ndarray:
-        ordered = (
-            pd.DataFrame(scores)
-            .round(12)
-            .rank(axis=1, method="min", ascending=self.best == "lowest")
-        )
-        return ordered.to_numpy(int)
+    def _ranks(self, scores: np.ndarray) -> np.ndarray:
+        signed = scores.round(12) * (1 if self.best == "lowest" else -1)
+        _, places, ties = np.unique(signed, return_inverse=True, return_counts=True)
+        return (ties.cumsum() - ties + 1).astype(np.int32)[places]
 
 
 def _worst_on_everything(values: np.ndarray, types: np.ndarray) -> np.ndarray:

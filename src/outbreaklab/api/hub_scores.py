@@ -1,6 +1,6 @@
 """A hub's submitted models and our runs, scored on equal terms."""
 
-from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,31 +10,65 @@ from tqdm.auto import tqdm
 from outbreaklab.api.job import BASELINE, Job
 from outbreaklab.api.result import Result
 from outbreaklab.api.scorecard import rounded
+from outbreaklab.api.workers import executor_of
 from outbreaklab.data import Panel
 from outbreaklab.data.hub.submissions import read_submission, submission_files
+from outbreaklab.data.rounds import Rounds
 from outbreaklab.data.sources.hub import Hub
 from outbreaklab.errors import UserError, listed
 from outbreaklab.evaluation.loop import cross_validate
 from outbreaklab.evaluation.truth import Truth
+from outbreaklab.executor import Lost
+from outbreaklab.executor.threads import thread_share
 from outbreaklab.models.baseline import Baseline
 from outbreaklab.scoring.forecasts import TASK_KEYS, Forecasts
 from outbreaklab.scoring.summary import compare
 
 _SHOWN = ("wis", "relative_wis", "relative_log_wis", "coverage_50", "coverage_95")
+# With fewer, a process takes longer to start than to read them.
+_FILES_PER_WORKER = 100
+
+
+@dataclass(frozen=True)
+class _Reader:
+    """What it takes to read a hub's forecast files, in this process or another."""
+
+    rounds: Rounds
+    target: str
+    step: int
+
+    def rows(self, path: Path) -> pd.DataFrame:
+        return read_submission(path, self.rounds.column, self.target)
+
+    def gather(self, rows: pd.DataFrame) -> Forecasts:
+        if "target_end_date" not in rows:
+            days = self.rounds.offset + rows["horizon"] * self.step
+            rows["target_end_date"] = rows["reference_date"] + pd.to_timedelta(days, "D")
+        keys = [*TASK_KEYS, *rows.columns.intersection(["seed"])]
+        return Forecasts.from_long(rows, keys, self.rounds.levels)
+
+    def read(self, files: list[Path]) -> tuple[Forecasts | None, list[str]]:
+        """One model's forecasts, and a note for each file that could not be read."""
+        parts, notes = [], []
+        for path in files:
+            try:
+                parts.append(self.gather(self.rows(path)))
+            except UserError as error:
+                notes.append(f"Skipped {path.name}: {error}")
+        return Forecasts.concat(parts) if parts else None, notes
 
 
 class HubScorer:
-    """Scores one model at a time, so that only its forecasts are ever in memory."""
-
     def __init__(self, job: Job) -> None:
         hub, panel = job.source, job.dataset
         if not (isinstance(hub, Hub) and isinstance(panel, Panel) and panel.rounds):
             raise UserError(
                 "score needs a hub: data=hub data.path=DIR, or a named one such as data=flusight."
             )
-        self.job, self.panel, self.rounds = job, panel, panel.rounds
+        self.job, self.panel = job, panel
         self.target = panel.series["target"].iloc[0]
-        self.truth = Truth(panel, job.scope, self.rounds.horizons)
+        self.reader = _Reader(panel.rounds, self.target, panel.step)
+        self.truth = Truth(panel, job.scope, panel.rounds.horizons)
         self.scored: dict[str, pd.DataFrame] = {}
         self.notes: list[str] = []
         self._add_submissions(hub)
@@ -47,16 +81,20 @@ class HubScorer:
                 f"score.models: the hub has no {listed(unknown)}. It has {listed(found, 20)}."
             )
         chosen = [m for m in found if not wanted or m in wanted or m == self.job.scope.reference]
-        for model in tqdm(chosen, "models", disable=None, leave=False):
-            if parts := list(self._readable(found[model])):
-                self._add(model, Forecasts.concat(parts))
-
-    def _readable(self, files: list[Path]) -> Iterator[Forecasts]:
-        for path in files:
-            try:
-                yield self._gather(read_submission(path, self.rounds.column, self.target))
-            except UserError as error:
-                self.notes.append(f"Skipped {path.name}: {error}")
+        files = [found[model] for model in chosen]
+        # A cluster's workers may not see these files.
+        executor = replace(executor_of(self.job), backend="local")
+        most = min(thread_share(), sum(map(len, files)) // _FILES_PER_WORKER)
+        with executor.open(self.reader, most) as pool:
+            ended = pool.map(_Reader.read, files)
+            read = dict(iter(tqdm(ended, "models", len(files), disable=None, leave=False)))
+        for n, model in enumerate(chosen):
+            if isinstance(outcome := read.pop(n), Lost):
+                raise UserError(f"{model}'s files could not be read: {outcome.reason}.")
+            forecasts, notes = outcome
+            self.notes += notes
+            if forecasts is not None:
+                self._add(model, forecasts)
 
     def add_run(self, path: Path) -> None:
         """A run's folder, a forecast's folder, or a file in hubverse columns."""
@@ -67,20 +105,15 @@ class HubScorer:
         ]
         if path.is_dir() and not files:
             raise UserError(f"score.runs: {path} has no predictions.parquet or forecast.csv.")
-        rows = read_submission(files[0] if files else path, self.rounds.column, self.target)
+        rows = self.reader.rows(files[0] if files else path)
         if not len(rows):
             raise UserError(f"score.runs: {path} has no forecast of {self.target!r}.")
         models = rows.groupby("model_id", sort=False) if "model_id" in rows else [(path.stem, rows)]
         for model, own in models:
             if model != BASELINE or BASELINE not in self.scored:
-                self._add(f"{model} ({path})" if model in self.scored else model, self._gather(own))
-
-    def _gather(self, rows: pd.DataFrame) -> Forecasts:
-        if "target_end_date" not in rows:
-            days = self.rounds.offset + rows["horizon"] * self.panel.step
-            rows["target_end_date"] = rows["reference_date"] + pd.to_timedelta(days, "D")
-        keys = [*TASK_KEYS, *rows.columns.intersection(["seed"])]
-        return Forecasts.from_long(rows, keys, self.rounds.levels)
+                self._add(
+                    f"{model} ({path})" if model in self.scored else model, self.reader.gather(own)
+                )
 
     def _add(self, model: str, forecasts: Forecasts) -> None:
         cv, dates = self.job.cv, forecasts.tasks["reference_date"].to_numpy("datetime64[D]")

@@ -50,7 +50,12 @@ def forecast() -> None:
     st.subheader("Choose models")
     left, right = st.columns([3, 1])
     offered = [name for name in models_of(Forecaster) if name != "baseline"]
-    models = left.multiselect("Models, which run beside the baseline", offered, ["mlp"])
+    models = left.multiselect(
+        "Models, which run beside the baseline",
+        offered,
+        ["mlp"],
+        help="mlp is quick. ensemble takes longer, and is usually more accurate.",
+    )
     horizon = right.number_input("Steps ahead", 1, 366, None, placeholder="4 weeks or 14 days")
     given = ["data=csv", f"data.path={path}", *words(reading | columns)]
     given += [f"horizon={horizon}"] * bool(horizon)
