@@ -10,7 +10,7 @@ os.environ.pop("MLFLOW_TRACKING_URI", None)
 # Only tests that ask for real data see it. Under its other name, it still reaches pytest's workers.
 if _mirror := os.environ.pop("OUTBREAKLAB_DATA", ""):
     os.environ["TESTS_REAL_DATA"] = str(Path(_mirror).resolve())
-_REAL_DATA = Path(_mirror) if (_mirror := os.environ.get("TESTS_REAL_DATA", "")) else None
+_REAL_DATA = os.environ.get("TESTS_REAL_DATA")
 
 import outbreaklab.tracking  # noqa: E402, F401  (turns MLflow's telemetry off before any import)
 
@@ -36,9 +36,9 @@ def workspace(tmp_path, monkeypatch):
 @pytest.fixture
 def real_data(monkeypatch):
     """The folder of real data, which named sources then read."""
-    if _REAL_DATA is None:
+    if not _REAL_DATA:
         if os.environ.get("CI"):
             pytest.fail("CI must set OUTBREAKLAB_DATA")
         pytest.skip("set OUTBREAKLAB_DATA to a mirror of the real data")
-    monkeypatch.setenv("OUTBREAKLAB_DATA", str(_REAL_DATA))
-    return _REAL_DATA
+    monkeypatch.setenv("OUTBREAKLAB_DATA", _REAL_DATA)
+    return Path(_REAL_DATA)

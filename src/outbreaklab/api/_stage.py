@@ -89,9 +89,11 @@ def _require_tracked(name: str, source: Source) -> None:
 
 
 def _require_tracked_modules(name: str) -> None:
-    for module in workspace_modules():
-        stages = read_config(Path("dvc.yaml"))["stages"].values()
-        watched = [path for stage in stages for path in stage.get("do", stage).get("deps", ())]
+    if not (modules := workspace_modules()):
+        return
+    stages = read_config(Path("dvc.yaml"))["stages"].values()
+    watched = [path for stage in stages for path in stage.get("do", stage).get("deps", ())]
+    for module in modules:
         if not any(Path(module).is_relative_to(path) for path in watched):
             raise UserError(
                 f"Experiment {name} uses {module}, whose changes DVC would miss. Move it under "
