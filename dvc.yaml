@@ -1,6 +1,5 @@
 # Each experiment in conf/experiment that params.yaml and the list below name is a chain of stages.
 vars:
-  - outbreaklab: PATH=".venv/bin:$PATH" outbreaklab
   - experiments:
       - simulated
       - flusight_transfer
@@ -24,8 +23,8 @@ vars:
 
 stages:
   resolve:
-    cmd: ${outbreaklab} stage resolve
-    deps: [conf, src/outbreaklab/config, src/outbreaklab/data]
+    cmd: outbreaklab stage resolve
+    deps: [conf, src/outbreaklab]
     params:
       - params.yaml:
     outs:
@@ -34,31 +33,22 @@ stages:
   download:
     foreach: ${experiments}
     do:
-      cmd: ${outbreaklab} stage download ${item}
+      cmd: outbreaklab stage download ${item}
       deps: ["resolved/${item}.data.yaml"]
       outs: ["data/raw/${item}"]
 
   prepare:
     foreach: ${experiments}
     do:
-      cmd: ${outbreaklab} stage prepare ${item}
-      deps: ["resolved/${item}.data.yaml", "data/raw/${item}", inputs, src/outbreaklab/data]
+      cmd: outbreaklab stage prepare ${item}
+      deps: ["resolved/${item}.data.yaml", "data/raw/${item}", inputs, src/outbreaklab]
       outs: ["data/prepared/${item}"]
 
   run:
     foreach: ${experiments}
     do:
-      cmd: ${outbreaklab} stage run ${item}
-      deps:
-        - resolved/${item}.yaml
-        - data/prepared/${item}
-        - src/outbreaklab/scoring
-        - src/outbreaklab/evaluation
-        - src/outbreaklab/models
-        - src/outbreaklab/samplers
-        - src/outbreaklab/search
-        - src/outbreaklab/analysis
-        - src/outbreaklab/api/analyses
+      cmd: outbreaklab stage run ${item}
+      deps: ["resolved/${item}.yaml", "data/prepared/${item}", src/outbreaklab]
       outs:
         - experiments/${item}/output
         - experiments/${item}/tables: {cache: false}
@@ -66,8 +56,8 @@ stages:
         - experiments/${item}/metrics.json: {cache: false}
 
   report:
-    cmd: ${outbreaklab} report from=experiments out=report
-    deps: [experiments, src/outbreaklab/report]
+    cmd: outbreaklab report from=experiments out=report
+    deps: [experiments, src/outbreaklab]
     outs: [report]
 
 plots:

@@ -17,13 +17,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from outbreaklab.api.job import Job
 from outbreaklab.config.compose import compose
-from outbreaklab.data import Table
+from outbreaklab.core import Table
 from outbreaklab.data.sources.download import Unavailable
 from outbreaklab.data.sources.simulated_symptoms import simulate_records
 from outbreaklab.evaluation import TableView
-from outbreaklab.models.bayes.model import BayesianNetwork
+from outbreaklab.runs.job import Job
+from outbreaklab.tables.bayes.model import BayesianNetwork
 
 
 def _fold() -> tuple[Table, pd.DataFrame]:

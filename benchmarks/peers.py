@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from outbreaklab.evaluation import Forecaster, View
-from outbreaklab.models.pooled import KNOTS, interpolation
-from outbreaklab.models.roots import Roots, fill_forward
 from outbreaklab.options import options
+from outbreaklab.transforms.quantiles import KNOTS, interpolation
+from outbreaklab.transforms.scaling import Roots, fill_forward
 
 _QUIET = {
     "accelerator": "cpu",
@@ -34,7 +34,7 @@ class Peer(Forecaster):
 
     def can_forecast(self, view: View) -> np.ndarray:
         panel = view.panel
-        enough = np.isfinite(panel.values).sum(axis=1) > self.window + view.steps
+        enough = np.isfinite(panel.values).sum(axis=1) > self.window + view.prediction_length
         return enough & (panel.last_time() >= len(panel.dates) - 4)
 
     def _scaled(self, view: View) -> np.ndarray:
@@ -44,7 +44,7 @@ class Peer(Forecaster):
     def fit(self, view: View, seed: int = 0) -> Self:
         with warnings.catch_warnings(action="ignore"):
             logging.disable(logging.WARNING)
-            self._model = self.train(self._scaled(view), view.steps, seed)
+            self._model = self.train(self._scaled(view), view.prediction_length, seed)
         return self
 
     def predict(self, view: View, dates: np.ndarray) -> np.ndarray:

@@ -38,7 +38,7 @@ class Settings:
     seeds: int = 5
 
 
-class EncoderDecoder(nn.Module):
+class StackedEncoderDecoder(nn.Module):
     def __init__(self, hidden: int) -> None:
         super().__init__()
         self.encoder, self.decoder = nn.LSTM(1, hidden), nn.LSTM(hidden, hidden)
@@ -51,7 +51,7 @@ class EncoderDecoder(nn.Module):
 
 def network(settings: Settings, inputs: int) -> nn.Module:
     if settings.kind == "lstm":
-        return EncoderDecoder(settings.hidden[0])
+        return StackedEncoderDecoder(settings.hidden[0])
     layers: list[nn.Module] = []
     for sizes, rate in zip(pairwise([inputs, *settings.hidden]), settings.dropout, strict=True):
         layers += [nn.Linear(*sizes), nn.Tanh() if settings.kind == "tdnn" else nn.ReLU()]

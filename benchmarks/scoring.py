@@ -5,14 +5,14 @@ import pandas as pd
 import scoringrules
 
 from benchmarks.timing import row, timed
-from outbreaklab.scoring.forecasts import HUB_LEVELS, TASK_KEYS, Forecasts
+from outbreaklab.core.forecast import HUB_LEVELS, TASK_KEYS, Forecast
 from outbreaklab.scoring.quantile import wis
 
 TASKS = ["location", "reference_date", "horizon"]
 
 
 def ours(rows: pd.DataFrame, truth: pd.Series) -> float:
-    forecasts = Forecasts.from_long(rows, TASK_KEYS)
+    forecasts = Forecast.from_long(rows, TASK_KEYS)
     observed = forecasts.tasks.join(truth, TASKS)["observed"].to_numpy()
     return wis(observed, forecasts.quantiles, np.array(forecasts.levels)).mean()
 
@@ -35,7 +35,7 @@ def measure() -> list[dict]:
     index = pd.MultiIndex.from_product(axes, names=TASKS)
     tasks = index.to_frame(index=False).assign(target="cases")
     tasks["target_end_date"] = tasks["reference_date"] + pd.to_timedelta(7 * tasks["horizon"], "D")
-    rows = Forecasts(tasks, np.sort(rng.gamma(9, 10, (len(tasks), 23))), HUB_LEVELS).to_long()
+    rows = Forecast(tasks, np.sort(rng.gamma(9, 10, (len(tasks), 23))), HUB_LEVELS).to_long()
     truth = pd.Series(rng.gamma(9, 10, len(tasks)), index, name="observed")
     timings = timed(ours, rows, truth), timed(pivot, rows, truth)
     return [row("WIS of 23 million rows", "pandas pivot, scoringrules", 5, *timings)]

@@ -22,12 +22,13 @@ import torch
 from filelock import FileLock
 from optuna.storages.journal import JournalFileBackend
 
-from outbreaklab.api.job import Job
-from outbreaklab.api.trials import Tuning
 from outbreaklab.config.compose import compose
 from outbreaklab.evaluation.loop import cross_validate
-from outbreaklab.models.pooled import KNOTS, PooledForecaster
+from outbreaklab.models.pooled import PooledForecaster
 from outbreaklab.options import options
+from outbreaklab.runs.job import Job
+from outbreaklab.search.trials import Tuning
+from outbreaklab.transforms.quantiles import KNOTS
 
 import mlflow  # isort: skip  (after outbreaklab, which turns its telemetry off)
 

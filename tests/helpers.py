@@ -15,8 +15,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from outbreaklab.core.forecast import HUB_LEVELS
 from outbreaklab.data.sources.csv import CsvSource
-from outbreaklab.scoring.forecasts import HUB_LEVELS
+from outbreaklab.training.fitting import fit_networks
 
 ROOT = Path(__file__).parents[1]
 QUICK = ("tracking=none", "plots=false", "executor.workers=1")
@@ -145,3 +146,8 @@ def wait_for(url, process=None, gone=False):
                 return
         time.sleep(0.2)
     raise AssertionError(f"{url} {'still answers' if gone else 'never answered'}")
+
+
+def train(model, datasets, *rest):
+    """Fit one model's networks to each of `datasets`."""
+    return fit_networks([model] * len(datasets), datasets, *rest)

@@ -11,7 +11,8 @@ import yaml
 from helpers import ROOT, cases
 
 from outbreaklab.cli import main
-from outbreaklab.config.compose import choices, merged
+from outbreaklab.config.compose import merged
+from outbreaklab.config.groups import choices
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w+)(?: (\S+))?\n(.*?)^```", re.MULTILINE | re.DOTALL)

@@ -1,5 +1,5 @@
 # Weekly US COVID-19 admissions from the CDC's CovidHub (Apache-2.0; forecasts CC BY 4.0).
-_target_: outbreaklab.data.sources.hub.PublishedHub
+_target_: outbreaklab.hubs.source.PublishedHub
 repository: CDCgov/covid19-forecast-hub
 revision: 8641100a4d0c1899c4a96fd90d56eb676af33853
 checksums:

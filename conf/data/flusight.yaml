@@ -1,5 +1,5 @@
 # Weekly US influenza admissions from the CDC's FluSight hub (MIT; forecasts CC BY 4.0).
-_target_: outbreaklab.data.sources.hub.PublishedHub
+_target_: outbreaklab.hubs.source.PublishedHub
 repository: cdcepi/FluSight-forecast-hub
 revision: 92469693f9114523f877d69edd5b9d084e7218ad
 checksums:

@@ -1,4 +1,4 @@
 # A local clone of any hubverse hub.
-_target_: outbreaklab.data.sources.hub.Hub
+_target_: outbreaklab.hubs.source.Hub
 path: ???
 target: null

@@ -1,5 +1,5 @@
 # Weekly ILI per 100,000 in Europe from the RespiCast hub of ECDC and partners (forecasts CC BY 4.0).
-_target_: outbreaklab.data.sources.hub.PublishedHub
+_target_: outbreaklab.hubs.source.PublishedHub
 repository: european-modelling-hubs/RespiCast-SyndromicIndicators
 revision: 5828f3d649deb55e4d91e7ecb35d81e95854bc09
 checksums:

@@ -20,5 +20,5 @@ analyses:
     scores: [mae, rmse]
     horizons: [1, 7, 14, 28]
     split: "2021-12-31"
-  - _target_: outbreaklab.api.analyses.waves.Waves
+  - _target_: outbreaklab.papers.wave_outlook.Waves
     segments: ${model.segments}

@@ -34,5 +34,5 @@ analyses:
       stf_40: {r2: 0.90, rmse: 2.35, mae: 1.33}
       hybrid: {r2: 0.95, rmse: 1.89, mae: 1.09}
       tdnn_paper: {r2: 0.97, rmse: 1.15, mae: 0.74}
-  - _target_: outbreaklab.api.analyses.waves.SameDayFit
+  - _target_: outbreaklab.papers.wave_outlook.SameDayFit
     windows: [5, 10, 15, 20, 25, 30, 35, 40]

@@ -20,5 +20,5 @@ parts:
   variant 3: {data: {variant: 3, end: "2023-11-25"}}
   variant 4: {data: {variant: 4}}
 analyses:
-  - _target_: outbreaklab.api.analyses.variant_gain.VariantGain
-  - _target_: outbreaklab.api.analyses.explanation.Explanation
+  - _target_: outbreaklab.papers.variant_gain.VariantGain
+  - _target_: outbreaklab.explain.explanation.Explanation

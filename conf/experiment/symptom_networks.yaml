@@ -12,7 +12,7 @@ parts:
     problem:
       _target_: outbreaklab.evaluation.columns.EveryColumn
     analyses:
-      - _target_: outbreaklab.api.analyses.networks.EdgeStability
+      - _target_: outbreaklab.papers.networks.EdgeStability
   pcr:
     data: {cohort: examined, target: covid19_test_results}
     rivals: &observed

@@ -37,7 +37,7 @@ rivals:
   hill_climb_bic: {model: hill_climb, score: bic, max_parents: null}
 
 analyses:
-  - _target_: outbreaklab.api.analyses.networks.PaperChecks
+  - _target_: outbreaklab.papers.networks.PaperChecks
     entries:
       - {model: naive_bayes, node: diarrhea, state: "yes", given: {symptom_group: 3}}
       - {model: naive_bayes, node: diarrhea, state: "yes", given: {symptom_group: 1}}

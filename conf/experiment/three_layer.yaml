@@ -40,7 +40,7 @@ rivals:
     estimator: {_target_: sklearn.tree.DecisionTreeRegressor, min_samples_leaf: 20}
 
 analyses:
-  - _target_: outbreaklab.api.analyses.three_layer.PaperMetrics
+  - _target_: outbreaklab.papers.three_layer.PaperMetrics
   - _target_: outbreaklab.api.analyses.three_layer.RiskLevels
     # Weekly admissions per 100,000 people: low, moderate, high and very high.
     thresholds: [1, 4, 10]

@@ -50,5 +50,5 @@ parts:
   XBB: {data: {variant: XBB}, cv: {start: "2022-11-06", end: "2023-05-21"}}
 
 analyses:
-  - _target_: outbreaklab.api.analyses.variant_gain.VariantGain
-  - _target_: outbreaklab.api.analyses.explanation.Explanation
+  - _target_: outbreaklab.papers.variant_gain.VariantGain
+  - _target_: outbreaklab.explain.explanation.Explanation

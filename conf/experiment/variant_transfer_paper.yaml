@@ -25,7 +25,7 @@ parts:
   Delta: {data: {variant: Delta}}
   Omicron: {data: {variant: Omicron}}
 analyses:
-  - _target_: outbreaklab.api.analyses.variant_paper.PaperGain
+  - _target_: outbreaklab.papers.variant_paper.PaperGain
     # The paper's Table 5. Alpha appears only in the authors' notebook.
     published:
       Alpha: [3125083, 7085688]
@@ -33,4 +33,4 @@ analyses:
       Gamma: [5135502, 12279910]
       Delta: [3992971, 9111415]
       Omicron: [33699864, 85570950]
-  - _target_: outbreaklab.api.analyses.explanation.Explanation
+  - _target_: outbreaklab.explain.explanation.Explanation

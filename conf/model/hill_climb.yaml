@@ -1,5 +1,5 @@
 # A Bayesian network for tables, found by hill climbing on the BIC or K2 score.
-_target_: outbreaklab.models.bayes.model.BayesianNetwork
+_target_: outbreaklab.tables.bayes.model.BayesianNetwork
 structure: hill_climb
 score: bic
 max_parents: 3

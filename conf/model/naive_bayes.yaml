@@ -1,5 +1,5 @@
 # Naive Bayes for tables: the target is every column's only parent.
-_target_: outbreaklab.models.bayes.model.BayesianNetwork
+_target_: outbreaklab.tables.bayes.model.BayesianNetwork
 structure: naive
 prior: 5.0
 bins: 4

@@ -1,10 +1,10 @@
 # Tree-augmented naive Bayes whose probability tables come from small neural networks.
-_target_: outbreaklab.models.bayes.model.BayesianNetwork
+_target_: outbreaklab.tables.bayes.model.BayesianNetwork
 structure: tan
 prior: 5.0
 bins: 4
 neural:
-  _target_: outbreaklab.models.bayes.neural.NeuralTables
+  _target_: outbreaklab.tables.bayes.neural.NeuralTables
   hidden: [16]
   members: 5
   steps: 200

@@ -1,5 +1,5 @@
 # Tree-augmented naive Bayes for tables.
-_target_: outbreaklab.models.bayes.model.BayesianNetwork
+_target_: outbreaklab.tables.bayes.model.BayesianNetwork
 structure: tan
 prior: 5.0
 bins: 4

@@ -1,5 +1,5 @@
 # The regression network of Salehi Amiri et al. (2024), for tables.
-_target_: outbreaklab.models.tables.NetworkModel
+_target_: outbreaklab.tables.models.NetworkModel
 loss: mae
 scale_target: false
 network:

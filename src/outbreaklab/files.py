@@ -1,18 +1,12 @@
-"""Writing results so that no reader meets a half-written file or a live formula."""
+"""Tables and JSON as files, in which no user's text becomes a live formula."""
 
 import json
 import math
-import shutil
-import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from filelock import FileLock
-
-MANIFEST = ".written.json"
 
 
 def write_csv(frame: pd.DataFrame, path: Path, *, digits: int | None = 8) -> None:
@@ -45,46 +39,3 @@ def write_json(content: Mapping[str, Any], path: Path) -> None:
 
 def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
-
-
-def written(folder: Path) -> list[str]:
-    """The entries of `folder` that its last finished command wrote; none if it did not finish."""
-    manifest = folder / MANIFEST
-    names = read_json(manifest)["names"] if manifest.is_file() else []
-    return [name for name in names if name == Path(name).name and name not in ("", "..")]
-
-
-@contextmanager
-def publishing(folder: Path) -> Iterator[Path]:
-    """Yield a scratch folder whose content replaces the earlier results in `folder` on success.
-
-    The user's other files stay. The manifest is written last, so it marks a whole result.
-    """
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as name:
-        scratch = Path(name)
-        yield scratch
-        names = sorted(path.name for path in scratch.iterdir())
-        write_json({"names": names}, scratch / MANIFEST)
-        with FileLock(folder / ".lock"):
-            earlier = written(folder)
-            _remove(folder / MANIFEST)
-            for stale in earlier:
-                _remove(folder / stale)
-            for entry in [*names, MANIFEST]:
-                _move(scratch / entry, folder / entry)
-
-
-def _move(source: Path, destination: Path) -> None:
-    if source.is_dir() and destination.is_dir():
-        for entry in source.iterdir():
-            _move(entry, destination / entry.name)
-    else:
-        source.replace(destination)
-
-
-def _remove(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)

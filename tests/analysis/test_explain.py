@@ -7,12 +7,12 @@ from helpers import QUICK, cases
 from mlflow import MlflowClient
 
 from outbreaklab import api
-from outbreaklab.analysis.attribution import explain_forecasts, explain_rows
-from outbreaklab.api.job import Job
 from outbreaklab.config.compose import compose
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation.loop import cross_validate
-from outbreaklab.models.pooled import KNOTS
+from outbreaklab.explain.attribution import explain_forecasts, explain_rows
+from outbreaklab.runs.job import Job
+from outbreaklab.transforms.quantiles import KNOTS
 
 DRIVEN = [
     "data=csv",

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from outbreaklab import api
-from outbreaklab.analysis.ranking import Ranker, growth
 from outbreaklab.errors import UserError
+from outbreaklab.tables.ranking import Ranker, growth
 
 TABLE = pd.DataFrame(
     {"place": ["01", "NA", "c", "d"], "a": [1, 5, 3, 2], "b": [9, 2, 4, 1], "c": [3, 3, 8, 9]}

@@ -6,10 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from outbreaklab import api
-from outbreaklab.api.job import Job
-from outbreaklab.config.compose import choices, compose
+from outbreaklab.config.compose import compose
+from outbreaklab.config.groups import choices
 from outbreaklab.config.overrides import grid
 from outbreaklab.errors import UserError
+from outbreaklab.runs.job import Job
 
 
 @given(st.text("aé1_ ,=()[]{}$\\~*:#", min_size=1))

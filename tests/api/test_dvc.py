@@ -10,7 +10,7 @@ import yaml
 from helpers import ROOT, cases
 
 from outbreaklab import api
-from outbreaklab.config.compose import choices
+from outbreaklab.config.groups import choices
 
 EXPERIMENT = """# @package _global_
 defaults: [{override /data: csv}, {override /model: baseline}, {override /tracking: none}]
@@ -88,7 +88,7 @@ def test_a_model_whose_edits_dvc_would_miss_is_refused():
 
 
 def test_the_projects_pipeline_covers_every_experiment():
-    staged = yaml.safe_load((ROOT / "dvc.yaml").read_text())["vars"][1]["experiments"]
+    staged = yaml.safe_load((ROOT / "dvc.yaml").read_text())["vars"][0]["experiments"]
     assert sorted(staged) == sorted(yaml.safe_load((ROOT / "params.yaml").read_text()))
     assert sorted(staged) == [name for name in choices("experiment") if not name.endswith("_large")]
     shutil.copy(ROOT / "params.yaml", ".")

@@ -37,7 +37,9 @@ def test_an_installed_copy_runs_with_its_packaged_configs(origin, workspace):
         "from outbreaklab.config.compose import PACKAGED; print(PACKAGED)", env=installed
     )
     assert Path(found.strip()) == workspace / "site/outbreaklab/conf"
-    assert (workspace / "site/outbreaklab/api/workspace/conf/experiment/first.yaml").is_file()
+    assert (
+        workspace / "site/outbreaklab/runs/workspace_template/conf/experiment/first.yaml"
+    ).is_file()
     words = ["run", "model=seasonal_naive", "cv.folds=2", "tracking=none", "plots=false", "out=run"]
     subprocess.run(["site/bin/outbreaklab", *words], env=installed, check=True)
     assert Path("run/metrics.json").is_file()

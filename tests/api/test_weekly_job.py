@@ -26,11 +26,11 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from outbreaklab import api
-from outbreaklab.data.sources.hub import Hub
+from outbreaklab.core.forecast import HUB_LEVELS, Forecast
+from outbreaklab.derived.probabilities import probability_above
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation.next_origin import next_origin
-from outbreaklab.scoring.forecasts import HUB_LEVELS, Forecasts
-from outbreaklab.scoring.probabilities import probability_above
+from outbreaklab.hubs.source import Hub
 
 NAME = "2024-03-02-us-ours.csv"
 
@@ -120,7 +120,7 @@ def test_a_round_whose_newest_week_is_missing_is_refused():
 
 @given(st.floats(0, 200))
 def test_probabilities_are_those_of_the_forecast_distribution(limit):
-    forecasts = Forecasts(
+    forecasts = Forecast(
         pd.DataFrame({"horizon": [1]}), stats.norm.ppf([HUB_LEVELS], 100, 20), HUB_LEVELS
     )
     assert probability_above(forecasts, np.array([limit])) == pytest.approx(
@@ -167,8 +167,8 @@ def test_one_file_holds_two_quantile_targets(real_data):
 
 
 def test_dated_snapshots_download_and_agree_with_the_time_series(real_data, monkeypatch):
-    from outbreaklab.api.job import Job
     from outbreaklab.config.compose import compose
+    from outbreaklab.runs.job import Job
 
     hub, config = real_data / "hubs/respicast-ili", compose(["data=respicast_ili"])["data"]
     site = Path("site", config["repository"], config["revision"])

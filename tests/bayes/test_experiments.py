@@ -9,11 +9,11 @@ import pytest
 from helpers import QUICK, serving
 
 from outbreaklab import api
-from outbreaklab.api.job import Job
 from outbreaklab.config.compose import compose
 from outbreaklab.data.sources.carbon_health import CarbonHealth
 from outbreaklab.data.sources.download import Unavailable
 from outbreaklab.evaluation.loop import cross_validate
+from outbreaklab.runs.job import Job
 
 MODELS = {"majority": "baseline", "nb": "naive_bayes", "tan": "tan", "complex": "paper_graph"}
 
@@ -85,7 +85,7 @@ def test_the_honest_experiment_hides_the_label_and_uses_the_safe_rule():
 
 
 def test_a_run_writes_its_network_and_keeps_records_private():
-    stability = "{_target_:outbreaklab.api.analyses.networks.EdgeStability,resamples:10}"
+    stability = "{_target_:outbreaklab.papers.networks.EdgeStability,resamples:10}"
     result = api.run(
         "data=simulated_symptoms",
         "model=tan",

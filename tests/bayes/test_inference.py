@@ -8,13 +8,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from outbreaklab.data import Table
+from outbreaklab.core import Table
 from outbreaklab.data.sources.simulated_symptoms import SimulatedSymptoms
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation import TableView
-from outbreaklab.models.bayes.export import to_pgmpy, write_bif
-from outbreaklab.models.bayes.inference import posterior
-from outbreaklab.models.bayes.model import BayesianNetwork
+from outbreaklab.tables.bayes.export import to_pgmpy, write_bif
+from outbreaklab.tables.bayes.inference import posterior
+from outbreaklab.tables.bayes.model import BayesianNetwork
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
 

@@ -13,16 +13,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import mutual_info_score
 
-from outbreaklab.data import Table
+from outbreaklab.core import Table
+from outbreaklab.core.table import number_rows
 from outbreaklab.data.sources.simulated_symptoms import SimulatedSymptoms
-from outbreaklab.data.table import number_rows
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation import TableView
-from outbreaklab.models.bayes.export import to_pgmpy
-from outbreaklab.models.bayes.model import BayesianNetwork
-from outbreaklab.models.bayes.neural import NeuralTables
-from outbreaklab.models.bayes.states import OTHER, learn_states
-from outbreaklab.models.bayes.structure import family_score
+from outbreaklab.tables.bayes.export import to_pgmpy
+from outbreaklab.tables.bayes.model import BayesianNetwork
+from outbreaklab.tables.bayes.neural import NeuralTables
+from outbreaklab.tables.bayes.states import OTHER, learn_states
+from outbreaklab.tables.bayes.structure import family_score
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
 

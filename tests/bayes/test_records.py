@@ -10,22 +10,21 @@ from helpers import QUICK
 from sklearn import metrics
 
 from outbreaklab import api
-from outbreaklab.data.sources import pieces
+from outbreaklab.data.sources import counting, pieces
+from outbreaklab.data.sources.counting import load_on
 from outbreaklab.data.sources.records import RecordFiles
 from outbreaklab.data.sources.simulated_symptoms import simulate_records
 from outbreaklab.data.sources.table import TableSource
 from outbreaklab.errors import UserError
-from outbreaklab.evaluation import counting
 from outbreaklab.evaluation.columns import EveryColumn
-from outbreaklab.evaluation.counting import load_on
 from outbreaklab.evaluation.folds import CrossValidation
 from outbreaklab.evaluation.kfold import KFold
 from outbreaklab.evaluation.loop import cross_validate
 from outbreaklab.executor import Executor
 from outbreaklab.executor.pools import InProcess
 from outbreaklab.models.baseline import Baseline
-from outbreaklab.models.bayes.model import BayesianNetwork
 from outbreaklab.scoring.classes import calibration, calibration_error, score_classes
+from outbreaklab.tables.bayes.model import BayesianNetwork
 
 COLUMNS = ["cough", "fever", "sob", "test_result"]
 

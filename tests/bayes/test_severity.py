@@ -10,10 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from outbreaklab import api
-from outbreaklab.api._query import assess, load_checklist
-from outbreaklab.api.job import Job
-from outbreaklab.config.compose import PACKAGED, compose
+from outbreaklab.config.compose import compose
+from outbreaklab.config.groups import PACKAGED
 from outbreaklab.errors import UserError
+from outbreaklab.runs.job import Job
+from outbreaklab.runs.query import assess, load_checklist
 
 SIGNS = ["sob", "chest_pain", "confusion"]
 SYMPTOMS = list(load_checklist().symptoms)

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from outbreaklab import api
-from outbreaklab.api.job import Job
 from outbreaklab.config.compose import compose
-from outbreaklab.data.repairs import repair
 from outbreaklab.errors import UserError
+from outbreaklab.runs.job import Job
+from outbreaklab.transforms.repairs import repair
 
 STEADY = [100.0] * 28
 

@@ -9,9 +9,9 @@ from helpers import QUICK, cases, free_port, make_hub, serving, with_vintages
 
 from outbreaklab import api
 from outbreaklab.data.sources.download import mirrored_at
-from outbreaklab.data.sources.hub import Hub, PublishedHub
 from outbreaklab.data.sources.ilinet import Ilinet
 from outbreaklab.errors import UserError
+from outbreaklab.hubs.source import Hub, PublishedHub
 
 
 def test_csv_parquet_and_partitioned_hubs_agree():

@@ -4,7 +4,7 @@ from helpers import cases, panel_of
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from outbreaklab import storage
+from outbreaklab.core import DAILY, storage
 from outbreaklab.data.assembly import assemble
 from outbreaklab.data.sources.simulated import Simulated
 from outbreaklab.data.summary import describe_panel
@@ -36,10 +36,12 @@ def test_a_view_holds_each_cells_latest_published_value_and_nothing_else(reports
         len(expected)
         and rows.sort_values("as_of").groupby(["location", "date"]).tail(1)["value"].notna().any()
     )
-    view = assemble("x", rows, step=1).as_of(cutoff)
+    view = assemble("x", rows, calendar=DAILY).as_of(cutoff)
     found = view.to_frame().set_index(["location", "date"])["value"].to_dict()
     assert found == expected.set_index(["location", "date"])["value"].to_dict()
-    assert view.fingerprint() == assemble("x", published, step=1).as_of(cutoff).fingerprint()
+    assert (
+        view.fingerprint() == assemble("x", published, calendar=DAILY).as_of(cutoff).fingerprint()
+    )
 
 
 def test_without_vintages_a_view_cuts_by_date_and_delay():

@@ -7,10 +7,10 @@ import pytest
 from helpers import QUICK, serving
 
 from outbreaklab import api
-from outbreaklab.api.job import Job
 from outbreaklab.config.compose import compose
 from outbreaklab.data.variants.reports import VariantReports
 from outbreaklab.errors import UserError
+from outbreaklab.runs.job import Job
 
 SUNDAYS = pd.date_range("2020-12-13", periods=8, freq="W-SUN")
 DELTA = [0, 8, 1, 6, 10, 30, 60, 90]
@@ -121,7 +121,7 @@ def test_the_variant_experiment_reports_paired_gains_by_week():
         "cv.refit_every=99",
         "executor.workers=1",
     ]
-    gain = "analyses=[{_target_:outbreaklab.api.analyses.variant_gain.VariantGain}]"
+    gain = "analyses=[{_target_:outbreaklab.papers.variant_gain.VariantGain}]"
     result = api.run("experiment=simulated_variants", *small, gain, *QUICK)
     by_weeks = result.tables["gain_by_weeks"].query("against == 'control' and score == 'wis'")
     assert list(by_weeks["weeks"]) == [2, 4, 8, 16]

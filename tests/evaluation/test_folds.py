@@ -5,7 +5,7 @@ from helpers import cases, panel_of, with_vintages
 from hypothesis import given
 from hypothesis import strategies as st
 
-from outbreaklab.data import Table
+from outbreaklab.core import Table
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation.backtest import Backtest
 from outbreaklab.evaluation.folds import CrossValidation, table_splits

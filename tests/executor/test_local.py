@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from outbreaklab.core.workspace import workspace_modules
 from outbreaklab.executor import Executor, Lost, local
-from outbreaklab.executor.workspace import workspace_modules
 
 TASKS = """
 import os

@@ -10,14 +10,14 @@ import pytest
 from helpers import cases, panel_of, with_vintages
 from sklearn.base import is_classifier
 
-from outbreaklab import storage
-from outbreaklab.api.job import Job
-from outbreaklab.config.build import with_defaults
-from outbreaklab.config.compose import choices, compose, merged, read_config
+from outbreaklab.config.compose import compose, merged, read_config
+from outbreaklab.config.groups import choices
+from outbreaklab.core import storage
+from outbreaklab.core.build import with_defaults
 from outbreaklab.errors import UserError
-from outbreaklab.evaluation import Forecaster, TableModel
+from outbreaklab.evaluation import Forecaster, TableModel, Tags
 from outbreaklab.evaluation.loop import cross_validate
-from outbreaklab.models.transfer import Transferable
+from outbreaklab.runs.job import Job
 
 MODELS = list(choices("model"))
 PRETRAINED = {"chronos"}
@@ -27,6 +27,7 @@ ORIGIN, CUTOFF = pd.Timestamp("2024-05-04"), pd.Timestamp("2024-05-08")
 def job_for(name, *words):
     quick = Path(__file__).parent / "quick" / f"{name}.yaml"
     changes = read_config(quick) if quick.is_file() else {}
+    words = [*words, *(["model.network._target_=networks.Small"] if name == "torch" else [])]
     return Job(merged(compose([f"model={name}", *words]), {"model": changes}))
 
 
@@ -53,7 +54,7 @@ TABLE_MODELS = [name for name in MODELS if not forecasts(name)] + [
 def backtest(name, rows, *words, donor=None):
     rows.to_csv("own.csv", index=False)
     words = ["data=csv", "data.path=own.csv", *words]
-    if donor is not None and isinstance(job_for(name).model, Transferable):
+    if donor is not None and getattr(job_for(name).model, "tags", Tags()).transfer:
         donor.to_csv("donor.csv", index=False)
         words += ["transfer=csv", "transfer.donors.csv.path=donor.csv", "transfer.steps=20"]
     job = job_for(name, *words)
@@ -134,7 +135,7 @@ def test_forecasts_of_running_totals_never_fall(name):
     job, outcome = backtest(name, rows, "cv.folds=1", "horizon=3", "data.cumulative=true")
     paths = outcome.predictions.quantiles.reshape(3, 3, -1)
     assert (np.diff(paths, axis=1) >= 0).all()
-    assert (paths[:, 0, 0] >= job.problem.known(0)[0].last_value()).all()
+    assert (paths[:, 0, 0] >= job.problem.snapshot(0).known.last_value()).all()
 
 
 @pytest.mark.parametrize("name", TABLE_MODELS)

@@ -5,12 +5,12 @@ from helpers import panel_of
 from hypothesis import given
 from hypothesis import strategies as st
 
-from outbreaklab.analysis.waves import outlook, wave_table
 from outbreaklab.evaluation import View
 from outbreaklab.models.curves.fitting import Curves, fit_on_grid
 from outbreaklab.models.curves.hybrid import Hybrid
 from outbreaklab.models.curves.trend import trend
 from outbreaklab.models.curves.wave import LTF
+from outbreaklab.papers.waves import outlook, wave_table
 
 DAYS = np.arange(500.0)
 
@@ -88,13 +88,13 @@ def test_a_new_segment_keeps_the_shape_and_refits_scale_and_phase():
 )
 def test_the_blend_leans_on_whichever_part_did_better(values, expected):
     panel = daily(values)
-    view = View(panel=panel, cutoff=panel.dates[-1], steps=14, levels=(0.5,))
+    view = View(panel=panel, cutoff=panel.dates[-1], prediction_length=14, levels=(0.5,))
     assert Hybrid().fit(view).trend_weights_["all"][-1] == expected
 
 
 def test_a_short_history_is_flagged():
     panel = daily(wave(DAYS[:200]))
-    remarks = LTF().fit(View(panel=panel, cutoff=panel.dates[-1], steps=1, levels=(0.5,))).remarks()
+    remarks = LTF().fit(View(panel=panel, cutoff=panel.dates[-1], prediction_length=1, levels=(0.5,))).remarks()
     assert "reconstruction" in remarks[0]
     assert "fewer than two fitted periods" in remarks[1]
 

@@ -14,9 +14,9 @@ from outbreaklab.evaluation.backtest import Backtest
 from outbreaklab.evaluation.folds import CrossValidation
 from outbreaklab.evaluation.loop import cross_validate
 from outbreaklab.models.baseline import Baseline
-from outbreaklab.models.ensemble.outliers import without_outliers
 from outbreaklab.models.ensemble.pool import Ensemble
-from outbreaklab.models.ensemble.revisions import corrected
+from outbreaklab.transforms.outliers import without_outliers
+from outbreaklab.transforms.revisions import corrected
 
 SMALL = [
     *("model=ensemble", "model.pretraining.steps=10", "model.memory=3", "model.models.recent=null"),

@@ -6,19 +6,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from outbreaklab.core.forecast import HUB_LEVELS
 from outbreaklab.evaluation import View
 from outbreaklab.models.baseline import Baseline
-from outbreaklab.models.features import Features
-from outbreaklab.models.pooled import KNOTS, interpolation
 from outbreaklab.models.seasonal_naive import SeasonalNaive
-from outbreaklab.scoring.forecasts import HUB_LEVELS
+from outbreaklab.transforms.features import Features
+from outbreaklab.transforms.quantiles import KNOTS, interpolation
 
 
 def forecast(model, values, steps, levels):
     panel = panel_of(
         pd.DataFrame({"date": pd.date_range("2000", periods=len(values)), "value": values})
     )
-    view = View(panel=panel, cutoff=panel.dates[-1], steps=steps, levels=levels)
+    view = View(panel=panel, cutoff=panel.dates[-1], prediction_length=steps, levels=levels)
     return model.fit(view).predict(view, panel.dates[-1] + np.arange(1, steps + 1))[0]
 
 
@@ -49,7 +49,7 @@ def test_interpolation_is_exact_for_a_normal_distribution():
 def test_windows_have_no_unit_and_lead_back_to_the_values(factor, time, freq):
     panel = panel_of(cases(freq=freq))
     features, rows, times = (
-        Features.for_panels([panel], window=8, steps=2),
+        Features.for_panels([panel], window=8, prediction_length=2),
         np.arange(3),
         np.full(3, time),
     )

@@ -3,15 +3,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from helpers import QUICK, cases
+from helpers import QUICK, cases, train
 
 from outbreaklab import api
 from outbreaklab.models.lstm import LSTM
-from outbreaklab.models.networks.recurrent import StackedGRU, StackedLSTM
-from outbreaklab.models.networks.training import Shape
 from outbreaklab.models.tdnn import TDNN
-from outbreaklab.models.transfer import Lesson, Rows
 from outbreaklab.tracking.saved_model import load_model
+from outbreaklab.training.architectures import Shape
+from outbreaklab.training.recurrent import StackedGRU, StackedLSTM
+from outbreaklab.training.transfer import Rows, TrainingData
 
 
 @pytest.mark.parametrize("length", [3, 28])
@@ -48,7 +48,9 @@ def test_stacked_cells_match_torch_in_outputs_and_gradients(ours, theirs, length
     [(1, 10, 125_810), (2, 10, 286_610), (1, 1, 121_301), (2, 1, 282_101)],
 )
 def test_the_papers_networks_have_its_parameter_counts(depth, series, count):
-    shape = Shape(inputs=3 * series, window=3, channels=series, steps=3, per_step=series)
+    shape = Shape(
+        inputs=3 * series, window=3, channels=series, prediction_length=3, per_step=series
+    )
     assert (
         sum(
             weight.numel()
@@ -66,13 +68,13 @@ def test_a_stacked_member_matches_itself_alone(model):
         replace(model, steps=30, members=1, batch_size=8, check_every=10),
         np.random.default_rng(0),
     )
-    shape = Shape(inputs=17, window=8, channels=2, steps=2, per_step=7)
+    shape = Shape(inputs=17, window=8, channels=2, prediction_length=2, per_step=7)
     lessons = [
-        Lesson(Rows(rng.normal(size=(n, 17)), rng.normal(size=(n, 2)), np.arange(n)))
+        TrainingData(Rows(rng.normal(size=(n, 17)), rng.normal(size=(n, 2)), np.arange(n)))
         for n in (30, 70)
     ]
-    together = model.train(lessons, [shape] * 2, [0, 1], "pinball")[1]
-    (alone,) = model.train(lessons[1:], [shape], [1], "pinball")
+    together = train(model, lessons, [shape] * 2, [0, 1], "pinball")[1]
+    (alone,) = train(model, lessons[1:], [shape], [1], "pinball")
     for name, weight in alone.weights.items():
         np.testing.assert_allclose(together.weights[name], weight, atol=1e-5)
 
@@ -94,6 +96,6 @@ def test_transfer_between_regions_freezes_the_encoder():
         "transfer.freeze=[encoder1]",
     ]
     outs = [api.forecast(*words, f"data.locations={place}", *QUICK).out for place in "ab"]
-    first, second = (load_model(out / "model").model.committee_.weights for out in outs)
+    first, second = (load_model(out / "model").model.networks_.weights for out in outs)
     np.testing.assert_array_equal(first["encoder1.weight_hh"], second["encoder1.weight_hh"])
     assert not np.array_equal(first["decoder1.weight_hh"], second["decoder1.weight_hh"])

@@ -4,16 +4,17 @@ from threading import Event
 import numpy as np
 import pytest
 import torch
+from helpers import train
 
 from outbreaklab.errors import UserError
 from outbreaklab.executor import threads
 from outbreaklab.models.mlp import MLP
-from outbreaklab.models.networks.members import Batches, Member
-from outbreaklab.models.networks.stack import train_stack
-from outbreaklab.models.networks.training import Shape
-from outbreaklab.models.transfer import Lesson, Rows, Transfer
+from outbreaklab.training.architectures import Shape
+from outbreaklab.training.members import Batches, Member
+from outbreaklab.training.trainer import train_stack
+from outbreaklab.training.transfer import Rows, TrainingData, Transfer
 
-SHAPE = Shape(inputs=5, steps=2, per_step=7)
+SHAPE = Shape(inputs=5, prediction_length=2, per_step=7)
 
 
 def rows_of(count, seed=0):
@@ -37,13 +38,13 @@ def test_a_member_of_a_stack_matches_itself_alone():
         check_every=10,
         patience=30,
     )
-    lessons = [Lesson(rows_of(count, count)) for count in (20, 57, 400)]
-    stacked = model.train(lessons, [SHAPE] * 3, [1, 2, 3], "pinball")
+    lessons = [TrainingData(rows_of(count, count)) for count in (20, 57, 400)]
+    stacked = train(model, lessons, [SHAPE] * 3, [1, 2, 3], "pinball")
     stops = [committee.losses["step"].max() for committee in stacked]
     assert len(set(stops)) > 1
     assert min(stops) < 400
     for seed, (lesson, together) in enumerate(zip(lessons, stacked, strict=True), start=1):
-        (alone,) = replace(model, members=1).train([lesson], [SHAPE], [seed], "pinball")
+        (alone,) = train(replace(model, members=1), [lesson], [SHAPE], [seed], "pinball")
         for name, weight in alone.weights.items():
             np.testing.assert_allclose(together.weights[name][0], weight[0], atol=1e-5)
 
@@ -52,7 +53,7 @@ def test_stacks_in_threads_learn_what_one_stack_would(monkeypatch):
     model, weights = MLP(hidden=(8,), batch_size=256, members=3, steps=20), []
     for share in (1, 2):
         monkeypatch.setattr(threads, "thread_share", lambda share=share: share)
-        (committee,) = model.train([Lesson(rows_of(300))], [SHAPE], [0], "pinball")
+        (committee,) = train(model, [TrainingData(rows_of(300))], [SHAPE], [0], "pinball")
         weights.append(committee.weights["output.weight"])
     np.testing.assert_allclose(*weights, atol=1e-5)
 
@@ -75,18 +76,20 @@ def test_training_matches_plain_torch():
     model = MLP(
         hidden=(8,), activation="tanh", validation=0, schedule="steps", batch_size=16, clip=0.5
     )
-    rows, shape = rows_of(50), Shape(inputs=5, steps=2)
+    rows, shape = rows_of(50), Shape(inputs=5, prediction_length=2)
     rows = replace(rows, targets=np.nan_to_num(rows.targets))
-    member, network = Member(lesson=Lesson(rows), seed=(0,)), model.build(shape, 1)
+    member, network = Member(data=TrainingData(rows), seed=(0,)), model.build(shape, 1)
     start = network.fresh_weights(member.stream("weights"))
-    (trained,) = train_stack(network, [member], model, loss="mse", steps=60)
+    (trained,) = train_stack(network, [member], model.training, loss="mse", updates=60)
     plain = torch.nn.Sequential(torch.nn.Linear(5, 8), torch.nn.Tanh(), torch.nn.Linear(8, 2))
     for layer, name in ((plain[0], "hidden1"), (plain[2], "output")):
         layer.weight.data, layer.bias.data = (
             torch.tensor(start[f"{name}.weight"].T),
             torch.tensor(start[f"{name}.bias"][0]),
         )
-    optimiser = torch.optim.AdamW(plain.parameters(), lr=model.lr, weight_decay=model.weight_decay)
+    optimiser = torch.optim.AdamW(
+        plain.parameters(), lr=model.training.lr, weight_decay=model.training.weight_decay
+    )
     for batch in Batches(member, np.arange(50), {rows: 0}, 16).take(60):
         optimiser.zero_grad()
         torch.nn.functional.mse_loss(
@@ -102,21 +105,25 @@ def test_training_matches_plain_torch():
 def test_a_diverging_member_leaves_the_others_alone():
     model, sound = MLP(steps=20, members=1), rows_of(40)
     members = [
-        Member(lesson=Lesson(rows), seed=(0,))
+        Member(data=TrainingData(rows), seed=(0,))
         for rows in (sound, replace(sound, inputs=sound.inputs * np.inf))
     ]
-    good, bad = train_stack(model.build(SHAPE, 2), members, model, loss="pinball", steps=20)
+    good, bad = train_stack(
+        model.build(SHAPE, 2), members, model.training, loss="pinball", updates=20
+    )
     assert (good.diverged, bad.diverged) == (False, True)
     with pytest.raises(UserError, match="diverged"):
-        model.train([members[1].lesson], [SHAPE], [0], "pinball")
+        train(model, [members[1].data], [SHAPE], [0], "pinball")
 
 
 def test_the_control_makes_equal_updates_and_ignores_donors():
     model, plan = MLP(steps=30, members=1, check_every=10), Transfer(steps=20, chain=True)
     own = rows_of(60)
-    lessons = [Lesson(own, (rows_of(90, seed), rows_of(70, seed))) for seed in (1, 2)]
-    helped = model.train(lessons, [SHAPE] * 2, [0, 0], "pinball", plan)
-    control = model.train(lessons, [SHAPE] * 2, [0, 0], "pinball", plan.control_for(model).transfer)
+    lessons = [TrainingData(own, (rows_of(90, seed), rows_of(70, seed))) for seed in (1, 2)]
+    helped = train(model, lessons, [SHAPE] * 2, [0, 0], "pinball", plan)
+    control = train(
+        model, lessons, [SHAPE] * 2, [0, 0], "pinball", plan.control_for(model).transfer
+    )
     assert {fit.losses["step"].max() for fit in [*helped, *control]} == {20 + 20 + 30}
     np.testing.assert_allclose(*(fit.weights["output.weight"] for fit in control), atol=1e-6)
     assert not np.allclose(*(fit.weights["output.weight"] for fit in helped), atol=1e-3)
@@ -124,11 +131,11 @@ def test_the_control_makes_equal_updates_and_ignores_donors():
 
 def test_frozen_layers_keep_the_donors_weights():
     model, donor = MLP(steps=30, members=1), rows_of(90)
-    lessons = [Lesson(rows_of(60, seed), (donor,)) for seed in (1, 2)]
-    first, second = model.train(
-        lessons, [SHAPE] * 2, [0, 0], "pinball", Transfer(steps=20, freeze=("hidden1",))
+    lessons = [TrainingData(rows_of(60, seed), (donor,)) for seed in (1, 2)]
+    first, second = train(
+        model, lessons, [SHAPE] * 2, [0, 0], "pinball", Transfer(steps=20, freeze=("hidden1",))
     )
     np.testing.assert_array_equal(first.weights["hidden1.weight"], second.weights["hidden1.weight"])
     assert not np.allclose(first.weights["hidden2.weight"], second.weights["hidden2.weight"])
     with pytest.raises(UserError, match="hidden1, hidden2, output"):
-        model.train(lessons, [SHAPE] * 2, [0, 0], "pinball", Transfer(layers=("first",)))
+        train(model, lessons, [SHAPE] * 2, [0, 0], "pinball", Transfer(layers=("first",)))

@@ -10,16 +10,17 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from outbreaklab import api, storage
+from outbreaklab import api
+from outbreaklab.core import storage
 from outbreaklab.evaluation.backtest import Backtest
 from outbreaklab.evaluation.folds import CrossValidation
 from outbreaklab.models.baseline import Baseline
 from outbreaklab.models.regression import examples_by_step
 from outbreaklab.models.three_layer.cleaning import Cleaner
 from outbreaklab.models.three_layer.estimators import ThreeLayerClassifier, ThreeLayerRegressor
-from outbreaklab.models.three_layer.risk import RiskProblem
 from outbreaklab.models.three_layer.selection import forward_folds, kept_features, neighbour_means
-from outbreaklab.models.window_statistics import WindowStatistics, statistics
+from outbreaklab.papers.risk_levels import RiskProblem
+from outbreaklab.transforms.window_statistics import WindowStatistics, statistics
 
 SMALL = {"selection_trials": 8, "tuning_trials": 2, "trees": 12, "lr": 0.4}
 
@@ -110,7 +111,7 @@ def test_examples_run_from_old_to_new_with_a_gap_that_covers_the_horizon():
     # The smallest value sets the scale's offset, so it must be among the early ones.
     rows.loc[rows["date"] == rows["date"].min(), "value"] = 1
     panel = panel_of(rows)
-    features = WindowStatistics.for_panels([panel], window=None, steps=3)
+    features = WindowStatistics.for_panels([panel], window=None, prediction_length=3)
     examples = examples_by_step(panel, features, 1000)
     assert [len(own.targets) for own in examples] == [117, 114, 111]
     assert [own.gap for own in examples] == [2, 5, 8]

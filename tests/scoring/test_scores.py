@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 from outbreaklab import api
+from outbreaklab.core.forecast import HUB_LEVELS, Forecast
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation.backtest import Backtest
 from outbreaklab.evaluation.loop import cross_validate
 from outbreaklab.models.baseline import Baseline
 from outbreaklab.scoring.classes import score_classes
-from outbreaklab.scoring.forecasts import HUB_LEVELS, Forecasts
 from outbreaklab.scoring.paired import paired_difference
 from outbreaklab.scoring.quantile import score_quantiles
 from outbreaklab.scoring.summary import compare, summarise
@@ -99,20 +99,20 @@ def test_paired_intervals_cover_a_true_difference():
 @given(SEEDS)
 def test_a_long_table_is_gathered_in_any_order(seed):
     tasks = pd.DataFrame({"location": list("aabbc"), "horizon": [1, 2, 1, 2, 1]})
-    forecasts = Forecasts(tasks, random_tasks(seed, 5)[1], HUB_LEVELS)
+    forecasts = Forecast(tasks, random_tasks(seed, 5)[1], HUB_LEVELS)
     rows = forecasts.to_long().sample(frac=1, random_state=seed)
-    gathered = Forecasts.from_long(rows, list(tasks))
+    gathered = Forecast.from_long(rows, list(tasks))
     order = gathered.tasks.sort_values(list(tasks)).index
     np.testing.assert_array_equal(gathered.quantiles[order], forecasts.quantiles)
     with pytest.raises(UserError, match="twice"):
-        Forecasts.from_long(pd.concat([rows, rows[:1]]), list(tasks))
+        Forecast.from_long(pd.concat([rows, rows[:1]]), list(tasks))
 
 
 def test_scoringutils_example_to_its_printed_digits(real_data):
     rows = pd.read_parquet(real_data / "scoringutils/example_quantile.parquet").dropna()
     rows = rows.rename(columns={"quantile_level": "output_type_id", "predicted": "value"})
     keys = ["model", "target_type", "location", "target_end_date", "horizon", "observed"]
-    forecasts = Forecasts.from_long(rows, keys)
+    forecasts = Forecast.from_long(rows, keys)
     scored = score_quantiles(forecasts.tasks["observed"].to_numpy(), forecasts.quantiles, LEVELS)
     ours = summarise(scored.join(forecasts.tasks[keys[:2]]), keys[:2])
     expected = pd.read_csv(real_data / "scoringutils/expected.csv", index_col=keys[:2])

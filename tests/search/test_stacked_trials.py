@@ -2,11 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from outbreaklab.api.job import Job
-from outbreaklab.config.compose import choices, compose, read_config
+from outbreaklab.config.compose import compose, read_config
+from outbreaklab.config.groups import choices
 from outbreaklab.evaluation.loop import cross_validate, cross_validate_many
-from outbreaklab.models.networks import stack
-from outbreaklab.models.networks.together import fit_together, stack_key
+from outbreaklab.options import option_values
+from outbreaklab.runs.job import Job
+from outbreaklab.training import trainer as stack
+from outbreaklab.training.together import fit_together, stack_key
 
 RATES = [
     {"lr": 0.01, "weight_decay": 0.0, "dropout": 0.0},
@@ -15,12 +17,14 @@ RATES = [
 ]
 SMALL = ("model.steps=20", "model.members=2", "model.batch_size=16", "cv.folds=2")
 NETWORKS = [
-    name for name, path in choices("model").items() if {"steps", "lr"} <= read_config(path).keys()
+    name
+    for name, path in choices("model").items()
+    if {"steps", "lr"} <= read_config(path).keys() and name != "torch"
 ]
 
 
 def assert_same_as_alone(job, score, monkeypatch):
-    known = vars(job.model)
+    known = option_values(job.model)
     models = {
         str(n): job.changed({"model": {k: v for k, v in rates.items() if k in known}}).learner()
         for n, rates in enumerate(RATES)

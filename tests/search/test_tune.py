@@ -8,10 +8,10 @@ import pytest
 from helpers import cases, with_vintages
 
 from outbreaklab import api
-from outbreaklab.api.job import Job
-from outbreaklab.api.trials import Tuning
 from outbreaklab.config.compose import compose
 from outbreaklab.errors import UserError
+from outbreaklab.runs.job import Job
+from outbreaklab.search.trials import Tuning
 
 
 def trials_of(result):
@@ -61,11 +61,11 @@ def test_a_tables_held_out_rows_never_reach_the_search():
 
 @pytest.mark.parametrize("method", ["tpe", "cmaes", "gp", "shsoa"])
 def test_a_search_that_is_cut_short_ends_as_an_unbroken_one_does(quick, method, monkeypatch):
-    from outbreaklab.search.ledger import Ledger
+    from outbreaklab.search.trial_store import TrialStore
 
     words = (*quick, f"search={method}", "search.trials=15", "search.batch=5", "cv.folds=6")
     whole = api.tune(*words, "out=whole")
-    finish = Ledger.finish
+    finish = TrialStore.finish
 
     def interrupted(self, number, *rest):
         finish(self, number, *rest)
@@ -73,7 +73,7 @@ def test_a_search_that_is_cut_short_ends_as_an_unbroken_one_does(quick, method, 
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Ledger, "finish", interrupted)
+        patch.setattr(TrialStore, "finish", interrupted)
         api.tune(*words, "out=broken")
     with Path("broken/study.log").open("a") as journal:
         journal.write('{"op_code":6,"half a li')

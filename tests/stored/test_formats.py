@@ -1,30 +1,135 @@
-"""Each folder holds a model of simulated data as a release saved it, and the forecast it gave."""
+"""`format_N.tar.xz` is a workspace as a release left it: see `write_release.py`."""
 
 import json
+import re
 import shutil
+import tarfile
+from collections import Counter
 from pathlib import Path
 
-import numpy as np
+import mlflow
 import pandas as pd
 import pytest
+from helpers import ROOT, python
 
-from outbreaklab import storage
+from outbreaklab import api
+from outbreaklab.core import migrations, storage
+from outbreaklab.core.build import locate
 from outbreaklab.errors import UserError
+from outbreaklab.folders import written
 
-HERE = Path(__file__).parent
+ARCHIVE = Path(__file__).parent / "format_1.tar.xz"
+with tarfile.open(ARCHIVE) as archive:
+    RUNS = [
+        Path(name).parent.name
+        for name in archive.getnames()
+        if re.fullmatch(r"\./runs/[^/]+/model", name)
+    ]
 
 
-@pytest.mark.parametrize("version", range(1, storage.FORMAT_VERSION + 1))
-def test_a_model_of_every_released_format_repeats_its_forecast(version):
-    folder = HERE / f"format_{version}"
-    again = storage.load(folder / "fitted").predict()
-    np.testing.assert_allclose(
-        again["value"], pd.read_csv(folder / "forecast.csv")["value"], atol=1
+@pytest.fixture(autouse=True)
+def released(workspace):
+    with tarfile.open(ARCHIVE) as archive:
+        archive.extractall(workspace, filter="data")
+
+
+def assert_same(made, stored, rtol):
+    pd.testing.assert_frame_equal(made, stored, check_dtype=False, rtol=rtol, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_a_saved_model_repeats_its_answer(name):
+    request = pd.read_csv("inputs/table.csv")[["a", "b"]] if "table" in name else pd.DataFrame()
+    made = mlflow.pyfunc.load_model(f"runs/{name}/model").predict(request)
+    assert_same(
+        made, pd.read_parquet(f"answers/{name}.parquet"), 5e-3 if "ensemble" in name else 1e-4
     )
 
 
+@pytest.mark.parametrize("name", RUNS)
+def test_a_saved_config_repeats_its_predictions(name):
+    stored = pd.read_parquet(f"runs/{name}/predictions.parquet")
+    api.run(f"runs/{name}/config.yaml", f"out=runs/{name}")
+    made = pd.read_parquet(f"runs/{name}/predictions.parquet")
+    if name in ("weekly-ridge", "weekly-svr", "weekly-three_layer"):
+        # Their intervals come from past errors, for which format 1 used scales from later values.
+        made, stored = (rows.query("output_type_id == 0.5") for rows in (made, stored))
+    assert_same(made, stored, 1e-2)
+
+
+def test_a_study_resumes_and_its_winner_runs():
+    before = pd.read_csv("study/trials.csv")
+    result = api.tune("study/config.yaml", "out=study", "search.trials=4")
+    assert "3 trials had finished before and were kept." in result.notes
+    pd.testing.assert_series_equal(pd.read_csv("study/trials.csv")["value"][:3], before["value"])
+    assert api.run("study/best.yaml", "tracking=none").metrics["wis"] == pytest.approx(
+        result.metrics["wis"], rel=1e-4
+    )
+
+
+def test_a_study_resumes_from_the_words_that_began_it():
+    words = [
+        "data=csv",
+        "data.path=inputs/weekly.csv",
+        "horizon=2",
+        "plots=false",
+        "executor.workers=1",
+        "cv.folds=8",
+    ]
+    small = ["model=mlp", "model.steps=20", "model.members=2", "model.hidden=[8]"]
+    result = api.tune(*words, *small, "search.trials=3", "out=study", "tracking=none")
+    assert "3 trials had finished before and were kept." in result.notes
+
+
+def test_a_moved_store_gives_its_runs_and_its_registered_model():
+    assert "1 runs" in api.ui("from=sweep", "serve=false").findings[0]
+    python(
+        "import mlflow, pandas; mlflow.set_tracking_uri('sqlite:///mlflow.db');"
+        "mlflow.pyfunc.load_model('models:/weekly/1').predict(pandas.DataFrame()).to_parquet('again')"
+    )
+    assert_same(pd.read_parquet("again"), pd.read_parquet("answers/forecast.parquet"), 1e-4)
+
+
+def test_prepared_data_reports_queries_and_explanations():
+    (panel,) = storage.load(Path("data/prepared/first")).values()
+    assert (panel.calendar.frequency, panel.values.shape) == ("weekly", (2, 70))
+    assert api.stage("run", "first").metrics["folds"] == 2
+    assert f"Runs: {len(RUNS)}." in api.report("from=runs").title
+    assert api.query("from=runs/table-tan", "query.given.b=x").table[
+        "probability"
+    ].sum() == pytest.approx(1)
+    assert len(api.explain("from=runs/weekly-xgboost", "tracking=none").table)
+
+
+def test_an_old_forecast_is_kept_when_a_new_one_takes_its_folder():
+    before = Path("forecast/forecast.csv").read_bytes()
+    api.forecast("forecast/config.yaml", "data.until=2024-03-01", "out=forecast", "tracking=none")
+    assert Path("forecast/issued/earlier/forecast.csv").read_bytes() == before
+    assert "forecast.csv" in written(Path("forecast"))
+
+
+@pytest.mark.parametrize("target", migrations.MOVED)
+def test_every_moved_target_is_found(target):
+    assert locate(target, "model").__name__ == target.rpartition(".")[2]
+
+
+def test_saved_names_hold_no_module_and_are_unique():
+    api.forecast("forecast/config.yaml", "out=new", "tracking=none")
+    assert "outbreaklab." not in Path("new/model/data/fitted/state.json").read_text()
+
+    def descendants(cls):
+        return {cls, *(own for child in cls.__subclasses__() for own in descendants(child))}
+
+    for path in (ROOT / "src/outbreaklab/models").rglob("[!_]*.py"):
+        __import__(".".join(path.relative_to(ROOT / "src").with_suffix("").parts))
+    ours = [
+        own for own in descendants(storage.Storable) if own.__module__.startswith("outbreaklab.")
+    ]
+    assert max(Counter(own.__name__ for own in ours).values()) == 1
+
+
 def test_a_newer_format_is_refused():
-    state = Path(shutil.copytree(HERE / "format_1/fitted", "newer"), "state.json")
+    state = Path(shutil.copytree("forecast/model/data/fitted", "newer"), "state.json")
     state.write_text(json.dumps({"format_version": storage.FORMAT_VERSION + 1}))
     with pytest.raises(UserError, match="Upgrade"):
         storage.load(state.parent)

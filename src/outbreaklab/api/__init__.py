@@ -1,7 +1,7 @@
 """One function per command. Each takes the command line's words and returns a `Result`."""
 
 import importlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 COMMANDS = {
@@ -26,6 +26,15 @@ COMMANDS = {
 def command(name: str) -> Callable[..., Any]:
     """The function of a command, imported only now."""
     return getattr(importlib.import_module(f"{__name__}._{name}"), name)
+
+
+def full_config(name: str, words: Sequence[str]) -> dict[str, Any]:
+    """The config that a command would run, with every default. Its module may have its own `config`."""
+    from outbreaklab.config.compose import compose
+    from outbreaklab.runs.job import Job
+
+    own = getattr(importlib.import_module(f"{__name__}._{name}"), "config", None)
+    return Job(own(*words) if own else compose(words)).saved_config()
 
 
 def __getattr__(name: str) -> Callable[..., Any]:

@@ -5,10 +5,10 @@ import sys
 from importlib.util import find_spec
 
 from outbreaklab.api._ui import LOOPBACK, Serving
-from outbreaklab.api.result import Result
-from outbreaklab.config.build import construct
 from outbreaklab.config.overrides import Override
-from outbreaklab.errors import UserError
+from outbreaklab.core.build import construct
+from outbreaklab.errors import UserError, missing_extra
+from outbreaklab.runs.result import Result
 
 _DEFAULT_PORT = 8501
 
@@ -20,9 +20,7 @@ def app(*words: str) -> Result:
         raise UserError(f"app has no option {min(unknown)}. It takes port=N.")
     serving = construct(Serving, {"port": _DEFAULT_PORT} | values, "")
     if find_spec("streamlit") is None:
-        raise UserError(
-            "The web page is an extra. In the project's folder, run: pip install '.[app]'"
-        )
+        raise missing_extra("The web page", "app")
     serving.require_free_port()
     print(f"The page starts at http://{LOOPBACK}:{serving.port} (Ctrl-C stops it).", flush=True)
     # Become the server, so that any signal that stops this process stops it too.

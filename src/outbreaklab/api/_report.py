@@ -4,14 +4,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from outbreaklab.api.result import Result
 from outbreaklab.config.overrides import Override
 from outbreaklab.errors import UserError, listed
-from outbreaklab.files import publishing, written
+from outbreaklab.folders import publishing, require_replaceable
 from outbreaklab.report.folders import Folder
 from outbreaklab.report.leaderboard import comparable, rank
 from outbreaklab.report.page import render
-from outbreaklab.tracking.runs import RECORD, finished_runs
+from outbreaklab.runs.result import Result
+from outbreaklab.tracking.runs import finished_runs
 
 _USUAL_PLACES = (Path("experiments"), Path("outputs"))
 
@@ -28,10 +28,7 @@ def report(*words: str) -> Result:
             raise UserError(
                 f"report has no option {override.key}. It takes from=FOLDER and out=FOLDER."
             )
-    if RECORD in written(out):
-        raise UserError(
-            f"{out} holds a run, which the report would replace. Choose another out=FOLDER."
-        )
+    require_replaceable(out, "report", ["report.html"])
     runs = runs_under(sources)
     if not runs:
         raise UserError(
@@ -39,7 +36,7 @@ def report(*words: str) -> Result:
             "Make one with `outbreaklab run`, fetch them with `dvc pull`, or set from=FOLDER."
         )
     contests = [rank(group) for group in comparable([f for run in runs for f in run.family()])]
-    with publishing(out) as folder:
+    with publishing(out, "report") as folder:
         (folder / "report.html").write_text(render(runs, contests), encoding="utf-8")
     verdicts = [(listed((run.name for run in c.runs), 2), c.verdict) for c in contests]
     return Result(

@@ -5,11 +5,11 @@ import socket
 import sys
 from pathlib import Path
 
-from outbreaklab.api.result import Result
-from outbreaklab.config.build import construct
 from outbreaklab.config.compose import compose
+from outbreaklab.core.build import construct
 from outbreaklab.errors import UserError
 from outbreaklab.options import options
+from outbreaklab.runs.result import Result
 from outbreaklab.tracking.runs import finished_runs, log_folder
 from outbreaklab.tracking.store import Tracking
 

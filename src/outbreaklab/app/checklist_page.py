@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from outbreaklab.api._query import assess, load_checklist
 from outbreaklab.app.display import say
 from outbreaklab.data.sources.severity import NOT_A_DIAGNOSIS
+from outbreaklab.runs.query import assess, load_checklist
 
 _COLUMNS = 3
 _EXAMPLE_LEVEL = 2

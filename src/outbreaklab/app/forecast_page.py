@@ -7,7 +7,6 @@ import pandas as pd
 import streamlit as st
 
 from outbreaklab import api
-from outbreaklab.api.result import Result
 from outbreaklab.app.display import offer, say, show_plots, show_table
 from outbreaklab.app.reading import preview
 from outbreaklab.app.session import chosen_file, models_of, unlogged, working
@@ -15,6 +14,7 @@ from outbreaklab.app.uploads import words
 from outbreaklab.data.reading import Sheet
 from outbreaklab.data.sources.simulated import Simulated
 from outbreaklab.evaluation import Forecaster
+from outbreaklab.runs.result import Result
 
 # Each option's label, and the headers that are proposed for it.
 _ROLES = {

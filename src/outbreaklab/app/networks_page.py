@@ -2,23 +2,25 @@
 
 from pathlib import Path
 
+import numpy as np
 import streamlit as st
 
 from outbreaklab import api
-from outbreaklab.api._query import ask, load_checklist, load_network
-from outbreaklab.api.job import Job
-from outbreaklab.api.result import Result
 from outbreaklab.app.display import as_label, faults_shown, offer, say, show_plots, show_table
 from outbreaklab.app.reading import preview
 from outbreaklab.app.session import chosen_file, models_of, unlogged, working
 from outbreaklab.app.uploads import words
 from outbreaklab.config.compose import compose
+from outbreaklab.core.privacy import identifies
 from outbreaklab.data.reading import Sheet
 from outbreaklab.data.sources.records import RecordFiles
-from outbreaklab.data.sources.severity import GROUP, WARNING_SIGNS, spellings, symptom_named
+from outbreaklab.data.sources.signs import WARNING_SIGNS
 from outbreaklab.data.sources.simulated_symptoms import simulate_records
-from outbreaklab.data.sources.table import ANSWERS, NO, YES, stray_answers
-from outbreaklab.models.bayes.model import BayesianNetwork
+from outbreaklab.data.sources.table import ANSWERS, YES, stray_answers
+from outbreaklab.runs.job import Job
+from outbreaklab.runs.query import ask, load_checklist, load_network
+from outbreaklab.runs.result import Result
+from outbreaklab.tables.bayes.model import BayesianNetwork
 
 _BY_RULE = "a symptom group, from the severity rule"
 _UNKNOWN = "unknown"
@@ -40,13 +42,14 @@ def networks() -> None:
     st.subheader("Confirm the columns")
     sheet, reading = preview(path, [])
     left, right = st.columns([1, 3])
-    targets = [*[_BY_RULE] * _rule_applies(sheet), *sheet.cells]
+    targets = [_BY_RULE, *sheet.cells] if _rule_applies(sheet) else list(sheet.cells)
     first = 0 if _BY_RULE in targets else len(targets) - 1
     target = left.selectbox("What to predict", targets, first, key=f"target{path}")
     others = [header for header in sheet.cells if header != target]
     answered = [header for header in others if _holds_answers(sheet, header)]
+    anonymous = [h for h in others if not identifies(h, sheet.cells[h], np.ones(len(sheet), int))]
     features = right.multiselect(
-        "From these columns", others, answered or others, key=f"features{path}{target}"
+        "From these columns", others, answered or anonymous, key=f"features{path}{target}"
     )
     st.subheader("Choose models")
     left, middle, right = st.columns([1, 2, 1])
@@ -87,7 +90,7 @@ def _rule_applies(sheet: Sheet) -> bool:
         source = Job(compose(["data=symptoms", "data.path=."])).source
         assert isinstance(source, RecordFiles)
         st.session_state["rule"] = source.rule
-    return all(sheet.find(*spellings(name)) for name in st.session_state["rule"].required)
+    return not st.session_state["rule"].missing_from(sheet)
 
 
 def _show(result: Result) -> None:
@@ -125,10 +128,14 @@ def _ask(run: Path) -> None:
     choices = {
         node: states.names for node, states in zip(network.nodes, network.states, strict=True)
     }
-    if GROUP in choices:
-        present = {symptom_named(node, WARNING_SIGNS) for node in network.nodes}
-        choices |= {sign: (NO, YES) for sign in WARNING_SIGNS if sign not in present}
     del choices[target]
+    st.write("Warning signs, whatever the records call them:")
+    with st.container(horizontal=True):
+        ticked = [
+            words
+            for sign, words in WARNING_SIGNS.items()
+            if st.checkbox(words.capitalize(), key=f"sign {sign}")
+        ]
     cells, given = st.columns(_QUERY_COLUMNS), {}
     for n, (name, states) in enumerate(choices.items()):
         state = cells[n % _QUERY_COLUMNS].selectbox(
@@ -137,7 +144,7 @@ def _ask(run: Path) -> None:
         if state is not None:
             given[name] = state
     with faults_shown():
-        answer = ask(run, given, target, load_checklist())
+        answer = ask(run, given | dict.fromkeys(ticked, YES), target, load_checklist())
         warnings = int(answer.metrics["warning"])
         say(answer.findings[:warnings], "alert")
         say([answer.title])

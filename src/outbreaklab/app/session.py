@@ -10,11 +10,12 @@ from pathlib import Path
 import pandas as pd
 import streamlit as st
 
-from outbreaklab.api.job import Job
 from outbreaklab.app.uploads import SUFFIXES, save_upload
-from outbreaklab.config.compose import choices, compose
+from outbreaklab.config.compose import compose
+from outbreaklab.config.groups import choices
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation.progress import watched_by
+from outbreaklab.runs.job import Job
 
 # Matplotlib's settings and Lightning's state are shared by all of a process's threads.
 _ONE_RUN_AT_A_TIME = threading.Lock()

@@ -7,12 +7,12 @@ import streamlit as st
 
 from outbreaklab import api
 from outbreaklab.api._report import runs_under
-from outbreaklab.api.job import Job, slug
 from outbreaklab.app.display import offer, say, show_plots, show_table
 from outbreaklab.app.session import scratch, unlogged, working
 from outbreaklab.config.compose import compose
-from outbreaklab.data import Panel
+from outbreaklab.core import Panel
 from outbreaklab.report.folders import Folder
+from outbreaklab.runs.job import Job, slug
 
 _EXAMPLE = "variants-example"
 _EXAMPLE_VARIANTS = (2, 3, 4)

@@ -5,6 +5,7 @@ import gc
 import shutil
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from outbreaklab.api import COMMANDS, command
 from outbreaklab.errors import UserError
@@ -17,6 +18,7 @@ _EXAMPLES = """examples:
 
 Options are Hydra overrides, key=value. A saved config.yaml may come first.
 Add --cfg to print a command's options without running it."""
+_INFO = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath")
 
 
 class _Version(argparse.Action):
@@ -41,27 +43,82 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "-m", "--multirun", action="store_true", help="sweep comma-separated values"
     )
-    parser.add_argument("--cfg", action="store_true", help="print the composed config and stop")
+    parser.add_argument(
+        "-c", "--cfg", action="store_true", help="print the composed config and stop"
+    )
+    parser.add_argument("--resolve", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("-p", "--package", metavar="KEY", help="with --cfg, print only this part")
+    parser.add_argument(
+        "-i", "--info", action="store_true", help="print Hydra's search path and defaults"
+    )
+    parser.add_argument("-cn", "--config-name", metavar="NAME", help="start from conf/NAME.yaml")
+    parser.add_argument(
+        "-cd",
+        "--config-dir",
+        "-cp",
+        "--config-path",
+        type=Path,
+        metavar="DIR",
+        help="look for configs here too",
+    )
+    parser.add_argument(
+        "-sc",
+        "--shell-completion",
+        metavar="install=SHELL",
+        help="print completion for bash, zsh or fish",
+    )
     parser.add_argument("--version", action=_Version, nargs=0, help="print the version and stop")
     return parser
 
 
+def _without_flag_values(argv: Sequence[str]) -> tuple[list[str], str]:
+    """Hydra's `--cfg job` and `--info defaults` take a value that ours may omit. Gives the latter."""
+    kept, info = list[str](), "all"
+    for word in (
+        part
+        for own in argv
+        for part in (own.split("=", 1) if own.startswith(("--cfg=", "--info=")) else [own])
+    ):
+        if kept[-1:] in (["--info"], ["-i"]) and word in _INFO:
+            info = word
+        elif not (kept[-1:] in (["--cfg"], ["-c"]) and word in ("job", "all", "hydra")):
+            kept.append(word)
+    return kept, info
+
+
+def _perform(arguments: argparse.Namespace, info: str) -> bool:
+    """Returns whether the command found faults."""
+    from outbreaklab.cli.display import show, show_config
+    from outbreaklab.config.compose import show_hydra_info
+    from outbreaklab.config.groups import composing_from
+
+    with composing_from(arguments.config_name, arguments.config_dir):
+        if arguments.info:
+            show_hydra_info(info, arguments.words)
+        elif arguments.cfg:
+            show_config(arguments.command, arguments.words, arguments.package)
+        else:
+            flags = {"multirun": True} if arguments.multirun else {}
+            show(result := command(arguments.command)(*arguments.words, **flags))
+            return result.failed
+    return False
+
+
 def main(argv: Sequence[str] | None = None) -> None:
     parser, argv = _parser(), sys.argv[1:] if argv is None else argv
-    arguments = parser.parse_intermixed_args(argv or ["--help"])
+    if argv[:1] and argv[0] in ("-sc", "--shell-completion"):
+        from outbreaklab.cli.completion import complete
+
+        print(complete("".join(argv[1:])))
+        return
+    argv, info = _without_flag_values(argv or ["--help"])
+    arguments = parser.parse_intermixed_args(argv)
     if arguments.multirun and arguments.command != "run":
         parser.error("-m sweeps only `run`")
     # Importing torch and MLflow makes many objects and little garbage.
     gc.set_threshold(100_000)
     try:
-        from outbreaklab.cli.display import show, show_config
-
-        if arguments.cfg:
-            show_config(arguments.words)
-            return
-        flags = {"multirun": True} if arguments.multirun else {}
-        result = command(arguments.command)(*arguments.words, **flags)
-        show(result)
+        failed = _perform(arguments, info)
     except UserError as error:
         sys.exit(f"error: {error}")
     except BrokenPipeError:
@@ -75,5 +132,5 @@ def main(argv: Sequence[str] | None = None) -> None:
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         sys.exit(130)
-    if result.failed:
+    if failed:
         sys.exit(1)

@@ -7,7 +7,9 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from outbreaklab.api.result import Result
+from outbreaklab.api import full_config
+from outbreaklab.errors import UserError
+from outbreaklab.runs.result import Result
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,16 +31,16 @@ def show(result: Result) -> None:
         print("\n\n".join(filter(None, sections)))
 
 
-def show_config(words: Sequence[str]) -> None:
+def show_config(command: str, words: Sequence[str], package: str | None) -> None:
+    """Print the config that `command` would run, with every default, or its part under `package`."""
     import yaml
 
-    from outbreaklab.api.job import Job
-    from outbreaklab.config.compose import compose
-
-    print(
-        yaml.safe_dump(Job(compose(words)).saved_config(), allow_unicode=True, sort_keys=False),
-        end="",
-    )
+    config: Any = full_config(command, words)
+    for key in package.split(".") if package else ():
+        if not (isinstance(config, dict) and key in config):
+            raise UserError(f"--package {package}: the config has no {key}.")
+        config = config[key]
+    print(yaml.safe_dump(config, allow_unicode=True, sort_keys=False), end="")
 
 
 def _next_steps(result: Result) -> list[str]:

@@ -1,67 +1,61 @@
-"""Composing a configuration with Hydra, from the packaged `conf/` and the workspace's."""
+"""A whole configuration from the command line's words, and reading and writing one."""
 
 import copy
-import threading
-import warnings
 from collections.abc import Sequence
-from functools import lru_cache
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import hydra
 import yaml
-from hydra.core.config_search_path import ConfigSearchPath
-from hydra.core.plugins import Plugins
 from hydra.errors import HydraException
-from hydra.plugins.search_path_plugin import SearchPathPlugin
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from outbreaklab.config import Config
-from outbreaklab.config.overrides import Override, literal
+from outbreaklab.config.groups import (
+    choices,
+    chosen_by_primary,
+    compose_groups,
+    composing_from,
+    show_info,
+)
+from outbreaklab.config.overrides import Override, is_config_file, literal
 from outbreaklab.errors import UserError, listed
 
-_PACKAGE = Path(__file__).parents[1]
-# A wheel carries conf/ inside the package; a checkout has it at the top.
-PACKAGED = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1] / "conf"
-_NAMED_GROUPS = ("data", "model", "transfer")
 _INCLUDED_FOLDERS = ("files", "lineages", "rank")
-_HYDRA_IS_GLOBAL = threading.RLock()
-
-
-class _WorkspaceFirst(SearchPathPlugin):
-    def manipulate_search_path(self, search_path: ConfigSearchPath) -> None:
-        ours = any(entry.path == str(PACKAGED) for entry in search_path.get_path())
-        if ours and Path("conf").is_dir():
-            search_path.prepend("workspace", f"file://{Path('conf').resolve()}", anchor="main")
-
-
-def choices(group: str) -> dict[str, Path]:
-    """The files of a config group by name. The workspace's win over the packaged ones."""
-    files = (path for root in (PACKAGED, Path("conf")) for path in (root / group).glob("*.yaml"))
-    return dict(sorted({path.stem: path for path in files}.items()))
+_HYDRA_COUNTERPARTS = {
+    "hydra.launcher": "Its counterpart is executor: executor=local executor.workers=N, or executor=ray.",
+    "hydra.sweeper": "Sweep a grid with `run -m`, or search with `tune`.",
+    "hydra.": "Name the output folder with out=. The working directory never changes.",
+}
 
 
 def compose(words: Sequence[str] = (), **defaults: str) -> Config:
-    """The configuration for command-line `words`: overrides, and at most one saved YAML file.
+    """The configuration for command-line `words`: overrides, and at most one YAML file.
 
     `defaults` chooses groups that neither the words nor an experiment choose.
     """
-    files = [word for word in words if "=" not in word and word.endswith((".yaml", ".yml"))]
-    overrides = [Override.parse(word) for word in words if word not in files[:1]]
+    files = [word for word in words if is_config_file(word)][:1]
+    saved = read_config(Path(files[0])) if files else {}
+    if "defaults" in saved:
+        with composing_from(Path(files[0]).name, Path(files[0]).parent):
+            return compose([word for word in words if word not in files], **defaults)
+    overrides = [_with_known_spelling(Override.parse(word)) for word in words if word not in files]
     groups = [override for override in overrides if _selects_group(override)]
     chosen = {override.key for override in groups}
-    if not files and "experiment" not in chosen:
-        groups += [Override("", key, name) for key, name in defaults.items() if key not in chosen]
     try:
-        config = _compose_groups(groups)
-        if files:
-            saved = read_config(Path(files[0]))
-            for key in saved.keys() - chosen:
-                config[key] = literal(saved[key])
-        for override in overrides:
-            if override not in groups:
-                _apply(config, override)
+        if not files and "experiment" not in chosen:
+            unset = defaults.keys() - chosen - chosen_by_primary()
+            groups += [Override("", key, defaults[key]) for key in unset]
+        config = compose_groups(groups)
+        for key in saved.keys() - chosen:
+            # What a command saved is resolved already, so any ${ in it is the user's text.
+            config[key] = literal(saved[key]) if "command" in saved else saved[key]
+        others = [override for override in overrides if override not in groups]
+        for override in others:
+            _apply(config, override)
+        for override in others:
+            _interpolate(config, override)
         resolved: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
     except MissingMandatoryValue as error:
         raise UserError(f"{error.full_key} is required. Add {error.full_key}=...") from error
@@ -82,13 +76,16 @@ def model_configs(entries: Any, option: str) -> dict[str, Config]:
         if not isinstance(entry or {}, dict):
             raise UserError(f"{option}.{label} must hold options, such as `model: mlp`.")
         changes = dict(entry or {})
-        base = (
-            {}
-            if "_target_" in changes
-            else compose([f"model={changes.pop('model', label)}"])["model"]
-        )
+        base = {} if "_target_" in changes else _model_named(changes.pop("model", label), changes)
         configs[str(label)] = merged(base, changes) | {"name": str(label)}
     return configs
+
+
+def _model_named(name: str, changes: Config) -> Config:
+    # Options that the model's file leaves to the user must be there before it is resolved.
+    needed = [f"model.{key}=given" for key in flatten(changes) if key.endswith("._target_")]
+    with composing_from("config", None):
+        return compose([f"model={name}", *needed])["model"]
 
 
 def merged(base: Config, changes: Config) -> Config:
@@ -136,7 +133,21 @@ def write_config(config: Config, path: Path) -> None:
     path.write_text(yaml.safe_dump(config, allow_unicode=True, sort_keys=False), encoding="utf-8")
 
 
+def _with_known_spelling(override: Override) -> Override:
+    """Publishers write their names with hyphens, and our files with underscores."""
+    known = choices(override.key) if "-" in override.text and "." not in override.key else {}
+    spelled = override.text.replace("-", "_")
+    return (
+        replace(override, text=spelled)
+        if spelled in known and override.text not in known
+        else override
+    )
+
+
 def _selects_group(override: Override) -> bool:
+    for start, counterpart in _HYDRA_COUNTERPARTS.items():
+        if override.key.replace("/", ".").startswith(start):
+            raise UserError(f"outbreaklab does not use {override.key}. {counterpart}")
     group = override.key.partition("@")[0]
     known = choices(group) if "." not in group else {}
     if group in _INCLUDED_FOLDERS:
@@ -149,31 +160,14 @@ def _selects_group(override: Override) -> bool:
     return bool(known)
 
 
-def _compose_groups(groups: Sequence[Override]) -> DictConfig:
-    files = sorted(Path("conf").resolve().rglob("*.yaml"))
-    workspace = tuple((path, path.read_bytes()) for path in files)
-    # Hydra's own templates add an experiment with a plus; here it is a default group.
-    words = tuple(str(o).removeprefix("+") if o.key == "experiment" else str(o) for o in groups)
-    with _HYDRA_IS_GLOBAL:
-        return copy.deepcopy(_by_hydra(words, workspace))
-
-
-@lru_cache(maxsize=64)
-def _by_hydra(words: tuple[str, ...], workspace: object) -> DictConfig:
-    """`workspace` only keys the cache, so that edited files are composed afresh."""
-    Plugins.instance().register(_WorkspaceFirst)
-    with hydra.initialize_config_dir(str(PACKAGED), version_base="1.3"), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*Defaults list is missing `_self_`")
-        config = hydra.compose("config", list(words), return_hydra_config=True)
-    OmegaConf.set_struct(config, False)
-    chosen = config.pop("hydra").runtime.choices
-    for group in _NAMED_GROUPS:
-        if not isinstance(config.get(group), DictConfig):
-            raise UserError(f"{group} must be one of: {listed(choices(group), 40)}.")
-        config[group].setdefault("name", chosen[group])
-    if chosen.get("experiment"):
-        config.setdefault("name", chosen["experiment"])
-    return config
+def _interpolate(config: DictConfig, override: Override) -> None:
+    """In a path or a name, ${...} is an interpolation if it resolves, and otherwise plain text."""
+    if override.may_interpolate():
+        try:
+            OmegaConf.update(config, override.key, override.text.strip("'\""), merge=False)
+            OmegaConf.select(config, override.key)
+        except (OmegaConfBaseException, ValueError):
+            _apply(config, override)
 
 
 def _apply(config: DictConfig, override: Override) -> None:
@@ -186,3 +180,8 @@ def _apply(config: DictConfig, override: Override) -> None:
         del node[key]
     else:
         OmegaConf.update(config, override.key, override.value(), merge=False)
+
+
+def show_hydra_info(kind: str, words: Sequence[str]) -> None:
+    overrides = (Override.parse(word) for word in words if not is_config_file(word))
+    show_info(kind, list(filter(_selects_group, overrides)))

@@ -1,6 +1,7 @@
 """Reading `key=value` words. Paths, columns and codes are taken as typed, with no quoting."""
 
 import itertools
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,15 +16,14 @@ _TEXT_KEYS = re.compile(
     r"(out|from|run|also|register|name|round|(data|score|tracking|rank|explain|team|query)\..+|transfer\.(order|donors\..+))"
 )
 _PATH_KEYS = re.compile(r"(.*\.)?(out|from|run|path|uri|reports|indicators)")
+_NAMING_KEYS = re.compile(r"name|register|round|tracking\..+|data\.(seed|start|end|until)")
 _KEYWORDS = {"null": None, "true": True, "false": False}
 _LIST_ITEM = re.compile(r"""(?:\s*"[^"]*"|\s*'[^']*'|\[[^\]]*\]|[^,])+""")
 
 
 @dataclass(frozen=True)
 class Override:
-    """Attributes:
-    sign: Hydra's prefix: `+`, `++`, `~` or none.
-    """
+    """One `key=value` word, with Hydra's prefix `+`, `++` or `~` as its `sign`."""
 
     sign: str
     key: str
@@ -39,10 +39,15 @@ class Override:
     def __str__(self) -> str:
         return f"{self.sign}{self.key}" + ("" if self.sign == "~" else f"={self.text}")
 
+    def may_interpolate(self) -> bool:
+        """Options that hold columns or codes never do, since those are the user's data."""
+        named = _PATH_KEYS.fullmatch(self.key) or _NAMING_KEYS.fullmatch(self.key)
+        return bool(named and "${" in self.text and not os.path.lexists(self.text))
+
     def value(self) -> Any:
         if _PATH_KEYS.fullmatch(self.key):
             return None if self.text == "null" else literal(_unquoted(self.text))
-        if _TEXT_KEYS.fullmatch(self.key) and not self.text.startswith("{"):
+        if _TEXT_KEYS.fullmatch(self.key) and not self.text.startswith(("{", "[{")):
             return _text_value(self.text)
         parsed = self._by_hydra()
         if parsed.is_sweep_override():
@@ -51,7 +56,9 @@ class Override:
 
     def choices(self) -> list["Override"]:
         """One override for each value of a sweep."""
-        if _TEXT_KEYS.fullmatch(self.key) and not self.text.startswith(("{", "range(")):
+        if self.key == "out" or (_TEXT_KEYS.fullmatch(self.key) and os.path.lexists(self.text)):
+            texts = [self.text]
+        elif _TEXT_KEYS.fullmatch(self.key) and not self.text.startswith(("{", "[{", "range(")):
             texts = _LIST_ITEM.findall(self.text) or [self.text]
         elif self.sign != "~" and (parsed := self._by_hydra()).is_sweep_override():
             if not parsed.is_discrete_sweep():
@@ -66,6 +73,11 @@ class Override:
             return OverridesParser.create().parse_override(f"key={self.text}")
         except HydraException as error:
             raise UserError(f"Cannot read the value in {self}. Put quotes around text.") from error
+
+
+def is_config_file(word: str) -> bool:
+    """A path may hold `=`, as a sweep's folders do, so a word that names a file is one."""
+    return word.endswith((".yaml", ".yml")) and ("=" not in word or os.path.lexists(word))
 
 
 def literal(value: Any) -> Any:
@@ -98,7 +110,10 @@ def _text_value(text: str) -> Any:
 
 def grid(words: Sequence[str]) -> dict[str, list[str]]:
     """Every combination of a sweep, by a label made of the values that vary."""
-    axes = [[word] if "=" not in word else Override.parse(word).choices() for word in words]
+    axes = [
+        [word] if "=" not in word or is_config_file(word) else Override.parse(word).choices()
+        for word in words
+    ]
     varied = [len(axis) > 1 for axis in axes]
     return {
         " ".join(map(str, itertools.compress(point, varied))) or "run": list(map(str, point))

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from outbreaklab.config import Config
-from outbreaklab.config.build import construct
+from outbreaklab.core.build import construct
 from outbreaklab.options import Names, options
 
 Level = Annotated[float, Field(gt=0, lt=1)]
@@ -27,6 +27,7 @@ class Settings:
     rivals: dict[str, Config]
     search: Config
     executor: Config
+    trainer: Config = field(default_factory=dict)
     compare: Config = field(default_factory=dict)
     explain: Config = field(default_factory=dict)
     rank: Config = field(default_factory=dict)

@@ -6,14 +6,19 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from outbreaklab.data.panel import Panel, Releases
+from outbreaklab.core import DAILY, MONTHLY, WEEKLY, Calendar
+from outbreaklab.core.panel import Panel, Releases
 from outbreaklab.errors import UserError
 
 MAX_CELLS = 100_000_000
 
 
 def assemble(
-    name: str, records: pd.DataFrame, *, signals: Sequence[str] = (), step: int | None = None
+    name: str,
+    records: pd.DataFrame,
+    *,
+    signals: Sequence[str] = (),
+    calendar: Calendar | None = None,
 ) -> Panel:
     """Build a panel from one record per location, target, date and, optionally, vintage.
 
@@ -23,10 +28,10 @@ def assemble(
     if records["value"].isna().all():
         raise UserError(f"{name} has no values to forecast.")
     dates = records["date"].to_numpy("datetime64[D]")
-    step = step or infer_step(name, dates)
-    offsets = (dates - dates.min()).astype(int)
-    _refuse_off_grid(name, records, offsets % step)
-    time = offsets // step
+    calendar = calendar or infer_calendar(name, dates)
+    dates = calendar.period_end(dates)
+    time = calendar.steps_between(dates.min(), dates)
+    _refuse_off_grid(name, records, (dates - calendar.shift(dates.min(), time)).astype(int))
     rows, series = _series_of(records)
     shape = (len(series), int(time.max()) + 1, 1 + len(signals))
     if np.prod(shape, dtype=float) > MAX_CELLS:
@@ -53,7 +58,7 @@ def assemble(
         name=name,
         series=series,
         start=dates.min(),
-        step=step,
+        calendar=calendar,
         cube=cube,
         signals=tuple(signals),
         releases=releases,
@@ -70,19 +75,21 @@ def assemble(
     return panel.between(ever=True)
 
 
-def infer_step(name: str, dates: np.ndarray) -> int:
-    """1 for daily dates and 7 for weekly ones."""
+def infer_calendar(name: str, dates: np.ndarray) -> Calendar:
     days = np.unique(dates)
     if len(days) < 2:
         raise UserError(f"{name} has only one date, {days[0]}. A forecast needs a history.")
     gaps = np.diff(days).astype(int)
+    one_a_month = len(np.unique(MONTHLY.period_end(days))) == len(days)
+    if one_a_month and 28 <= np.median(gaps) <= 31 and np.any(gaps % 7):
+        return MONTHLY
     if np.median(gaps) > 14:
         raise UserError(
-            f"{name} has dates about {np.median(gaps):.0f} days apart. Only daily and weekly "
-            "data are supported; if the dates were misread, set data.date_format."
+            f"{name} has dates about {np.median(gaps):.0f} days apart. Only daily, weekly and "
+            "monthly data are supported; if the dates were misread, set data.date_format."
         )
     commonest_weekday = np.bincount(days.astype(int) % 7).max()
-    return 7 if commonest_weekday >= 0.8 * len(days) else 1
+    return WEEKLY if commonest_weekday >= 0.8 * len(days) else DAILY
 
 
 def _series_of(records: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
@@ -144,6 +151,4 @@ def _changes(rows: np.ndarray, time: np.ndarray, days: np.ndarray, values: np.nd
             np.append(False, records.repeats_cell())[: len(now)], np.roll(now, 1), np.nan
         )
         parts.append(records.take((now != before) & ~(np.isnan(now) & np.isnan(before))))
-    return Releases(
-        *map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True))
-    )
+    return Releases.concat(parts)

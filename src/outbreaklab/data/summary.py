@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from outbreaklab.data.panel import Panel
-from outbreaklab.data.table import Table
+from outbreaklab.core.panel import Panel
+from outbreaklab.core.table import Table
 
 
 def describe_panel(panel: Panel) -> tuple[dict[str, str], pd.DataFrame]:
@@ -18,7 +18,7 @@ def describe_panel(panel: Panel) -> tuple[dict[str, str], pd.DataFrame]:
         gaps=last - first + 1 - seen.sum(axis=1),
     )
     facts = {
-        "span": f"{panel.dates[0]} to {panel.dates[-1]} ({len(panel.dates):,} {panel.unit}s)",
+        "span": f"{panel.dates[0]} to {panel.dates[-1]} ({panel.calendar.duration(len(panel.dates))})",
         "locations": f"{series['location'].nunique():,}",
         "targets": ", ".join(series["target"].unique()),
         "signals": ", ".join(panel.signals) or "none",

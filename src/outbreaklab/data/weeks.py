@@ -6,8 +6,9 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from outbreaklab.core import WEEKLY
+from outbreaklab.core.panel import Panel
 from outbreaklab.data.assembly import assemble
-from outbreaklab.data.panel import Panel
 from outbreaklab.errors import UserError
 
 WeekEnd = Literal["saturday", "sunday"]
@@ -28,7 +29,7 @@ def to_weeks(daily: Panel, week_end: WeekEnd = "saturday") -> Panel:
             for day in np.unique(daily.releases.day)
             if len(view := daily.as_of(day))
         ]
-        replayed = assemble(daily.name, pd.concat(vintages), signals=daily.signals, step=7)
+        replayed = assemble(daily.name, pd.concat(vintages), signals=daily.signals, calendar=WEEKLY)
         weekly = replace(weekly, releases=replayed.releases, **_layout(replayed))
     if latest.dates[-1] > daily.dates[-1]:
         weekly = weekly.noting(f"The incomplete last week, ending {latest.dates[-1]}, is left out.")
@@ -58,4 +59,4 @@ def _weekly(daily: Panel, week_end: WeekEnd) -> Panel:
     if censored is not None:
         censored = by_week(censored[..., None], False).max(axis=(2, 3))
     start = daily.start - before + 6
-    return replace(daily, start=start, step=7, cube=cube, releases=None, censored=censored)
+    return replace(daily, start=start, calendar=WEEKLY, cube=cube, releases=None, censored=censored)

@@ -1,30 +1,54 @@
 """A panel replayed from rolling origins."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from outbreaklab.data import Panel
+from outbreaklab.core import Panel
+from outbreaklab.core.forecast import HUB_LEVELS, Forecast
 from outbreaklab.errors import UserError, listed
 from outbreaklab.evaluation.contracts import Forecaster, View
 from outbreaklab.evaluation.folds import CrossValidation, Origin, rolling_origins
-from outbreaklab.evaluation.forecasting import forecast_at, known_at, view_of
 from outbreaklab.evaluation.loop import Problem
+from outbreaklab.evaluation.pipeline import Pipeline, Snapshot
 from outbreaklab.evaluation.truth import Scope, Truth
-from outbreaklab.scoring.forecasts import HUB_LEVELS, Forecasts
 
 _CACHED_CELLS = 20_000_000
 # A model fitted on a sliver of history is refitted early, once the data has grown by half.
 _GROWTH_FOR_REFIT = 1.5
 
 
-def levels_for(panel: Panel, quantiles: tuple[float, ...] | None) -> tuple[float, ...]:
-    return quantiles or (panel.rounds.levels if panel.rounds else HUB_LEVELS)
+def pipeline_for(
+    panel: Panel,
+    fallback: Forecaster,
+    window: int | None,
+    quantiles: tuple[float, ...] | None,
+    donors: Sequence[Panel],
+) -> Pipeline:
+    levels = quantiles or (panel.rounds.levels if panel.rounds else HUB_LEVELS)
+    return Pipeline(fallback=fallback, levels=levels, window=window, donors=tuple(donors))
 
 
 class Backtest(Problem):
+    """Forecasts from many past origins, each made with what was published by then.
+
+    Args:
+        fallback: Forecasts the series that a model cannot.
+        cv: Which origins to use; by default the last 20, or every round of a hub.
+        scope: Which tasks are scored.
+        donors: Other panels that models may learn from.
+
+    Example:
+        >>> from outbreaklab.data.sources.simulated import Simulated
+        >>> from outbreaklab.models.baseline import Baseline
+        >>> len(Backtest(Simulated().load(), Baseline(), horizon=2).folds)
+        20
+    """
+
     headline = "wis"
     folds: list[Origin]
 
@@ -39,9 +63,8 @@ class Backtest(Problem):
         quantiles: tuple[float, ...] | None = None,
         donors: Sequence[Panel] = (),
     ) -> None:
-        self.panel, self.fallback, self.donors = panel, fallback, donors
-        self.cv, scope = cv or CrossValidation(), scope or Scope()
-        self.levels = levels_for(panel, quantiles)
+        self.panel, self.cv, scope = panel, cv or CrossValidation(), scope or Scope()
+        self.pipeline = pipeline_for(panel, fallback, self.cv.window, quantiles, donors)
         self.folds, self.notes = rolling_origins(panel, self.cv, horizon)
         horizons = self.folds[0].horizons
         if scope.horizons and not set(scope.horizons) & set(horizons):
@@ -52,24 +75,44 @@ class Backtest(Problem):
         if panel.releases is None:
             self.notes.append("The data has no as_of column, so revisions were not replayed.")
         dates = np.array([origin.reference_date for origin in self.folds])
-        spacing = np.median(np.diff(dates).astype(int)) if len(dates) > 1 else 1
-        self.overlap = int(np.ceil(len(horizons) * panel.step / spacing))
+        spacing = (
+            np.median(panel.calendar.steps_between(dates[:-1], dates[1:])) if len(dates) > 1 else 1
+        )
+        self.overlap = int(np.ceil(len(horizons) / max(spacing, 1)))
         targets = ("target",) if panel.series["target"].nunique() > 1 else ()
         self.groupings = ("horizon", "location", "season", *targets)
-        self._seen: dict[int, tuple[Panel, View]] = {}
+        # Copies with other donors or folds share the work of cutting the panel.
+        self._shared: dict[np.datetime64, Snapshot] = {}
+        self._snapshots: dict[np.datetime64, Snapshot] = {}
 
-    def known(self, fold: int) -> tuple[Panel, View]:
-        """The panel as it stood at a fold's cutoff, and the view that models get of it."""
-        if fold not in self._seen:
-            if len(self._seen) * self.panel.cube.size > _CACHED_CELLS:
-                self._seen.clear()
-            origin = self.folds[fold]
-            known = known_at(self.panel, origin, self.cv.window)
-            self._seen[fold] = known, view_of(known, origin, self.levels, self.donors)
-        return self._seen[fold]
+    def snapshot(self, fold: int) -> Snapshot:
+        origin = self.folds[fold]
+        if origin.reference_date not in self._snapshots:
+            if len(self._shared) * self.panel.cube.size > _CACHED_CELLS:
+                self._shared.clear()
+                self._snapshots.clear()
+            shared = self._shared.get(origin.reference_date)
+            made = (
+                self.pipeline.with_donors(shared)
+                if shared
+                else self.pipeline.snapshot(self.panel, origin)
+            )
+            self._snapshots[origin.reference_date] = self._shared[origin.reference_date] = made
+        return self._snapshots[origin.reference_date]
 
     def view(self, fold: int) -> View:
-        return self.known(fold)[1]
+        return self.snapshot(fold).view
+
+    def with_donors(self, donors: Sequence[Panel]) -> Self:
+        other = copy.copy(self)
+        other.pipeline, other._snapshots = replace(self.pipeline, donors=tuple(donors)), {}
+        return other
+
+    def fold_labels(self) -> dict[str, list[Any]]:
+        return {
+            "reference_date": [origin.reference_date for origin in self.folds],
+            "cutoff": [origin.cutoff for origin in self.folds],
+        }
 
     def schedule(self, model: Forecaster) -> list[int | None]:
         schedule: list[int | None] = []
@@ -77,9 +120,11 @@ class Backtest(Problem):
         for fold in range(len(self.folds)):
             view = self.view(fold)
             length = len(view.panel.dates)
-            stale = fit is None or fold - fit >= self.cv.refit_every or view.steps > steps
+            stale = (
+                fit is None or fold - fit >= self.cv.refit_every or view.prediction_length > steps
+            )
             if (stale or length >= _GROWTH_FOR_REFIT * size) and model.can_forecast(view).any():
-                fit, size, steps = fold, length, view.steps
+                fit, size, steps = fold, length, view.prediction_length
             schedule.append(fit)
         if fit is None:
             raise UserError(
@@ -88,13 +133,13 @@ class Backtest(Problem):
             )
         return schedule
 
-    def predict(self, model: Forecaster | None, fold: int) -> Forecasts:
-        return forecast_at(model, self.fallback, *self.known(fold), self.folds[fold])
+    def predict(self, model: Forecaster | None, fold: int) -> Forecast:
+        return self.pipeline.forecast(model, self.snapshot(fold))
 
     def score(
-        self, predictions: Sequence[Forecasts], labels: pd.DataFrame
-    ) -> tuple[Forecasts, pd.DataFrame]:
-        joined = Forecasts.concat(predictions)
+        self, predictions: Sequence[Forecast], labels: pd.DataFrame
+    ) -> tuple[Forecast, pd.DataFrame]:
+        joined = Forecast.concat(predictions)
         labels = labels.take(np.repeat(labels.index, [len(part) for part in predictions]))
         tasks = pd.concat([joined.tasks, labels.reset_index(drop=True)], axis=1)
         joined = replace(joined, tasks=tasks)

@@ -4,14 +4,14 @@ import copy
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
-from outbreaklab.data import Dataset, Table
+from outbreaklab.core import Dataset, Table
 from outbreaklab.errors import UserError, listed
-from outbreaklab.evaluation.contracts import TableModel, TableView
+from outbreaklab.evaluation.contracts import TableModel, TableView, Tags
 from outbreaklab.evaluation.kfold import KFold
 from outbreaklab.options import options
 from outbreaklab.scoring.classes import score_classes
@@ -19,6 +19,8 @@ from outbreaklab.scoring.classes import score_classes
 
 class JointModel(TableModel):
     """A model of all columns together, so that one fit predicts any of them."""
+
+    tags = Tags(tables=True, joint=True)
 
     @abstractmethod
     def predict_columns(self, known: pd.DataFrame, columns: Sequence[str]) -> list[pd.DataFrame]:
@@ -59,8 +61,8 @@ class ColumnFolds(KFold):
         rows = self.folds[fold].test
         tested = self.table.take(rows)
         known = tested.frame[self.columns if self.show_target else self.columns[:-1]]
-        if isinstance(model, JointModel):
-            outputs = model.predict_columns(known, self.columns)
+        if model.tags.joint:
+            outputs = cast(JointModel, model).predict_columns(known, self.columns)
         else:
             training = self.view(fold).table
             outputs = [_refitted(model, training, known, name) for name in self.columns]

@@ -4,15 +4,16 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from tqdm.auto import tqdm
 
-from outbreaklab.data import Panel, Table
+from outbreaklab.core import Panel, Table
+from outbreaklab.core.storage import Storable
 from outbreaklab.errors import UserError
-from outbreaklab.storage import Storable
+from outbreaklab.transforms.changes import Changes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,14 +21,14 @@ class View:
     """Everything known on the day of a forecast.
 
     Attributes:
-        steps: How far beyond the panel's last date forecasts will be asked for.
+        prediction_length: How many steps beyond the panel's last date forecasts will be asked for.
         levels: The quantile levels to forecast, ascending.
         donors: Other datasets to learn from, cut at the same day.
     """
 
     panel: Panel
     cutoff: np.datetime64
-    steps: int
+    prediction_length: int
     levels: tuple[float, ...]
     donors: tuple[Panel, ...] = ()
 
@@ -40,8 +41,42 @@ class TableView:
     donors: tuple[Table, ...] = ()
 
 
+@dataclass(frozen=True, kw_only=True)
+class Tags:
+    """What a kind of model can do. Callers read these, and never test its class.
+
+    Args:
+        series: It forecasts panels.
+        tables: It predicts a table's target, itself or through `for_table`.
+        covariates: It uses a panel's signals.
+        transfer: It learns from donors when `transfer` is set.
+        layers: A transfer can copy or freeze its layers by name.
+        stacking: Configs that differ only in their rates can be trained in one stack.
+        joint: One fit predicts any column of a table from the others.
+        graph: It learns a Bayesian network.
+
+    Example:
+        >>> from outbreaklab.models.mlp import MLP
+        >>> MLP.tags.transfer, MLP.tags.joint
+        (True, False)
+    """
+
+    series: bool = False
+    tables: bool = False
+    covariates: bool = False
+    transfer: bool = False
+    layers: bool = False
+    stacking: bool = False
+    joint: bool = False
+    graph: bool = False
+
+
 class Model(Storable, ABC):
     """A constructor only stores options. What `fit` learns ends in an underscore."""
+
+    tags: ClassVar[Tags] = Tags()
+    transfer: Any = None
+    """The `Transfer` under which it learns from its view's donors, if any."""
 
     @abstractmethod
     def fit(self, view: Any, seed: int = 0) -> Self: ...
@@ -71,7 +106,16 @@ class FitsTogether(Model):
 
 
 class Forecaster(Model):
-    """Forecasts every series of a panel, as quantiles."""
+    """Forecasts every series of a panel, as quantiles.
+
+    Example:
+        >>> class Flat(Forecaster):
+        ...     def predict(self, view, dates):
+        ...         spread = np.tile(0.5 + np.array(view.levels), (len(dates), 1))
+        ...         return view.panel.last_value()[:, None, None] * spread
+    """
+
+    tags: ClassVar[Tags] = Tags(series=True)
 
     def fit(self, view: View, seed: int = 0) -> Self:
         return self
@@ -87,6 +131,14 @@ class Forecaster(Model):
         """A mask of the series with enough data. The others get the baseline's forecast."""
         return np.ones(len(view.panel), bool)
 
+    def changes(self, view: View) -> list[Changes]:
+        """The values that it does not take as they were reported.
+
+        Where one is `doubtful`, the pipeline also asks for a forecast from the panel marked as
+        `confirmed`, and mixes the two.
+        """
+        return []
+
     def for_table(self, classifies: bool) -> "TableModel":
         """The same kind of model for a table."""
         raise UserError(
@@ -97,6 +149,8 @@ class Forecaster(Model):
 
 class TableModel(Model):
     """Predicts a table's target from its features."""
+
+    tags: ClassVar[Tags] = Tags(tables=True)
 
     @abstractmethod
     def predict(self, inputs: pd.DataFrame) -> pd.DataFrame:

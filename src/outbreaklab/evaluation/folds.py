@@ -8,11 +8,11 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field, PositiveInt
 
-from outbreaklab.data import Panel, Table
-from outbreaklab.data.hub.calendar import newest_dates
-from outbreaklab.errors import UserError, listed
+from outbreaklab.core import Panel, Table
+from outbreaklab.core.storage import Storable
+from outbreaklab.errors import UserError
+from outbreaklab.hubs.rounds import newest_dates, round_notes
 from outbreaklab.options import options
-from outbreaklab.storage import Storable
 
 DEFAULT_ORIGINS = 20
 DEFAULT_SPLITS = 10
@@ -44,8 +44,12 @@ class Origin(Storable):
     target_dates: np.ndarray
 
 
+def round_column(panel: Panel) -> str:
+    return panel.rounds.column if panel.rounds else "reference_date"
+
+
 def default_horizon(panel: Panel) -> int:
-    return 4 if panel.step == 7 else 14
+    return panel.calendar.choose(daily=14, weekly=4, monthly=3)
 
 
 def origin_after(
@@ -57,7 +61,7 @@ def origin_after(
         reference_date=date,
         cutoff=cutoff,
         horizons=tuple(horizons.tolist()),
-        target_dates=date + panel.step * horizons,
+        target_dates=panel.calendar.shift(date, horizons),
     )
 
 
@@ -70,7 +74,7 @@ def hub_origins(panel: Panel) -> tuple[list[Origin], np.ndarray]:
             reference_date=date,
             cutoff=cutoff,
             horizons=rounds.horizons,
-            target_dates=date + rounds.offset + panel.step * np.array(rounds.horizons),
+            target_dates=panel.calendar.shift(date + rounds.offset, np.array(rounds.horizons)),
         )
         for date, cutoff in zip(rounds.dates, rounds.cutoffs, strict=True)
     ]
@@ -94,7 +98,7 @@ def rolling_origins(
         origins = _release_origins(panel, cv, horizon)
     else:
         origins, notes = _round_origins(panel, cv)
-    stride = cv.stride or (1 if panel.rounds or len(origins) < 70 else 7 // panel.step)
+    stride = cv.stride or (1 if panel.rounds or len(origins) < 70 else panel.calendar.steps_in(7))
     origins = origins[::stride] if cv.start else origins[::-stride][::-1]
     most = cv.folds or (None if cv.start or panel.rounds else DEFAULT_ORIGINS)
     return origins[-most:] if most else origins, notes
@@ -120,8 +124,10 @@ def _round_origins(panel: Panel, cv: CrossValidation) -> tuple[list[Origin], lis
             f"No round of {panel.name} between cv.start and cv.end has data to forecast from and "
             f"to score against. Its rounds with data run from {span}."
         )
-    dates = listed((origin.reference_date for origin in skipped), len(skipped))
-    return usable, [f"Rounds skipped for missing or stale data: {dates}."] if skipped else []
+    dates = (
+        np.array([o.reference_date for o in own], "datetime64[D]") for own in (usable, skipped)
+    )
+    return usable, round_notes(panel, *dates)
 
 
 def _release_origins(panel: Panel, cv: CrossValidation, horizon: int | None) -> list[Origin]:
@@ -132,8 +138,8 @@ def _release_origins(panel: Panel, cv: CrossValidation, horizon: int | None) -> 
     dates, first = np.unique(newest, return_index=True)
     steps = horizon or default_horizon(panel)
     # Unless the user bounds the backtest, only origins with every horizon observed are taken.
-    last = panel.dates[-1] - panel.step * (1 if cv.start or cv.end else steps)
-    usable = (dates >= panel.start + panel.step * (cv.min_history - 1)) & (dates <= last)
+    last = panel.calendar.shift(panel.dates[-1], -1 if cv.start or cv.end else -steps)
+    usable = (dates >= panel.calendar.shift(panel.start, cv.min_history - 1)) & (dates <= last)
     if not usable.any():
         if len(panel.dates) >= cv.min_history + steps:
             raise UserError(
@@ -141,7 +147,7 @@ def _release_origins(panel: Panel, cv: CrossValidation, horizon: int | None) -> 
                 "outcome. Add earlier vintages, or remove the as_of column."
             )
         raise UserError(
-            f"{panel.name} is too short to backtest: it spans {len(panel.dates)} {panel.unit}s, "
+            f"{panel.name} is too short to backtest: it spans {panel.calendar.duration(len(panel.dates))}, "
             f"and cv.min_history={cv.min_history} with horizon={steps} needs "
             f"{cv.min_history + steps}. Add data, or lower those options."
         )

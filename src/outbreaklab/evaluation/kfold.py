@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from outbreaklab.data import Table
+from outbreaklab.core import Table
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation.contracts import TableModel, TableView
 from outbreaklab.evaluation.folds import DEFAULT_SPLITS, CrossValidation, Split, table_splits

@@ -1,9 +1,10 @@
 """The fold loop, the same for panels and tables."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 from tqdm.auto import tqdm
@@ -27,6 +28,7 @@ class Problem(ABC):
     overlap: int = 1
     groupings: tuple[str, ...] = ()
     notes: list[str]
+    donors: Sequence[Any] = ()
 
     @abstractmethod
     def view(self, fold: int) -> Any:
@@ -38,6 +40,16 @@ class Problem(ABC):
     @abstractmethod
     def score(self, predictions: Sequence[Any], labels: pd.DataFrame) -> tuple[Any, pd.DataFrame]:
         """Join the folds' predictions, each with its row of `labels`, and score every task."""
+
+    def with_donors(self, donors: Sequence[Any]) -> Self:
+        """The same folds, in which models see other donors."""
+        other = copy.copy(self)
+        other.donors = donors
+        return other
+
+    def fold_labels(self) -> dict[str, list[Any]]:
+        """Columns that say, for each fold, what it is."""
+        return {}
 
     def schedule(self, model: Any) -> list[int | None]:
         """For each fold, the fold in which its model is fitted."""

@@ -4,9 +4,10 @@ import datetime as dt
 
 import numpy as np
 
-from outbreaklab.data import Panel
+from outbreaklab.core import Panel
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation.folds import Origin, hub_origins, origin_after
+from outbreaklab.hubs.rounds import round_notes
 
 # Data this far behind the open round is an archive, and not a release that is running late.
 _ARCHIVE_DAYS = 28
@@ -41,12 +42,13 @@ def next_origin(
     origin = origins[candidates[0]]
     if not fresh[candidates[0]]:
         raise UserError(
-            f"Round {origin.reference_date} needs the {panel.unit} of "
+            f"Round {origin.reference_date} needs the {panel.calendar.unit} of "
             f"{origin.reference_date - rounds.lag}, which no location had published by "
             f"{origin.cutoff}. Update the data, or name another with round=DATE."
         )
+    notes = round_notes(panel, np.array([origin.reference_date]), rounds.dates[:0])
     if origin.cutoff < today:
-        return origin, [
+        notes.append(
             f"Round {origin.reference_date} closed on {origin.cutoff}; only data published by then was used."
-        ]
-    return origin, []
+        )
+    return origin, notes

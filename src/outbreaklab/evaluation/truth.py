@@ -1,13 +1,16 @@
 """Matching forecasts with what was observed in the end."""
 
+from dataclasses import replace
+from typing import Any, Self
+
 import numpy as np
 import pandas as pd
 
-from outbreaklab.data import Panel
+from outbreaklab.core import Panel
+from outbreaklab.core.forecast import Forecast
 from outbreaklab.data.sources.base import locations_in
 from outbreaklab.errors import UserError, listed
 from outbreaklab.options import Names, options
-from outbreaklab.scoring.forecasts import Forecasts
 from outbreaklab.scoring.quantile import score_quantiles
 
 _SEASON_START_MONTH = 10
@@ -22,6 +25,14 @@ class Scope:
     models: Names = ()
     runs: Names = ()
     reference: str | None = None
+
+    def within(self, source: Any) -> Self:
+        """Without the exclusions that `data.locations` makes idle, or that would leave nothing."""
+        if not (chosen := getattr(source, "locations", ())):
+            return self
+        excluded = tuple(name for name in self.exclude_locations if name in chosen)
+        only_totals = set(chosen) <= set(source.totals)
+        return replace(self, exclude_locations=() if only_totals else excluded)
 
 
 class Truth:
@@ -40,7 +51,7 @@ class Truth:
         with np.errstate(invalid="ignore"):
             self.naive_error = np.nancumsum(changes, axis=1) / np.isfinite(changes).cumsum(axis=1)
 
-    def score(self, forecasts: Forecasts) -> pd.DataFrame:
+    def score(self, forecasts: Forecast) -> pd.DataFrame:
         """A row of scores for each task that counts and has an observation."""
         panel, tasks = self.panel, forecasts.tasks
         row = panel.rows_of(tasks)

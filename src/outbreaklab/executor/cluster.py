@@ -4,15 +4,16 @@ import logging
 import os
 import pickle
 import socket
+import sys
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, Literal
 
-from outbreaklab.errors import UserError
+from outbreaklab.core.workspace import install_sources, workspace_sources
+from outbreaklab.errors import UserError, missing_extra
 from outbreaklab.executor.local import THREAD_VARIABLES
 from outbreaklab.executor.pools import Lost, Pool, R, T
-from outbreaklab.executor.workspace import install_modules, workspace_modules
 
 _RETRIES = 3
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
@@ -22,14 +23,26 @@ _contexts: dict[str, Any] = {}
 class RayPool(Pool):
     shares_disk = False
 
-    def __init__(self, context: Any, address: str | None, workers: int | None) -> None:
+    def __init__(
+        self, context: Any, address: str | None, workers: int | None, gpus: float | Literal["auto"]
+    ) -> None:
         self.ray, self.own_connection = _connected(address or os.environ.get("RAY_ADDRESS"))
         self.workers = workers
-        self.size = workers or max(1, int(self.ray.cluster_resources().get("CPU", 1)))
+        resources = self.ray.cluster_resources()
+        gpus = min(1, resources.get("GPU", 0)) if gpus == "auto" else gpus
+        if gpus > resources.get("GPU", 0):
+            if self.own_connection:
+                self.ray.shutdown()
+            raise UserError(
+                "The Ray cluster has no GPU for these tasks. Set model.accelerator=cpu or auto."
+            )
+        self.size = workers or max(
+            1, int(resources["GPU"] / gpus if gpus else resources.get("CPU", 1))
+        )
         self.token = uuid.uuid4().hex
-        self.packed = self.ray.put((workspace_modules(), pickle.dumps(context)))
+        self.packed = self.ray.put((workspace_sources(list(sys.modules)), pickle.dumps(context)))
         # Ray reruns a task whose worker or node died, but not one that raised.
-        self.call = self.ray.remote(num_cpus=1, max_retries=_RETRIES)(_call)
+        self.call = self.ray.remote(num_cpus=1, num_gpus=gpus, max_retries=_RETRIES)(_call)
         self.running: dict[Any, int] = {}
 
     def map(
@@ -84,9 +97,7 @@ def _connected(address: str | None) -> tuple[Any, bool]:
     try:
         import ray
     except ImportError as error:
-        raise UserError(
-            "executor=ray is an extra. In the project's folder, run: pip install '.[ray]'"
-        ) from error
+        raise missing_extra("executor=ray", "ray") from error
     if ray.is_initialized():
         return ray, False
     if not (host and port.isdigit()):
@@ -114,7 +125,7 @@ def _call(token: str, packed: list[Any], work: bytes) -> Any:
         os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
         threadpool_limits(1)
         modules, context = ray.get(packed[0])
-        install_modules(modules)
+        install_sources(modules)
         _contexts.clear()
         _contexts[token] = pickle.loads(context)
     function, task = pickle.loads(work)

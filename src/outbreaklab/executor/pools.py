@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
-from pydantic import PositiveInt
+from pydantic import NonNegativeFloat, PositiveInt
 
 from outbreaklab.options import options
 
@@ -53,21 +53,25 @@ class InProcess(Pool):
 
 @options
 class Executor:
-    """Attributes:
-    workers: How many tasks run at once; by default one for each core.
-    address: A running Ray cluster, as HOST:PORT; by default RAY_ADDRESS.
+    """Where tasks run.
+
+    Args:
+        workers: How many tasks run at once; by default one for each core.
+        address: A running Ray cluster, as HOST:PORT; by default RAY_ADDRESS.
+        gpus: What each task asks Ray for; by default one GPU if its networks would use it.
     """
 
     backend: Literal["local", "ray"] = "local"
     workers: PositiveInt | None = None
     address: str | None = None
+    gpus: NonNegativeFloat | Literal["auto"] | None = None
 
     def open(self, context: Any, most: int) -> "closing[Pool]":
         """A pool for up to `most` tasks at a time."""
         if self.backend == "ray":
             from outbreaklab.executor.cluster import RayPool
 
-            return closing(RayPool(context, self.address, self.workers))
+            return closing(RayPool(context, self.address, self.workers, self.gpus or 0))
         from outbreaklab.executor.local import LocalPool, cores
 
         size = min(self.workers or cores(), most)

@@ -1,1 +1,1 @@
-"""Forecasters and table models. Each imports its heavy libraries only when it is fitted."""
+"""Forecasters. Each imports its heavy libraries only when it is fitted."""

@@ -1,13 +1,13 @@
 """The naive forecast that every score stands beside."""
 
-from typing import Self
+import math
 
 import numpy as np
-import pandas as pd
 from pydantic import PositiveInt
 
-from outbreaklab.evaluation import Forecaster, TableModel, TableView, View
-from outbreaklab.options import learned, options
+from outbreaklab.evaluation import Forecaster, TableModel, Tags, View
+from outbreaklab.options import options
+from outbreaklab.tables.baseline import Constant
 
 _PATHS = 2048
 _SERIES_PER_CHUNK = 256
@@ -19,18 +19,24 @@ class Baseline(Forecaster):
 
     Attributes:
         window: How many recent changes to draw from; all by default.
+
+    Example:
+        >>> Baseline(window=8).window
+        8
     """
+
+    tags = Tags(series=True, tables=True)
 
     window: PositiveInt | None = None
 
     def predict(self, view: View, dates: np.ndarray) -> np.ndarray:
         panel, levels = view.panel, np.array(view.levels)
         steps = panel.steps_to(dates)
-        walked = np.minimum(steps, view.steps)
+        walked = np.minimum(steps, view.prediction_length)
         sizes = np.abs(np.diff(panel.values, prepend=np.nan))[:, -(self.window or 0) :]
-        chunks = np.array_split(sizes, -(-len(sizes) // _SERIES_PER_CHUNK))
+        chunks = np.array_split(sizes, math.ceil(len(sizes) / _SERIES_PER_CHUNK))
         spread = np.concatenate(
-            [_walk(chunk, view.steps, np.abs(2 * levels - 1)) for chunk in chunks]
+            [_walk(chunk, view.prediction_length, np.abs(2 * levels - 1)) for chunk in chunks]
         )
         spread = np.take_along_axis(spread, walked[:, :, None] - 1, axis=1)
         # For series that are behind, a random walk widens with the root of the distance.
@@ -39,28 +45,6 @@ class Baseline(Forecaster):
 
     def for_table(self, classifies: bool) -> TableModel:
         return Constant()
-
-
-@options
-class Constant(TableModel):
-    """The classes' shares, or the median: the constants that do best by the scores that rank."""
-
-    outputs_: dict[str, float] = learned()
-
-    def fit(self, view: TableView, seed: int = 0) -> Self:
-        table = view.table
-        if table.classifies:
-            counts = pd.Series(table.weights).groupby(table.outcome).sum()
-            self.outputs_ = (counts / counts.sum()).to_dict()
-        else:
-            self.outputs_ = {"predicted": float(np.median(table.outcome.repeat(table.weights)))}
-        return self
-
-    def predict(self, inputs: pd.DataFrame) -> pd.DataFrame:
-        return pd.DataFrame(self.outputs_, index=range(len(inputs)))
-
-    def holds_rows(self) -> bool:
-        return False
 
 
 def _walk(sizes: np.ndarray, steps: int, shares: np.ndarray) -> np.ndarray:

@@ -9,14 +9,15 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, PositiveInt
 
-from outbreaklab.data import Panel
+from outbreaklab.core import Panel
+from outbreaklab.core.storage import Storable
 from outbreaklab.evaluation import View
-from outbreaklab.models.networks.training import Committee, Shape, Training
 from outbreaklab.models.point import PointForecaster, outcomes
-from outbreaklab.models.roots import fill_forward
-from outbreaklab.models.transfer import Lesson, Rows
 from outbreaklab.options import learned, options
-from outbreaklab.storage import Storable
+from outbreaklab.training.architectures import Shape
+from outbreaklab.training.fitting import FittedNetworks, Trainable, fit_networks
+from outbreaklab.training.transfer import Rows, TrainingData
+from outbreaklab.transforms.scaling import fill_forward
 
 _CHOICE_SHARE = 0.2
 
@@ -40,18 +41,20 @@ class Group(Storable):
 
 @options
 class LevelNetwork(PointForecaster):
-    """Attributes:
-    windows: Input lengths. Of several, the best on the last fifth of the history is refitted.
-    joint: Whether all targets of a location go in and come out together.
+    """A network that maps a window of scaled values to the next ones.
+
+    Args:
+        windows: Input lengths. Of several, the best on the last fifth of the history is refitted.
+        joint: Whether all targets of a location go in and come out together.
     """
 
-    network: Training
+    network: Trainable
     windows: Annotated[tuple[PositiveInt, ...], Field(min_length=1)] = (3,)
     joint: bool = True
     scaling: Literal["minmax", "standard"] = "minmax"
     loss: Literal["huber", "mse", "mae"] = "huber"
 
-    fits_: list[tuple[Group, Committee]] = learned()
+    fits_: list[tuple[Group, FittedNetworks]] = learned()
 
     def history_needed(self, panel: Panel) -> int:
         return max(self.windows) + 5
@@ -68,18 +71,25 @@ class LevelNetwork(PointForecaster):
         fits = [(n, group) for n, view in enumerate(views) for group in self._groups(view.panel)]
         own_seeds = [seeds[n] for n, _ in fits]
 
-        def train(network: Training, windows: Sequence[int]) -> list[Committee]:
+        def train(network: Trainable, windows: Sequence[int]) -> list[FittedNetworks]:
             pairs = [
-                _lesson(views[n], group, window)
+                _training_data(views[n], group, window)
                 for (n, group), window in zip(fits, windows, strict=True)
             ]
-            return network.train(
-                [pair[0] for pair in pairs], [pair[1] for pair in pairs], own_seeds, self.loss
+            return fit_networks(
+                [network] * len(pairs),
+                [pair[0] for pair in pairs],
+                [pair[1] for pair in pairs],
+                own_seeds,
+                self.loss,
             )
 
         chosen = np.zeros(len(fits), int)
         if len(self.windows) > 1 and fits:
-            trial = replace(self.network, validation=_CHOICE_SHARE, validate_on="tail", members=1)
+            trial = copy.copy(self.network)
+            trial.training = replace(
+                trial.training, validation=_CHOICE_SHARE, validate_on="tail", members=1
+            )
             losses = [
                 [fit.losses["validation"].min() for fit in train(trial, [w] * len(fits))]
                 for w in self.windows
@@ -88,10 +98,10 @@ class LevelNetwork(PointForecaster):
         models = [copy.copy(self) for _ in views]
         for model in models:
             model.fits_ = []
-        for (n, group), committee in zip(
+        for (n, group), networks in zip(
             fits, train(self.network, [self.windows[n] for n in chosen]), strict=True
         ):
-            models[n].fits_.append((group, committee))
+            models[n].fits_.append((group, networks))
         return models
 
     def _groups(self, panel: Panel) -> list[Group]:
@@ -109,15 +119,17 @@ class LevelNetwork(PointForecaster):
 
     def points(self, panel: Panel, times: np.ndarray, steps: int) -> np.ndarray:
         points, labels = np.full((*times.shape, steps), np.nan), pd.Index(panel.labels)
-        for group, committee in self.fits_:
-            rows, shape = labels.get_indexer(group.labels), committee.shape
+        for group, networks in self.fits_:
+            rows, shape = labels.get_indexer(group.labels), networks.shape
             if (rows < 0).any():
                 continue
             distinct, where = np.unique(times[rows], return_inverse=True)
-            outputs = self.network.outputs(
-                committee, group.inputs(panel.values[rows], distinct, shape.window)
+            outputs = networks.outputs(
+                self.network, group.inputs(panel.values[rows], distinct, shape.window)
             )
-            outputs = outputs.mean(axis=0).reshape(len(distinct), len(rows), shape.steps)
+            outputs = outputs.mean(axis=0).reshape(
+                len(distinct), len(rows), shape.prediction_length
+            )
             own = outputs[where, np.arange(len(rows))[:, None]].take(
                 np.arange(steps), axis=2, mode="clip"
             )
@@ -125,17 +137,17 @@ class LevelNetwork(PointForecaster):
         return points
 
     def losses(self) -> pd.DataFrame | None:
-        return pd.concat([committee.losses for _, committee in self.fits_]) if self.fits_ else None
+        return pd.concat([networks.losses for _, networks in self.fits_]) if self.fits_ else None
 
 
-def _lesson(view: View, group: Group, window: int) -> tuple[Lesson, Shape]:
+def _training_data(view: View, group: Group, window: int) -> tuple[TrainingData, Shape]:
     panel = view.panel
     rows, times = (
         pd.Index(panel.labels).get_indexer(group.labels),
         np.arange(window - 1, len(panel.dates) - 1),
     )
     future = (
-        group.scaled(outcomes(panel, times, view.steps)[rows])
+        group.scaled(outcomes(panel, times, view.prediction_length)[rows])
         .transpose(1, 0, 2)
         .reshape(len(times), -1)
     )
@@ -145,7 +157,7 @@ def _lesson(view: View, group: Group, window: int) -> tuple[Lesson, Shape]:
         inputs=inputs.shape[1],
         window=window,
         channels=len(rows),
-        steps=view.steps,
+        prediction_length=view.prediction_length,
         per_step=len(rows),
     )
-    return Lesson(Rows(inputs, future[keep].astype(np.float32), times[keep])), shape
+    return TrainingData(Rows(inputs, future[keep].astype(np.float32), times[keep])), shape

@@ -1,38 +1,24 @@
 """The multilayer perceptron."""
 
-from typing import TYPE_CHECKING, Literal
+from dataclasses import replace
 
-from pydantic import PositiveInt
-
-from outbreaklab.models.networks.training import Shape
 from outbreaklab.models.neural import NetworkForecaster
-from outbreaklab.options import Share, options
-
-if TYPE_CHECKING:
-    from outbreaklab.models.networks.layers import StackedNetwork
+from outbreaklab.options import inline, options
+from outbreaklab.training.architectures import Perceptron
 
 
 @options
 class MLP(NetworkForecaster):
-    """Attributes:
-    hidden: The width of each hidden layer.
-    dropout: One rate for all hidden layers, or one for each.
+    """A multilayer perceptron, pooled over locations.
+
+    It takes the options of `Perceptron`, `Training` and `PooledForecaster`.
+
+    Example:
+        >>> model = MLP(hidden=(32,), lr=0.01)
+        >>> model.architecture.hidden, model.training.lr
+        ((32,), 0.01)
     """
 
-    hidden: tuple[PositiveInt, ...] = (64, 64)
-    dropout: Share | tuple[Share, ...] = 0.0
-    activation: Literal["relu", "silu", "tanh"] = "silu"
+    tags = replace(NetworkForecaster.tags, stacking=True)
 
-    def __post_init__(self) -> None:
-        if isinstance(self.dropout, tuple) and len(self.dropout) != len(self.hidden):
-            raise ValueError("dropout needs one rate, or one for each hidden layer")
-
-    def build(self, shape: Shape, members: int) -> "StackedNetwork":
-        from outbreaklab.models.networks.perceptron import Perceptron
-
-        rates = (
-            self.dropout if isinstance(self.dropout, tuple) else [self.dropout] * len(self.hidden)
-        )
-        return Perceptron(
-            members, (shape.inputs, *self.hidden, shape.outputs), rates, self.activation
-        )
+    architecture: Perceptron = inline(Perceptron)

@@ -10,12 +10,12 @@ from typing import Self
 import numpy as np
 from pydantic import PositiveInt
 
-from outbreaklab.data import Panel
+from outbreaklab.core import Panel
 from outbreaklab.evaluation import Forecaster, View
 from outbreaklab.evaluation.contracts import FitsTogether
 from outbreaklab.models.baseline import Baseline
-from outbreaklab.models.roots import Roots
 from outbreaklab.options import learned, options
+from outbreaklab.transforms.scaling import Roots
 
 _FEWEST_ERRORS = 8
 # A series' own errors count against this many of the panel's typical size.
@@ -58,7 +58,7 @@ class PointForecaster(FitsTogether, Forecaster):
 
     def can_forecast(self, view: View) -> np.ndarray:
         panel = view.panel
-        current = panel.last_time() >= len(panel.dates) - 1 - view.steps
+        current = panel.last_time() >= len(panel.dates) - 1 - view.prediction_length
         return current & (np.isfinite(panel.values).sum(axis=1) >= self.history_needed(panel))
 
     def fit_many(self, views: Sequence[View], seeds: Sequence[int]) -> list[Self]:
@@ -66,20 +66,21 @@ class PointForecaster(FitsTogether, Forecaster):
         earlier = [replace(view, panel=self._earlier(view.panel)) for view in views]
         copies = self.learn([*views, *earlier], [*seeds, *seeds])
         fitted, trial = copies[: len(views)], copies[len(views) :]
-        for model, rehearsal, view, part in zip(fitted, trial, views, earlier, strict=True):
-            model._keep_errors(rehearsal, view, part.panel.dates[-1])
+        for model, earlier_fit, view, part in zip(fitted, trial, views, earlier, strict=True):
+            model._keep_errors(earlier_fit, view, part.panel.dates[-1])
         return fitted
 
     def _earlier(self, panel: Panel) -> Panel:
         length = len(panel.dates)
-        held = min(self.error_origins or (52 if panel.step == 7 else 56), length // 2)
+        usual = panel.calendar.choose(daily=56, weekly=52, monthly=36)
+        held = min(self.error_origins or usual, length // 2)
         held = max(0, min(held, length - self.history_needed(panel)))
         return panel.between(end=panel.dates[-1 - held])
 
-    def _keep_errors(self, rehearsal: Self, view: View, first_origin: np.datetime64) -> None:
-        panel, steps = view.panel, 2 * view.steps
+    def _keep_errors(self, earlier_fit: Self, view: View, first_origin: np.datetime64) -> None:
+        panel, steps = view.panel, 2 * view.prediction_length
         times = np.flatnonzero(panel.dates >= first_origin)
-        points = rehearsal.points(panel, np.tile(times, (len(panel), 1)), steps)
+        points = earlier_fit.points(panel, np.tile(times, (len(panel), 1)), steps)
         observed = outcomes(panel, times, steps)
         roots = Roots.of(panel.values)
         errors = (

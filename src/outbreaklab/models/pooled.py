@@ -1,32 +1,34 @@
 """Forecasters that learn one mapping, from a window to its future, across all series."""
 
 import copy
+import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from statistics import NormalDist
 from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from outbreaklab.data import Panel
+from outbreaklab.core import Panel
 from outbreaklab.errors import UserError
-from outbreaklab.evaluation import Forecaster, View
+from outbreaklab.evaluation import Forecaster, Tags, View
 from outbreaklab.evaluation.contracts import FitsTogether
-from outbreaklab.models.features import YOUNG_DAYS, Features, Windows
-from outbreaklab.models.transfer import Lesson, Rows, Transferable
 from outbreaklab.options import learned, options
-
-KNOTS = (0.025, 0.1, 0.25, 0.5, 0.75, 0.9, 0.975)
-"""The levels that are learned. The others are interpolated on the normal scale."""
+from outbreaklab.training.transfer import Rows, TrainingData
+from outbreaklab.transforms.changes import Changes
+from outbreaklab.transforms.features import SHORT_HISTORY_DAYS, Features, Windows
+from outbreaklab.transforms.quantiles import KNOTS, interpolation
+from outbreaklab.transforms.repairs import daily_changes
 
 _BLOCK_DAYS = 42
 
 
 @options
-class PooledForecaster(FitsTogether, Forecaster, Transferable):
-    """Subclasses give `learn` and `infer`.
+class PooledForecaster(FitsTogether, Forecaster):
+    """Learns one mapping from a window to its future, across all series.
+
+    Subclasses give `learn` and `infer`.
 
     Attributes:
         window: Recent steps among the inputs; by default 8 weeks or 14 days.
@@ -35,6 +37,8 @@ class PooledForecaster(FitsTogether, Forecaster, Transferable):
         lateness: Steps by which a series may lag behind the newest one.
         max_rows: Larger panels are sampled down to this many training windows.
     """
+
+    tags = Tags(series=True, covariates=True, transfer=True)
 
     window: Annotated[int, Field(ge=2, le=400)] | None = None
     min_history: Annotated[int, Field(ge=2)] = 6
@@ -46,7 +50,7 @@ class PooledForecaster(FitsTogether, Forecaster, Transferable):
 
     @abstractmethod
     def learn(
-        self, models: Sequence[Self], lessons: Sequence[Lesson], seeds: Sequence[int]
+        self, models: Sequence[Self], datasets: Sequence[TrainingData], seeds: Sequence[int]
     ) -> None:
         """Fit each of `models`, which are copies of this one with their `features_` set."""
 
@@ -59,7 +63,9 @@ class PooledForecaster(FitsTogether, Forecaster, Transferable):
         current = panel.last_time() >= len(panel.dates) - 1 - self.lateness
         seen = np.isfinite(panel.values)
         # Every step ahead must have been seen at least once, here or in a donor.
-        taught = any(len(p.dates) > view.steps + 1 for p in (panel, *self._donors(view)))
+        taught = any(
+            len(p.dates) > view.prediction_length + 1 for p in (panel, *self._donors(view))
+        )
         learnable = taught and (seen[:, 1:] & seen[:, :-1]).any()
         return current & (seen.sum(axis=1) >= self.min_history) & learnable
 
@@ -69,10 +75,22 @@ class PooledForecaster(FitsTogether, Forecaster, Transferable):
     def features_for(self, view: View) -> Features:
         panels = [view.panel, *self._donors(view)]
         return Features.for_panels(
-            panels, window=self.window, steps=view.steps + self.lateness, seasonal=self.seasonal
+            panels,
+            window=self.window,
+            prediction_length=view.prediction_length + self.lateness,
+            seasonal=self.seasonal,
         )
 
+    def changes(self, view: View) -> list[Changes]:
+        return daily_changes(view.panel)
+
     def fit_many(self, views: Sequence[View], seeds: Sequence[int]) -> list[Self]:
+        models, datasets = self.prepare(views)
+        self.learn(models, datasets, seeds)
+        return models
+
+    def prepare(self, views: Sequence[View]) -> tuple[list[Self], list[TrainingData]]:
+        """For each view, a copy with its `features_` set, and the rows that it learns from."""
         made: dict[tuple[object, ...], Rows] = {}
 
         def rows_of(panel: Panel, features: Features, donor: bool) -> Rows:
@@ -82,21 +100,23 @@ class PooledForecaster(FitsTogether, Forecaster, Transferable):
                 made[key] = (donor_rows if donor else training_rows)(panel, features, self.max_rows)
             return made[key]
 
-        models, lessons = [copy.copy(self) for _ in views], []
+        models, datasets = [copy.copy(self) for _ in views], []
         for model, view in zip(models, views, strict=True):
             features = self.features_for(view)
             donors = tuple(rows_of(donor, features, True) for donor in self._donors(view))
-            lessons.append(
-                Lesson(rows_of(view.panel, features, False), donors).under(self.transfer)
+            datasets.append(
+                TrainingData(rows_of(view.panel, features, False), donors).under(self.transfer)
             )
-            if not len(lessons[-1].own):
+            if not len(datasets[-1].own):
                 raise UserError(
                     f"{view.panel.name} has too few values to train on by {view.cutoff}."
                 )
-            taught = [lessons[-1].own, *(() if self.transfer and self.transfer.control else donors)]
+            taught = [
+                datasets[-1].own,
+                *(() if self.transfer and self.transfer.control else donors),
+            ]
             model.features_ = features.within(*(rows.inputs for rows in taught))
-        self.learn(models, lessons, seeds)
-        return models
+        return models, datasets
 
     def newest_windows(self, panel: Panel) -> Windows:
         return self.features_.windows(panel, np.arange(len(panel)), panel.last_time())
@@ -112,47 +132,43 @@ def training_rows(panel: Panel, features: Features, most: int, *, donor: bool = 
     """A window for each observed value that is followed by another within the steps ahead."""
     seen = np.isfinite(panel.values)
     so_far = seen.cumsum(axis=1)
-    ahead = so_far[:, np.minimum(np.arange(seen.shape[1]) + features.steps, seen.shape[1] - 1)]
+    ahead = so_far[
+        :, np.minimum(np.arange(seen.shape[1]) + features.prediction_length, seen.shape[1] - 1)
+    ]
     cells = np.flatnonzero(seen & (ahead > so_far))
     if len(cells) > most:
         cells = np.sort(np.random.default_rng(0).choice(cells, most, replace=False))
     if not len(cells):
         return Rows(
-            np.empty((0, len(features.names())), "f4"), np.empty((0, features.steps), "f4"), cells
+            np.empty((0, len(features.names())), "f4"),
+            np.empty((0, features.prediction_length), "f4"),
+            cells,
         )
     rows, times = np.divmod(cells, seen.shape[1])
     windows = features.windows(panel, rows, times, donor=donor)
-    padded = np.pad(panel.values, [(0, 0), (0, features.steps)], constant_values=np.nan)
-    future = padded[rows[:, None], times[:, None] + np.arange(1, features.steps + 1)]
+    padded = np.pad(panel.values, [(0, 0), (0, features.prediction_length)], constant_values=np.nan)
+    future = padded[rows[:, None], times[:, None] + np.arange(1, features.prediction_length + 1)]
     # Places move together, so validation holds out stretches of time and not single rows.
-    block = max(1, min(_BLOCK_DAYS // panel.step, seen.shape[1] // 12))
+    block = max(1, min(panel.calendar.steps_in(_BLOCK_DAYS), seen.shape[1] // 12))
     return Rows(windows.inputs, windows.to_changes(future).astype(np.float32), times // block)
 
 
 def donor_rows(panel: Panel, features: Features, most: int) -> Rows:
-    """For a young dataset, a long donor is seen as if its record began at many different times.
+    """For a short dataset, a long donor is seen as if its record began at many different times.
 
     Otherwise a short history would look like the start of an epidemic, and its highest value like
     a season's peak.
     """
-    length = YOUNG_DAYS // panel.step
-    if not features.young or len(panel.dates) < 2 * length:
+    length = panel.calendar.steps_in(SHORT_HISTORY_DAYS)
+    if not features.short_history or len(panel.dates) < 2 * length:
         return training_rows(panel, features, most, donor=True)
     starts = panel.dates[: -length // 2 : round(0.3 * length)]
-    pieces = [piece for start in starts if len(piece := panel.between(start, start + YOUNG_DAYS))]
+    pieces = [
+        piece for start in starts if len(piece := panel.between(start, start + SHORT_HISTORY_DAYS))
+    ]
     # The pieces overlap, so it takes more of their rows to cover the donor.
-    each = -(-2 * most // len(pieces))
+    each = math.ceil(2 * most / len(pieces))
     parts = [training_rows(piece, features, each, donor=True) for piece in pieces]
     return Rows.concat(
         [replace(rows, blocks=np.full(len(rows), n)) for n, rows in enumerate(parts) if len(rows)]
     )
-
-
-def interpolation(known: Sequence[float], wanted: Sequence[float]) -> np.ndarray:
-    """The matrix that takes quantiles at `known` levels to `wanted` ones, linearly in z."""
-    have, want = (np.array([NormalDist().inv_cdf(p) for p in levels]) for levels in (known, wanted))
-    left = np.clip(have.searchsorted(want) - 1, 0, len(have) - 2)
-    share = (want - have[left]) / (have[left + 1] - have[left])
-    weights, columns = np.zeros((len(have), len(want))), np.arange(len(want))
-    weights[left, columns], weights[left + 1, columns] = 1 - share, share
-    return weights

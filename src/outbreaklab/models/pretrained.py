@@ -1,5 +1,6 @@
 """Chronos-2, a pretrained time-series model, used as it comes."""
 
+import math
 import os
 from functools import cache, lru_cache
 from typing import Any
@@ -7,11 +8,11 @@ from typing import Any
 import numpy as np
 from pydantic import PositiveInt
 
-from outbreaklab.errors import UserError
+from outbreaklab.errors import UserError, missing_extra
 from outbreaklab.evaluation import Forecaster, View
-from outbreaklab.models.pooled import interpolation
-from outbreaklab.models.roots import Roots
+from outbreaklab.models.roots import values_at
 from outbreaklab.options import options
+from outbreaklab.transforms.scaling import Roots
 
 _SERIES_PER_GROUP = 64
 # From less, its upper quantiles can be thousands of times too high.
@@ -37,15 +38,12 @@ class Chronos(Forecaster):
         pipeline, able = _pipeline(self.weights), self.can_forecast(view)
         roots = Roots.of(view.panel.values[able])
         recent = roots.of_values(view.panel.values[able, -self.context :]).astype(np.float32)
-        groups = np.array_split(recent, -(-len(recent) // _SERIES_PER_GROUP))
+        groups = np.array_split(recent, math.ceil(len(recent) / _SERIES_PER_GROUP))
         made = np.concatenate(
             [_predicted(self.weights, group.tobytes(), len(group), len(dates)) for group in groups]
         )
-        ordered = np.sort(made.transpose(0, 2, 1), axis=2) @ interpolation(
-            pipeline.quantiles, view.levels
-        )
         quantiles = np.full((len(able), len(dates), len(view.levels)), np.nan)
-        quantiles[able] = roots.to_values(ordered)
+        quantiles[able] = values_at(roots, made.transpose(0, 2, 1), pipeline.quantiles, view.levels)
         return quantiles
 
     def remarks(self) -> list[str]:
@@ -69,9 +67,7 @@ def _pipeline(weights: str) -> Any:
         from chronos import Chronos2Pipeline
         from transformers.utils.logging import disable_progress_bar
     except ImportError as error:
-        raise UserError(
-            "model=chronos is an extra. In the project's folder, run: pip install '.[pretrained]'"
-        ) from error
+        raise missing_extra("model=chronos", "pretrained") from error
     disable_progress_bar()
     try:
         return Chronos2Pipeline.from_pretrained(weights)

@@ -11,13 +11,15 @@ import numpy as np
 from pydantic import Field, PositiveInt
 from tqdm.auto import tqdm
 
-from outbreaklab.data import Panel
+from outbreaklab.core import Panel
 from outbreaklab.errors import UserError
-from outbreaklab.evaluation import TableModel, View
-from outbreaklab.models.features import Features
+from outbreaklab.evaluation import TableModel, Tags, View
 from outbreaklab.models.point import PointForecaster
-from outbreaklab.models.window_statistics import WindowStatistics
 from outbreaklab.options import learned, options
+from outbreaklab.transforms.changes import Changes
+from outbreaklab.transforms.features import Features
+from outbreaklab.transforms.repairs import daily_changes
+from outbreaklab.transforms.window_statistics import WindowStatistics
 
 _FEWEST_ROWS = 6
 
@@ -44,8 +46,8 @@ def examples_by_step(panel: Panel, features: Features, most: int) -> list[Exampl
     if len(rows) < _FEWEST_ROWS:
         return []
     windows = features.windows(panel, rows, times)
-    padded = np.pad(panel.values, [(0, 0), (0, features.steps)], constant_values=np.nan)
-    future = padded[rows[:, None], times[:, None] + np.arange(1, features.steps + 1)]
+    padded = np.pad(panel.values, [(0, 0), (0, features.prediction_length)], constant_values=np.nan)
+    future = padded[rows[:, None], times[:, None] + np.arange(1, features.prediction_length + 1)]
     examples = []
     for step, targets in enumerate(windows.to_changes(future).astype(np.float32).T, start=1):
         if (known := np.isfinite(targets)).sum() >= _FEWEST_ROWS:
@@ -63,6 +65,8 @@ class StepRegression(PointForecaster):
         inputs: The windows and context that the networks get, or the window statistics.
     """
 
+    tags = Tags(series=True, tables=True, covariates=True)
+
     inputs: Literal["windows", "statistics"] = "windows"
     window: Annotated[int, Field(ge=2, le=400)] | None = None
     max_rows: PositiveInt = 5000
@@ -77,9 +81,14 @@ class StepRegression(PointForecaster):
     def history_needed(self, panel: Panel) -> int:
         return 8
 
+    def changes(self, view: View) -> list[Changes]:
+        return daily_changes(view.panel) if self.inputs == "windows" else []
+
     def features_for(self, view: View) -> Features:
         kind = WindowStatistics if self.inputs == "statistics" else Features
-        return kind.for_panels([view.panel], window=self.window, steps=view.steps)
+        return kind.for_panels(
+            [view.panel], window=self.window, prediction_length=view.prediction_length
+        )
 
     def learn(self, views: Sequence[View], seeds: Sequence[int]) -> list[Self]:
         models = [copy.copy(self) for _ in views]
@@ -99,10 +108,9 @@ class StepRegression(PointForecaster):
         return np.column_stack(changes)[:, np.minimum(np.arange(steps), len(changes) - 1)]
 
     def points(self, panel: Panel, times: np.ndarray, steps: int) -> np.ndarray:
-        features = replace(self.features_, steps=steps)
-        windows = features.windows(
-            panel, np.arange(len(panel)).repeat(times.shape[1]), times.ravel()
-        )
+        features = replace(self.features_, prediction_length=steps)
+        rows, earliest = np.arange(len(panel)).repeat(times.shape[1]), int(times.min(axis=1).max())
+        windows = features.windows(panel, rows, times.ravel(), known=earliest + 1)
         changes = self.infer(windows.inputs, steps)
         return windows.to_values(changes[:, :, None]).reshape(*times.shape, steps)
 
@@ -117,7 +125,7 @@ class Regression(StepRegression):
         from sklearn.base import is_classifier
         from sklearn.exceptions import ConvergenceWarning
 
-        from outbreaklab.models.tables import seeded
+        from outbreaklab.tables.models import seeded
 
         if is_classifier(self.estimator):
             raise UserError(f"{type(self.estimator).__name__} predicts classes, not counts.")
@@ -126,6 +134,6 @@ class Regression(StepRegression):
             return [seeded(self.estimator, seed).fit(e.inputs, e.targets) for e in examples]
 
     def for_table(self, classifies: bool) -> TableModel:
-        from outbreaklab.models.tables import EstimatorModel
+        from outbreaklab.tables.models import EstimatorModel
 
         return EstimatorModel(estimator=self.estimator)

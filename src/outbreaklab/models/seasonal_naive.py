@@ -3,22 +3,22 @@
 import numpy as np
 from pydantic import PositiveInt
 
-from outbreaklab.data import Panel
+from outbreaklab.core import Panel
 from outbreaklab.models.point import PointForecaster
-from outbreaklab.models.roots import fill_forward
 from outbreaklab.options import options
+from outbreaklab.transforms.scaling import fill_forward
 
 
 @options
 class SeasonalNaive(PointForecaster):
     """Attributes:
-    period: In steps; by default 52 for weekly data and 7 for daily data.
+    period: In steps; by default 7 days, 52 weeks or 12 months.
     """
 
     period: PositiveInt | None = None
 
     def history_needed(self, panel: Panel) -> int:
-        return self.period or (52 if panel.step == 7 else 7)
+        return self.period or panel.calendar.choose(daily=7, weekly=52, monthly=12)
 
     def points(self, panel: Panel, times: np.ndarray, steps: int) -> np.ndarray:
         period = self.history_needed(panel)

@@ -1,25 +1,26 @@
-"""The time-delay network of Hussein et al. (2022): delayed values through one tanh layer."""
+"""The time-delay network of Hussein et al. (2022)."""
 
-from typing import TYPE_CHECKING
+from dataclasses import replace
 
-from pydantic import PositiveFloat, PositiveInt
-
-from outbreaklab.models.networks.training import Shape
 from outbreaklab.models.neural import NetworkForecaster
-from outbreaklab.options import options
-
-if TYPE_CHECKING:
-    from outbreaklab.models.networks.layers import StackedNetwork
+from outbreaklab.options import inline, options
+from outbreaklab.training.architectures import TimeDelay
+from outbreaklab.training.settings import Training
 
 
 @options
 class TDNN(NetworkForecaster):
-    """`window` is the number of delays."""
+    """A time-delay network, pooled over locations. `window` is the number of delays.
 
-    hidden: PositiveInt = 24
-    lr: PositiveFloat = 0.005
+    It takes the options of `TimeDelay`, `Training` and `PooledForecaster`.
 
-    def build(self, shape: Shape, members: int) -> "StackedNetwork":
-        from outbreaklab.models.networks.perceptron import Perceptron
+    Example:
+        >>> model = TDNN(window=7, hidden=10)
+        >>> model.architecture.hidden, model.training.lr
+        (10, 0.005)
+    """
 
-        return Perceptron(members, (shape.inputs, self.hidden, shape.outputs), [0.0], "tanh")
+    tags = replace(NetworkForecaster.tags, stacking=True)
+
+    architecture: TimeDelay = inline(TimeDelay)
+    training: Training = inline(Training, lr=0.005)

@@ -1,6 +1,7 @@
 """Gradient-boosted trees with the quantile loss, pooled over series and steps ahead."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from threading import Event
 from typing import Annotated, Any, Self
@@ -10,18 +11,27 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from tqdm.auto import tqdm
 
 from outbreaklab.evaluation import TableModel
-from outbreaklab.models.pooled import KNOTS, PooledForecaster
-from outbreaklab.models.transfer import Lesson, Rows
+from outbreaklab.models.pooled import PooledForecaster
 from outbreaklab.options import learned, options
+from outbreaklab.training.transfer import Rows, TrainingData
+from outbreaklab.transforms.quantiles import KNOTS
 
 Fraction = Annotated[float, Field(gt=0, le=1)]
 
 
 @options
 class XGBoost(PooledForecaster):
-    """Attributes:
-    max_examples: A fit samples at most this many pairs of a window and a step ahead.
+    """Boosted trees with the quantile loss, pooled over series and steps ahead.
+
+    Args:
+        max_examples: A fit samples at most this many pairs of a window and a step ahead.
+
+    Example:
+        >>> XGBoost(trees=200, depth=3).depth
+        3
     """
+
+    tags = replace(PooledForecaster.tags, tables=True)
 
     trees: PositiveInt = 60
     depth: PositiveInt = 5
@@ -42,15 +52,15 @@ class XGBoost(PooledForecaster):
         }
 
     def learn(
-        self, models: Sequence[Self], lessons: Sequence[Lesson], seeds: Sequence[int]
+        self, models: Sequence[Self], datasets: Sequence[TrainingData], seeds: Sequence[int]
     ) -> None:
         import xgboost
 
         from outbreaklab.executor.threads import in_threads, thread_share
 
-        def fit(task: tuple[Self, Lesson, int], _: Event) -> None:
-            model, lesson, seed = task
-            inputs, targets = self._examples(lesson, np.random.default_rng(seed))
+        def fit(task: tuple[Self, TrainingData, int], _: Event) -> None:
+            model, data, seed = task
+            inputs, targets = self._examples(data, np.random.default_rng(seed))
             parameters = self._parameters() | {
                 "objective": "reg:quantileerror",
                 "quantile_alpha": KNOTS,
@@ -65,14 +75,16 @@ class XGBoost(PooledForecaster):
             progress.update()
 
         with tqdm(desc="trees", total=len(models), disable=None, leave=False, delay=1) as progress:
-            in_threads(fit, list(zip(models, lessons, seeds, strict=True)), thread_share())
+            in_threads(fit, list(zip(models, datasets, seeds, strict=True)), thread_share())
 
-    def _examples(self, lesson: Lesson, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    def _examples(
+        self, data: TrainingData, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Donors fill what the dataset's own examples leave, or `rehearsal` of the sample."""
-        if not (self.transfer and lesson.donors) or self.transfer.control:
-            return _sample(lesson.own, self.max_examples, rng)
-        own = _sample(lesson.own, round(self.max_examples * (1 - self.transfer.rehearsal)), rng)
-        donated = _sample(Rows.concat(lesson.donors), self.max_examples - len(own[1]), rng)
+        if not (self.transfer and data.donors) or self.transfer.control:
+            return _sample(data.own, self.max_examples, rng)
+        own = _sample(data.own, round(self.max_examples * (1 - self.transfer.rehearsal)), rng)
+        donated = _sample(Rows.concat(data.donors), self.max_examples - len(own[1]), rng)
         return np.vstack([own[0], donated[0]]), np.concatenate([own[1], donated[1]])
 
     def booster(self) -> Any:
@@ -85,7 +97,7 @@ class XGBoost(PooledForecaster):
         return xgboost.Booster({"nthread": 1}, model_file=self.booster_)
 
     def infer(self, inputs: np.ndarray) -> np.ndarray:
-        steps = self.features_.steps
+        steps = self.features_.prediction_length
         rows, step = np.divmod(np.arange(len(inputs) * steps), steps)
         outputs = self._booster.inplace_predict(np.column_stack([inputs[rows], step]))
         return outputs.reshape(len(inputs), steps, -1) * step_spread(np.arange(steps))[:, None]
@@ -93,7 +105,7 @@ class XGBoost(PooledForecaster):
     def for_table(self, classifies: bool) -> TableModel:
         from xgboost import XGBClassifier, XGBRegressor
 
-        from outbreaklab.models.tables import EstimatorModel
+        from outbreaklab.tables.models import EstimatorModel
 
         kind = XGBClassifier if classifies else XGBRegressor
         return EstimatorModel(estimator=kind(n_estimators=self.trees, **self._parameters()))

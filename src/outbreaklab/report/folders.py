@@ -10,8 +10,10 @@ from typing import Any
 
 import pandas as pd
 
+from outbreaklab.core.privacy import public_files
 from outbreaklab.errors import UserError
-from outbreaklab.files import read_json, written
+from outbreaklab.files import read_json
+from outbreaklab.folders import written
 
 _LABEL_COLUMNS = ("model_id", "location", "state", "target", "node", "country", "alternative")
 
@@ -60,10 +62,12 @@ class Folder:
 
     @cached_property
     def public(self) -> list[str]:
-        return [name for name in written(self.path) if name not in self.record["private"]]
+        return public_files(written(self.path), self.record["private"])
 
     def table_names(self) -> list[str]:
-        return [name.removesuffix(".csv") for name in self.public if name.endswith(".csv")]
+        return [
+            name.removesuffix(".csv") for name in self.public if re.fullmatch(r"[^/]+\.csv", name)
+        ]
 
     def table(self, name: str) -> pd.DataFrame:
         try:
@@ -83,8 +87,7 @@ class Folder:
         return rows[["variant", "against", "tasks", "ratio", "ratio_low", "ratio_high"]]
 
     def plots(self) -> list[Path]:
-        found = sorted((self.path / "plots").glob("*.png")) if "plots" in self.public else []
-        return [path for path in found if f"plots/{path.name}" not in self.record["private"]]
+        return [self.path / name for name in self.public if re.fullmatch(r"plots/.+\.png", name)]
 
     def config(self) -> str:
         return (self.path / "config.yaml").read_text("utf-8")

@@ -4,10 +4,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib.figure import Figure
 
-from outbreaklab.data import Panel
+from outbreaklab.core import Panel
+from outbreaklab.core.forecast import Forecast
 from outbreaklab.report.style import COLOURS, figure
-from outbreaklab.scoring.forecasts import Forecasts
 
 _BANDS = ((0.025, 0.975, 0.18, "95%"), (0.25, 0.75, 0.35, "50%"))
 
@@ -17,11 +18,13 @@ def largest(panel: Panel, count: int) -> np.ndarray:
     return np.sort(np.argsort(-np.nansum(panel.values, axis=1), kind="stable")[:count])
 
 
-def plot_fans(panel: Panel, forecasts: Forecasts, rows: np.ndarray, title: str, path: Path) -> None:
+def plot_fans(
+    panel: Panel, forecasts: Forecast, rows: np.ndarray, title: str, path: Path | None
+) -> Figure:
     """For series `rows`, the median and intervals from origins far enough apart not to overlap."""
     tasks = forecasts.tasks
     origins = np.unique(tasks["reference_date"].to_numpy("datetime64[D]"))
-    span = tasks["horizon"].nunique() * panel.step
+    span = tasks["horizon"].nunique() * panel.calendar.days
     shown = [origins[-1]]
     for origin in origins[::-1]:
         if shown[-1] - origin >= span:
@@ -52,9 +55,10 @@ def plot_fans(panel: Panel, forecasts: Forecasts, rows: np.ndarray, title: str, 
             if not panel.cumulative:
                 axis.set_ylim(bottom=0)
         axes[0].legend(fontsize=8)
+    return axes[0].figure
 
 
-def _draw_fans(axis: Any, forecasts: Forecasts) -> None:
+def _draw_fans(axis: Any, forecasts: Forecast) -> None:
     origins = forecasts.tasks["reference_date"].to_numpy()
     breaks = np.flatnonzero(origins[1:] != origins[:-1]) + 1
     dates = forecasts.tasks["target_end_date"].to_numpy()

@@ -7,14 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from outbreaklab.files import written
+from outbreaklab.folders import written
 from outbreaklab.report.folders import Folder
 from outbreaklab.scoring.classes import auc, calibration, calibration_error
-from outbreaklab.scoring.paired import paired_difference
+from outbreaklab.scoring.paired import SCORE_NAMES, paired_difference, verdict
 from outbreaklab.scoring.summary import compare
 
 BASELINE = "baseline"
-SCORE_NAMES = {"wis": "WIS", "mae": "MAE", "log_loss": "log loss"}
 _BESIDE = {
     "wis": ["mae", "coverage_50", "coverage_95"],
     "mae": ["rmse", "r2"],
@@ -86,10 +85,15 @@ def rank(runs: list[Folder]) -> Contest:
         )
     if len(classes := [name for name in scored if name.startswith("probability_")]) == 2:
         ranking["auc"] = board["model_id"].map(auc(scored, classes[1].removeprefix("probability_")))
-    verdict = _verdict(best, against[BASELINE].get(best), SCORE_NAMES[headline])
+    sentence = f"No model has a lower {SCORE_NAMES[headline]} than the baseline."
+    if best != BASELINE:
+        sentence = f"{best} leads. " + verdict(
+            "It", "the baseline", headline, against[BASELINE][best]
+        )
     private = any("scores.parquet" not in run.public for run in runs)
-    points = scored[(scored["model_id"] == best) & (not private)]
-    return Contest(runs, headline, tables, ranking, verdict, int((~common).sum()), points)
+    points = scored[(scored["model_id"] == best)]
+    points = points[:0] if private else points
+    return Contest(runs, headline, tables, ranking, sentence, int((~common).sum()), points)
 
 
 def _entrants(runs: list[Folder], score: str) -> pd.DataFrame:
@@ -122,16 +126,3 @@ def _interval(paired: dict[str, float] | None, name: str) -> str:
     return f"{value:.{digits}f}" + (
         f" ({low:.{digits}f} to {high:.{digits}f})" if low <= high else ""
     )
-
-
-def _verdict(best: str, paired: dict[str, float] | None, score: str) -> str:
-    if paired is None:
-        return f"No model has a lower {score} than the baseline."
-    sure = (
-        "and the interval excludes a tie"
-        if paired["ratio_high"] < 1
-        else "but the interval includes a tie"
-        if paired["ratio_high"] >= 1
-        else "with too few folds for an interval"
-    )
-    return f"{best} leads: its {score} is {1 - paired['ratio']:.1%} below the baseline's, {sure}."

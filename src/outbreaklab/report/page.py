@@ -13,10 +13,11 @@ from PIL import Image
 
 from outbreaklab.report.folders import Folder
 from outbreaklab.report.groups import plot_relative
-from outbreaklab.report.leaderboard import SCORE_NAMES, Contest
+from outbreaklab.report.leaderboard import Contest
 from outbreaklab.report.markup import html_table
 from outbreaklab.report.networks import plot_calibration
 from outbreaklab.report.scores import plot_scores
+from outbreaklab.scoring.paired import SCORE_NAMES, verdict
 
 _SECTIONS = {
     "transfer": "Transfer",
@@ -24,7 +25,7 @@ _SECTIONS = {
     "compare": "Searches",
     "explain": "Explanations and rankings",
     "rank": "Explanations and rankings",
-    "forecast": "Forecasts",
+    "forecast": "Forecast",
 }
 _ORDER = ("Backtests and cross-validations", *dict.fromkeys(_SECTIONS.values()))
 _MAIN_TABLES = ("ranks", "ranking", "leaderboard", "summary")
@@ -183,8 +184,6 @@ def _transfers(runs: Sequence[Folder]) -> pd.DataFrame:
     table = pd.DataFrame(
         rows, columns=["run", "donors", "score", "ratio", "ratio_low", "ratio_high"]
     )
-    verdicts = [
-        "helped" if high < 1 else "hurt" if low > 1 else "no clear effect"
-        for low, high in zip(table["ratio_low"], table["ratio_high"], strict=True)
-    ]
-    return table.assign(transfer=verdicts)
+    return table.assign(
+        verdict=[verdict("Transfer", "its control", row["score"], row) for row in rows]
+    )

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from outbreaklab.analysis.ranking import Ranking
 from outbreaklab.report.style import COLOURS, GREY, figure
+from outbreaklab.tables.ranking import Ranking
 
 _MOST_ROWS, _MOST_PERIODS = 50, 6
 

@@ -39,7 +39,7 @@ def plot_scores(
 ) -> None:
     """The headline score by fold, and the predictions in `own` against the observations.
 
-    Forecasts also get the score by horizon, and their intervals' coverage.
+    Forecast also get the score by horizon, and their intervals' coverage.
     """
     folds, forecasts = tables["folds"], "scores_by_horizon" in tables
     scatter = len(own) > 0 and "accuracy" not in own

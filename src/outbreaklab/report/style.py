@@ -1,6 +1,8 @@
 """How every figure looks and is saved."""
 
+import io
 import logging
+import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,20 +33,28 @@ _STYLE: dict[Any, Any] = {
 }
 
 
+class _Figure(Figure):
+    def _repr_png_(self) -> bytes:
+        """Lets a notebook show it, whether or not pyplot is in use."""
+        with mpl.rc_context(_STYLE), warnings.catch_warnings(action="ignore", category=UserWarning):
+            self.savefig(image := io.BytesIO(), format="png", dpi=100)
+        return image.getvalue()
+
+
 @contextmanager
 def figure(
-    path: Path,
+    path: Path | None,
     title: str,
     panels: int = 1,
     *,
     columns: int = 3,
     size: tuple[float, float] = (4.2, 2.8),
 ) -> Iterator[list[Any]]:
-    """Yield the axes of a grid of `panels`, each of `size` inches, and then save it."""
+    """Yield the axes of a grid of `panels`, each of `size` inches, and then save it to any `path`."""
     columns = min(columns, panels)
-    rows = -(-panels // columns)
+    rows = math.ceil(panels / columns)
     with mpl.rc_context(_STYLE), warnings.catch_warnings(action="ignore", category=UserWarning):
-        canvas = Figure((max(size[0] * columns, 7), size[1] * rows + 0.5), layout="tight")
+        canvas = _Figure((max(size[0] * columns, 7), size[1] * rows + 0.5), layout="tight")
         canvas.suptitle(title, wrap=True)
         yield [canvas.add_subplot(rows, columns, n + 1) for n in range(panels)]
         for axis in canvas.axes:
@@ -52,8 +62,9 @@ def figure(
             if isinstance(axis.xaxis.get_major_locator(), AutoDateLocator):
                 locator = AutoDateLocator(minticks=3, maxticks=8)
                 axis.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
-        path.parent.mkdir(exist_ok=True)
-        canvas.savefig(path, dpi=100, pil_kwargs={"compress_level": 3})
+        if path:
+            path.parent.mkdir(exist_ok=True)
+            canvas.savefig(path, dpi=100, pil_kwargs={"compress_level": 3})
 
 
 def plain_log_axis(axis: Any) -> None:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from outbreaklab.data import Panel
+from outbreaklab.core import Panel
 from outbreaklab.report.forecasts import largest
 from outbreaklab.report.style import COLOURS, GREY, figure
 

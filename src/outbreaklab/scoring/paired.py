@@ -1,44 +1,77 @@
-"""How sure a difference between two models is."""
+"""How sure a difference between two models is, and the words for it."""
+
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-_RESAMPLES = 2000
-_FEWEST_FOLDS = 3
+SCORE_NAMES = {"wis": "WIS", "log_wis": "log-scale WIS", "mae": "MAE", "log_loss": "log loss"}
+_FEWEST_DEGREES_OF_FREEDOM = 2
+# Origins for each degree of freedom, as a multiple of how many forecast the same dates.
+_SPAN_PER_OVERLAP = 1.6
 
 
 def paired_difference(
-    scored: pd.DataFrame, model: str, other: str, score: str, block: int = 1
+    scored: pd.DataFrame, model: str, other: str, score: str, overlap: int = 1
 ) -> dict[str, float]:
-    """`model` against `other` on their shared tasks, with 95% bootstrap intervals.
+    """`model` against `other` on their shared tasks, with 95% intervals where the folds allow any.
 
-    Whole folds are resampled, `block` neighbours at a time, since the tasks of one origin
-    move together and neighbouring origins forecast the same dates.
+    The tasks of a fold move together, so each fold gives one total. `overlap` neighbouring
+    origins forecast the same dates.
     """
     pair = scored[scored["model_id"].isin([model, other])]
     by_task = pair.groupby(["fold", "task", "model_id"], observed=True)[score].mean().unstack()
     shared = by_task[[model, other]].dropna().assign(count=1.0)
     if "weight" in pair:
         shared = shared.mul(pair.groupby(["fold", "task"])["weight"].first()[shared.index], axis=0)
-    totals = shared.groupby(level="fold").sum().to_numpy()
-    folds = len(totals)
-    block = max(1, min(block, folds // _FEWEST_FOLDS))
-    starts = np.random.default_rng(0).integers(folds, size=(_RESAMPLES, -(-folds // block), 1))
-    draws = (starts + np.arange(block)).reshape(_RESAMPLES, -1)[:, :folds] % folds
-    ours, theirs, count = np.vstack([totals.sum(axis=0), totals[draws].sum(axis=1)]).T
+    ours, theirs, count = shared.groupby(level="fold").sum().to_numpy().T
+    ratios = ratio_interval(ours, theirs, overlap if "reference_date" in scored else None)
+    differences = (ratios - 1) * theirs.sum() / count.sum()
+    differences[0] = (ours.sum() - theirs.sum()) / count.sum()
+    return {
+        f"{name}{end}": float(value)
+        for name, values in (("difference", differences), ("ratio", ratios))
+        for end, value in zip(("", "_low", "_high"), values, strict=True)
+    }
+
+
+def ratio_interval(ours: np.ndarray, theirs: np.ndarray, overlap: int | None) -> np.ndarray:
+    """The ratio of two models' total losses and its 95% interval, from their losses in each fold.
+
+    To first order, the log ratio's error is the mean of ours / mean(ours) - theirs / mean(theirs).
+    For origins, its variance is the equal-weighted cosine estimate, a HAC estimator whose statistic
+    follows Student's t in small samples (Lazarus, Lewis, Stock and Watson 2018). An `overlap` of
+    None means the folds of a table. They share training rows, which Nadeau and Bengio's (2003)
+    correction allows for.
+    """
+    from scipy.fft import dct
+    from scipy.special import stdtrit
+
+    folds = len(ours)
     with np.errstate(divide="ignore", invalid="ignore"):
-        samples = {
-            "difference": (ours - theirs) / count,
-            "ratio": np.where(ours == theirs, 1, ours / theirs),
-        }
-        result: dict[str, float] = {}
-        for name, values in samples.items():
-            low, high = (
-                np.quantile(values[1:], [0.025, 0.975]) if folds >= _FEWEST_FOLDS else (np.nan,) * 2
-            )
-            result |= {
-                name: float(values[0]),
-                f"{name}_low": float(low),
-                f"{name}_high": float(high),
-            }
-    return result
+        ratio = 1.0 if ours.sum() == theirs.sum() else ours.sum() / theirs.sum()
+        errors = np.nan_to_num(ours / ours.mean() - theirs / theirs.mean())
+    # Even one-step errors persist, since an epidemic's phases last.
+    freedom = folds - 1 if overlap is None else int(folds / (_SPAN_PER_OVERLAP * max(overlap, 2)))
+    if freedom < _FEWEST_DEGREES_OF_FREEDOM or not np.isfinite(ratio):
+        return np.array([ratio, np.nan, np.nan])
+    variance = np.mean(dct(errors, norm="ortho")[1 : freedom + 1] ** 2) / folds
+    if overlap is None:
+        variance *= 1 + folds / (folds - 1)
+    return ratio * np.exp(np.array([0, -1, 1]) * stdtrit(freedom, 0.975) * np.sqrt(variance))
+
+
+def verdict(model: str, other: str, score: str, paired: Mapping[Any, Any]) -> str:
+    """A sentence on a row of `paired_difference`. It claims a win only if the interval excludes a tie."""
+    low, high = paired["ratio_low"], paired["ratio_high"]
+    ratio = f"{SCORE_NAMES.get(score, score)} ratio {paired['ratio']:.2f}"
+    if not low <= high:
+        return f"{model} against {other}: {ratio} (too few folds for a verdict)."
+    if high < 1:
+        outcome = "beats"
+    elif low > 1:
+        outcome = "loses to"
+    else:
+        outcome = "is not clearly different from"
+    return f"{model} {outcome} {other}: {ratio} (95% interval {low:.2f} to {high:.2f})."

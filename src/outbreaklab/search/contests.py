@@ -1,6 +1,7 @@
 """Problems on which search methods race with equal numbers of evaluations."""
 
 import json
+import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -17,12 +18,12 @@ from outbreaklab.evaluation.backtest import Backtest
 from outbreaklab.evaluation.loop import Problem
 from outbreaklab.models.regression import Examples, examples_by_step
 from outbreaklab.models.three_layer.selection import Selection, forward_folds
-from outbreaklab.models.window_statistics import WindowStatistics
 from outbreaklab.samplers.methods import make_sampler, quiet_optuna
 from outbreaklab.samplers.population import PopulationSampler
 from outbreaklab.search.nesting import Nested
 from outbreaklab.search.objectives import evaluate, measure
 from outbreaklab.search.space import Params, Space
+from outbreaklab.transforms.window_statistics import WindowStatistics
 
 _SHIFT = 0.8
 _SELECTION_ROWS, _SELECTION_FOLDS, _HELD_OUT_ROWS = 400, 3, 3000
@@ -77,7 +78,7 @@ class FunctionContest(Contest):
         self.function, reach = FUNCTIONS[name]
         # Not the bare seed: a random sampler's first draws would then lie next to the optimum.
         rng = np.random.default_rng([seed, *b"shift"])
-        self.optimum = shifted * _SHIFT * reach * rng.uniform(-1, 1, dimensions)
+        self.optimum = (_SHIFT * reach if shifted else 0) * rng.uniform(-1, 1, dimensions)
         self.space: dict[str, BaseDistribution] = {
             f"x{n}": FloatDistribution(-reach, reach) for n in range(dimensions)
         }
@@ -130,7 +131,9 @@ class SelectionContest(Contest):
         if not isinstance(later, Backtest):
             raise UserError("Feature selection is compared on series. Add compare.selection=null.")
         view = later.view(0)
-        features = WindowStatistics.for_panels([view.panel], window=None, steps=-(-view.steps // 2))
+        features = WindowStatistics.for_panels(
+            [view.panel], window=None, prediction_length=math.ceil(view.prediction_length / 2)
+        )
         if size > len(features.names()):
             raise UserError(f"compare.selection.sizes: there are {len(features.names())} features.")
         searched, trained = (
@@ -168,13 +171,15 @@ def _held_out_examples(problem: Backtest, features: WindowStatistics) -> Example
     """Each origin's newest windows, as they were known then, and what followed in the end."""
     whole, inputs, targets = problem.panel, [], []
     for fold in range(len(problem.folds)):
-        known, view = problem.known(fold)
+        known, view = problem.snapshot(fold).known, problem.view(fold)
         panel, newest = view.panel, view.panel.last_time()
         windows = features.windows(panel, np.arange(len(panel)), newest)
-        times = whole.time_of(panel.dates[newest]) + features.steps
-        truth = np.pad(problem.truth.values, [(0, 0), (0, features.steps)], constant_values=np.nan)
+        times = whole.time_of(panel.dates[newest]) + features.prediction_length
+        truth = np.pad(
+            problem.truth.values, [(0, 0), (0, features.prediction_length)], constant_values=np.nan
+        )
         rows = whole.rows_of(panel.series)
-        totals = known.series["target"].isin(known.cumulative).to_numpy()
+        totals = panel.series["target"].isin(known.cumulative).to_numpy()
         observed = truth[rows, times] - np.where(totals, truth[rows, times - 1], 0)
         inputs.append(windows.inputs)
         targets.append(windows.to_changes(observed[:, None])[:, -1])

@@ -51,8 +51,8 @@ def _nested_origins(problem: Backtest, scope: Scope, held: int) -> Nested:
             "out. Raise cv.folds, or lower search.holdout."
         )
     inner, held_out = copy.copy(problem), copy.copy(problem)
-    inner.folds, inner.truth, inner._seen = earlier, truth, {}
-    held_out.folds, held_out._seen = later, {}
+    inner.folds, inner.truth = earlier, truth
+    held_out.folds = later
     held_out.protocol += ", held out from the search"
     return Nested(inner, held_out)
 

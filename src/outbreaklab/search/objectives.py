@@ -8,13 +8,12 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from outbreaklab.errors import UserError, listed
+from outbreaklab.errors import UserError, described, listed
 from outbreaklab.evaluation import Model
 from outbreaklab.evaluation.loop import Problem, cross_validate_many
-from outbreaklab.models.networks.together import fit_together
 from outbreaklab.scoring.summary import summarise
 from outbreaklab.search.space import Params
-from outbreaklab.search.wording import described
+from outbreaklab.training.together import fit_together
 
 _POINT = ("mae", "mse", "rmse", "mape", "rae", "r2")
 _BY_HEADLINE = {

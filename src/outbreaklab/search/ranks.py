@@ -76,7 +76,8 @@ def rank_table(runs: pd.DataFrame, reference: str) -> pd.DataFrame:
     """Each method over a suite's problems, and against `reference` on the same problems and seeds.
 
     `ratio` is the geometric mean of its error over the reference's. `p_value` is from Wilcoxon's
-    signed-rank test of the log ratios, with Holm's correction within the suite.
+    signed-rank test of each seed's mean log ratio, since one seed's problems share their start, with
+    Holm's correction within the suite.
     """
     parts = []
     for (suite, evaluations), own in _judged(runs).groupby(_GROUP, sort=False):
@@ -86,7 +87,7 @@ def rank_table(runs: pd.DataFrame, reference: str) -> pd.DataFrame:
         part["held_out"] = own.groupby("method")["held_out"].mean()
         against = reference if reference in errors else errors.columns[0]
         logs = np.log(errors.clip(upper=1 / _FLOOR**2))
-        logs = logs.sub(logs[against], axis=0)
+        logs = logs.sub(logs[against], axis=0).groupby("seed").mean()
         others = [method for method in errors if method != against]
         chances = [stats.wilcoxon(logs[m]).pvalue if logs[m].any() else 1.0 for m in others]
         part = part.assign(

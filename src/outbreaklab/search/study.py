@@ -13,10 +13,10 @@ from optuna.trial import FrozenTrial, TrialState
 from tqdm.auto import tqdm
 
 from outbreaklab.samplers.methods import SWARMS, make_sampler
-from outbreaklab.search.ledger import Ledger
 from outbreaklab.search.objectives import Evaluation, direction, measure
 from outbreaklab.search.settings import Search
 from outbreaklab.search.space import Params, Space
+from outbreaklab.search.trial_store import TrialStore
 
 Evaluate = Callable[[dict[int, Params], list[int]], Iterator[tuple[int, Evaluation]]]
 """From trials by number and a group of folds, to each number with its evaluation."""
@@ -25,20 +25,20 @@ _FEWEST_PEERS = 4
 
 
 class Study:
-    """Samplers work on a study in memory, which is rebuilt from the ledger on every start."""
+    """Samplers work on a study in memory, which is rebuilt from the trial store on every start."""
 
     def __init__(
         self,
         search: Search,
         space: Space,
-        ledger: Ledger,
+        store: TrialStore,
         *,
         objectives: Sequence[str],
         groups: list[list[int]],
         seed: int,
         workers: int = 1,
     ) -> None:
-        self.search, self.space, self.ledger = search, space, ledger
+        self.search, self.space, self.store = search, space, store
         self.objectives, self.groups, self.seed = objectives, groups, seed
         self.batch = search.round_size(workers)
         self.signs = [-1 if direction(name) == "maximize" else 1 for name in objectives]
@@ -49,8 +49,8 @@ class Study:
         self.worst = np.full(len(objectives), -np.inf)
 
     def run(self, evaluate: Evaluate) -> None:
-        """Continue until the budget, which counts what the ledger holds already, is spent."""
-        first, trials = 0, self.ledger.trials
+        """Continue until the budget, which counts what the trial store holds already, is spent."""
+        first, trials = 0, self.store.trials
         with tqdm(desc="trials", total=self.search.trials, disable=None, leave=False) as progress:
             while size := self._round_size(first):
                 started, numbers = time.monotonic(), range(first, first + size)
@@ -58,18 +58,18 @@ class Study:
                     self._propose(number, first)
                 if not all(trials[number].state.is_finished() for number in numbers):
                     self._evaluate(numbers, evaluate)
-                    self.ledger.spend(time.monotonic() - started)
+                    self.store.spend(time.monotonic() - started)
                 self._learn(trials[first : first + size])
                 first += size
                 progress.update(size)
 
     def _round_size(self, first: int) -> int:
-        search, trials = self.search, self.ledger.trials
+        search, trials = self.search, self.store.trials
         stop = first
         while stop < len(trials) and trials[stop].user_attrs["round"] == first:
             stop += 1
         begun = any(trial.state.is_finished() for trial in trials[first:stop])
-        if begun or (search.timeout and self.ledger.seconds >= search.timeout):
+        if begun or (search.timeout and self.store.seconds >= search.timeout):
             return stop - first
         return max(stop - first, min(self.batch, (search.trials or first + self.batch) - first))
 
@@ -84,11 +84,11 @@ class Study:
         )
 
     def _propose(self, number: int, first: int) -> None:
-        stored = number < len(self.ledger.trials)
+        stored = number < len(self.store.trials)
         defaults = self.space.defaults() if number == 0 else None
         if stored or defaults:
             self.memory.enqueue_trial(
-                self.ledger.trials[number].params if stored else defaults or {}
+                self.store.trials[number].params if stored else defaults or {}
             )
         if self.search.sampler not in SWARMS:
             # Optuna stores no random state: one seed for all would repeat proposals on resuming.
@@ -100,7 +100,7 @@ class Study:
             _ = trial.relative_params
         self.space.suggest(trial)
         if not stored:
-            self.ledger.propose(
+            self.store.propose(
                 optuna.create_trial(
                     state=TrialState.RUNNING,
                     params=trial.params,
@@ -110,7 +110,7 @@ class Study:
             )
 
     def _evaluate(self, numbers: range, evaluate: Evaluate) -> None:
-        trials = self.ledger.trials
+        trials = self.store.trials
         earlier = [trials[number] for number in numbers if trials[number].state.is_finished()]
         alive = {n: trials[n].params for n in numbers if not trials[n].state.is_finished()}
         parts: dict[int, list[Evaluation]] = defaultdict(list)
@@ -118,7 +118,7 @@ class Study:
 
         def finish(number: int, state: TrialState, values: list[float] | None, **why: str) -> None:
             seconds = sum(part.seconds for part in parts.pop(number))
-            self.ledger.finish(
+            self.store.finish(
                 number, state, values, checkpoints[number], {"seconds": seconds} | why
             )
             del alive[number]

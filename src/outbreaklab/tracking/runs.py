@@ -5,14 +5,18 @@ import math
 import os
 import platform
 import re
+import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from outbreaklab.files import read_json, written
+from outbreaklab.core.privacy import public_files
+from outbreaklab.core.workspace import write_files
+from outbreaklab.files import read_json
+from outbreaklab.folders import written
 from outbreaklab.tracking.store import Tracking
 from outbreaklab.tracking.trials import LONGEST_PARAMETER, PARENT_TAG, TRIALS, TrialRuns, valid_key
 
@@ -73,12 +77,16 @@ def _log(client: "MlflowClient", experiment: str, folder: Path, parent: str | No
 
     record = read_json(folder / RECORD)
     run = _find_or_start(client, experiment, folder, record, parent)
+    parameters = {valid_key(k): str(v)[:LONGEST_PARAMETER] for k, v in record["parameters"].items()}
+    if any(parameters.get(k) != v for k, v in run.data.params.items() if k.startswith("model.")):
+        run = _replaced(
+            client, run, lambda: _find_or_start(client, experiment, folder, record, parent)
+        )
     run_id, finished = run.info.run_id, int(record["finished"] * 1000)
     whole = run.info.status == record["status"] and run.info.end_time >= finished
     try:
         if not whole:
             # MLflow refuses to change a parameter, which a search's larger budget would do.
-            parameters = {valid_key(k): str(v) for k, v in record["parameters"].items()}
             new = {k: v for k, v in parameters.items() if k not in run.data.params}
             client.log_batch(
                 run_id,
@@ -86,7 +94,7 @@ def _log(client: "MlflowClient", experiment: str, folder: Path, parent: str | No
                     Metric(valid_key(k), v, finished, step)
                     for k, v, step in _metrics(folder, record)
                 ],
-                [Param(key, value[:LONGEST_PARAMETER]) for key, value in new.items()],
+                [Param(key, value) for key, value in new.items()],
                 [RunTag(key, value) for key, value in _tags(record).items()],
             )
             _log_files(client, experiment, run_id, folder, record)
@@ -103,6 +111,16 @@ def _log(client: "MlflowClient", experiment: str, folder: Path, parent: str | No
     if not whole:
         client.set_terminated(run_id, record["status"], finished)
     return run_id
+
+
+def _replaced(client: "MlflowClient", run: "Run", start: Callable[[], "Run"]) -> "Run":
+    """A resumed search has a new winner. MLflow's parameters are final, so it takes a new run."""
+    client.delete_run(run.info.run_id)
+    new, query = start(), f"tags.`{PARENT_TAG}` = '{run.info.run_id}'"
+    while children := client.search_runs([run.info.experiment_id], query):
+        for child in children:
+            client.set_tag(child.info.run_id, PARENT_TAG, new.info.run_id)
+    return new
 
 
 def _find_or_start(
@@ -170,18 +188,26 @@ def _metrics(folder: Path, record: dict[str, Any]) -> list[tuple[str, float, int
 def _log_files(
     client: "MlflowClient", experiment: str, run_id: str, folder: Path, record: dict[str, Any]
 ) -> None:
-    withheld = {*record["private"], *(Path(child).parts[0] for child in record["children"])}
-    for name in sorted(set(written(folder)) - withheld):
-        path = folder / name
-        if name == "model":
-            model = client.create_logged_model(experiment, "model", run_id)
-            client.log_model_artifacts(model.model_id, str(path))
-            client.finalize_logged_model(model.model_id, "READY")
-            _link_model(client, run_id, model.model_id)
-        elif path.is_dir():
-            client.log_artifacts(run_id, str(path), name)
-        else:
-            client.log_artifact(run_id, str(path))
+    public = public_files(written(folder), record["private"])
+    if "model/MLmodel" in public:
+        model = client.create_logged_model(experiment, "model", run_id)
+        client.log_model_artifacts(model.model_id, str(folder / "model"))
+        client.finalize_logged_model(model.model_id, "READY")
+        _link_model(client, run_id, model.model_id)
+    log_files(client, run_id, folder, public_files(public, ["model"]))
+
+
+def log_files(
+    client: "MlflowClient",
+    run_id: str,
+    folder: Path,
+    names: Sequence[str],
+    under: str | None = None,
+) -> None:
+    """Log just these files, since the folder may also hold the user's own."""
+    with tempfile.TemporaryDirectory() as chosen:
+        write_files({name: (folder / name).read_bytes() for name in names}, Path(chosen))
+        client.log_artifacts(run_id, chosen, under)
 
 
 def _link_model(client: "MlflowClient", run_id: str, model_id: str) -> None:

@@ -2,11 +2,13 @@
 
 import os
 import re
+import shutil
 import sqlite3
+import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, unquote
 
 from filelock import FileLock
@@ -99,18 +101,28 @@ class Tracking:
 
 def _create(database: Path) -> None:
     """Build the schema aside: a process killed between two migrations would leave it unusable."""
-    from mlflow.store.db.utils import _initialize_tables
-    from sqlalchemy import StaticPool, create_engine
+    from mlflow import MlflowClient
+    from sqlalchemy import Engine, event
 
-    draft = database.with_name(f"{database.name}.new")
-    draft.unlink(missing_ok=True)
-    with closing(sqlite3.connect(draft)) as connection:
-        # No one reads the draft, so its hundreds of changes need not each wait for the disk.
-        connection.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY")
-        _initialize_tables(
-            create_engine("sqlite://", creator=lambda: connection, poolclass=StaticPool)
-        )
-    draft.replace(database)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        draft = Path(folder, "draft.db").resolve()
+
+        def hurry(connection: Any, _: Any) -> None:
+            """No one reads the draft, so its hundreds of changes need not each wait for the disk."""
+            if isinstance(connection, sqlite3.Connection) and connection.execute(
+                "PRAGMA database_list"
+            ).fetchone()[2] == str(draft):
+                connection.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY")
+
+        event.listen(Engine, "connect", hurry)
+        try:
+            MlflowClient(_SQLITE + draft.as_posix()).search_experiments(max_results=1)
+        finally:
+            event.remove(Engine, "connect", hurry)
+        with closing(sqlite3.connect(draft)) as connection, connection:
+            # MLflow's own first experiment would keep its artifacts beside the draft.
+            connection.execute("DELETE FROM experiments")
+        Path(shutil.copyfile(draft, f"{database}.new")).replace(database)
 
 
 def _follow_move(database: Path, root: str) -> None:

@@ -1,8 +1,8 @@
 """A replay beside the forecasts that teams submitted in real time."""
 
-from outbreaklab.api.analyses import Finished
-from outbreaklab.api.hub_scores import HubScorer
 from outbreaklab.options import options
+from outbreaklab.runs.finished import Finished
+from outbreaklab.runs.hub_scores import HubScorer
 
 
 @options

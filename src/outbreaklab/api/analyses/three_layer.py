@@ -1,40 +1,19 @@
-"""What the SHSOA paper reports of its predictor: six errors, prediction time and risk levels."""
+"""Risk levels from the three-layer classifier."""
 
-import time
 from typing import Annotated
 
 import pandas as pd
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from outbreaklab.api import scorecard
-from outbreaklab.api.analyses import Finished
-from outbreaklab.api.job import BASELINE
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation.backtest import Backtest
 from outbreaklab.evaluation.loop import cross_validate
 from outbreaklab.models.three_layer.forecaster import ThreeLayer
 from outbreaklab.options import options
+from outbreaklab.runs import scorecard
+from outbreaklab.runs.finished import Finished
+from outbreaklab.runs.job import BASELINE
 from outbreaklab.scoring.summary import compare
-
-_ERRORS = ["mean_error", "mae", "mse", "rmse", "mape", "rae"]
-_TIMINGS = 3
-
-
-@options
-class PaperMetrics:
-    """`paper_metrics.csv`: each model's errors, and the time that it takes to predict one fold."""
-
-    def __call__(self, run: Finished) -> None:
-        problem, board = run.job.problem, run.result.tables["leaderboard"]
-        table = board[["model_id", *_ERRORS, "relative_mae"]].sort_values("mae", kind="stable")
-
-        def milliseconds(name: str) -> float:
-            started = time.perf_counter()
-            problem.predict(run.outcomes[name].models[-1], len(problem.folds) - 1)
-            return round(1000 * (time.perf_counter() - started), 1)
-
-        times = [min(milliseconds(name) for _ in range(_TIMINGS)) for name in table["model_id"]]
-        run.result.table = run.result.tables["paper_metrics"] = table.assign(predict_ms=times)
 
 
 @options
@@ -52,7 +31,7 @@ class RiskLevels:
     ahead: PositiveInt = 2
 
     def __call__(self, run: Finished) -> None:
-        from outbreaklab.models.three_layer import risk
+        from outbreaklab.papers import risk_levels as risk
 
         job, name = run.job, "three_layer"
         if not isinstance(job.problem, Backtest):

@@ -22,6 +22,10 @@ _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _TOTAL = re.compile(r"(grand\s+)?(totals?|sum|summe|gesamt)\s*:?", re.IGNORECASE)
 
 
+class NoRows(UserError):
+    """A table has a header and nothing under it."""
+
+
 def read_sheet(
     path: Path,
     expected: Sequence[str] = (),
@@ -235,7 +239,7 @@ def _under_header(name: str, grid: pd.DataFrame, separator: str) -> Sheet:
             f"Put quotes around values that contain {separator!r}."
         )
     if not keep.any():
-        raise UserError(f"{name} has a header but no rows.")
+        raise NoRows(f"{name} has a header but no rows.")
     return sheet.take(keep)
 
 

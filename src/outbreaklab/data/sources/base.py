@@ -8,14 +8,14 @@ from typing import Self
 
 import numpy as np
 
-from outbreaklab.data import Dataset, Panel
+from outbreaklab.core import Dataset, Panel
 from outbreaklab.data.reading import Sheet, parse_numbers, read_sheet
 from outbreaklab.data.reading.numbers import Decimal, Numbers
 from outbreaklab.data.reading.sheet import plain
-from outbreaklab.data.repairs import events
 from outbreaklab.data.sources.download import Published
 from outbreaklab.errors import UserError, listed
 from outbreaklab.options import Names, options
+from outbreaklab.transforms.changes import Changes
 
 _MAX_NEGATIVE_SHARE = 0.1
 
@@ -58,7 +58,9 @@ class PanelSource(Source):
     def read(self) -> Panel: ...
 
     def load(self) -> Panel:
-        panel = self.read()
+        return self.narrowed(self.read())
+
+    def narrowed(self, panel: Panel) -> Panel:
         if self.until and panel.releases is not None:
             known = panel.as_of(self.until)
             if not len(known):
@@ -93,9 +95,7 @@ def running_totals(panel: Panel, *, difference: bool) -> Panel:
     """A panel of running totals, marked as such or turned into each step's new counts."""
     if not difference:
         return replace(panel, cumulative=tuple(panel.series["target"].unique()))
-    if panel.releases is not None:
-        raise UserError("data.difference cannot replay vintages. Use data.cumulative=true alone.")
-    return panel.with_values(np.diff(panel.values, prepend=np.nan))
+    return panel.map_vintages(lambda totals: np.diff(totals, prepend=np.nan))
 
 
 def _aligned(panel: Panel, part: Panel) -> np.ndarray | None:
@@ -122,9 +122,7 @@ def _without_negatives(panel: Panel) -> Panel:
         )
     cleaned = panel.with_values(np.where(negative, np.nan, panel.values))
     note = f"{negative.sum():,} negative values are read as missing, first for {first}."
-    listing = events(
-        panel.series, panel.dates, negative, repair="downward correction", reported=panel.values
-    )
+    listing = Changes("downward correction", panel, negative, cleaned.values).to_frame()
     return replace(cleaned, releases=releases, corrections=listing).between(ever=True).noting(note)
 
 
@@ -150,6 +148,9 @@ class FileOptions:
             sheet=self.sheet,
             only_expected=only_expected,
         )
+        return self.filtered(sheet)
+
+    def filtered(self, sheet: Sheet) -> Sheet:
         for name, wanted in self.filter.items():
             labels = sheet.labels(sheet.require(name))
             matching = [plain(label) in map(plain, wanted) for label in labels.categories]

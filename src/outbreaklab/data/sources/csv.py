@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, NonNegativeInt, PositiveFloat
 
-from outbreaklab.data import Panel
-from outbreaklab.data.assembly import assemble, infer_step
+from outbreaklab.core import DAILY, WEEKLY, Calendar, Panel
+from outbreaklab.core.calendar import Frequency
+from outbreaklab.data.assembly import assemble, infer_calendar
 from outbreaklab.data.reading import Sheet, parse_dates
 from outbreaklab.data.reading.wide import date_headers, to_long
 from outbreaklab.data.sources.base import FileOptions, PanelSource, running_totals
@@ -17,6 +18,15 @@ from outbreaklab.errors import UserError
 from outbreaklab.options import Names, options
 
 SINGLE_LOCATION = "all"
+_LAYOUT = (
+    "date_format",
+    "decimal",
+    "frequency",
+    "week_end",
+    "aggregate",
+    "cumulative",
+    "difference",
+)
 
 
 @options
@@ -31,7 +41,7 @@ class CsvSource(PanelSource, FileOptions):
     population: str | None = None
     signals: Names = ()
     date_format: str | None = None
-    frequency: Literal["daily", "weekly"] | None = None
+    frequency: Frequency | None = None
     week_end: WeekEnd = "saturday"
     aggregate: Literal["count", "sum"] | None = None
     cumulative: bool = False
@@ -58,28 +68,32 @@ class CsvSource(PanelSource, FileOptions):
             for role, name in optional.items()
         }
         records = self._records(sheet, columns)
-        step = self._step(sheet.name, records)
+        calendar = self._calendar(sheet.name, records)
         if self.aggregate == "count":
-            records = _count_cases(records, step)
+            records = _count_cases(records, calendar)
         elif self.aggregate == "sum":
             records = _sum_strata(records, self.signals)
-        panel = assemble(sheet.name, records, signals=self.signals, step=step)
-        panel = replace(panel, delay=self.delay, ceiling=self.ceiling or np.inf).noting(
-            *sheet.notes
-        )
+        panel = assemble(sheet.name, records, signals=self.signals, calendar=calendar)
+        layout = {name: getattr(self, name) for name in _LAYOUT} | columns
+        layout["date"] = sheet.require(self.date)
+        if self.aggregate != "count":
+            layout["target"] = tuple(map(sheet.require, self.target))
+        panel = replace(
+            panel, delay=self.delay, ceiling=self.ceiling or np.inf, layout=layout
+        ).noting(*sheet.notes)
         if self.cumulative or self.difference:
             panel = running_totals(panel, difference=self.difference)
-        if self.frequency == "weekly" and panel.step == 1:
+        if self.frequency == "weekly" and panel.calendar == DAILY:
             return to_weeks(panel, self.week_end)
         return panel
 
-    def _step(self, name: str, records: pd.DataFrame) -> int:
-        if self.frequency == "daily":
-            return 1
+    def _calendar(self, name: str, records: pd.DataFrame) -> Calendar:
+        if self.frequency in ("daily", "monthly"):
+            return Calendar(self.frequency)
         dates = records["date"].to_numpy("datetime64[D]")
         if self.aggregate == "count":
-            return 7 if len(np.unique(dates.astype(int) % 7)) == 1 else 1
-        return infer_step(name, dates)
+            return WEEKLY if len(np.unique(dates.astype(int) % 7)) == 1 else DAILY
+        return infer_calendar(name, dates)
 
     def _records(self, sheet: Sheet, columns: dict[str, str | None]) -> pd.DataFrame:
         date = sheet.require(self.date, "data.date")
@@ -138,11 +152,11 @@ def _sum_strata(records: pd.DataFrame, signals: tuple[str, ...]) -> pd.DataFrame
     return totals.reset_index()
 
 
-def _count_cases(records: pd.DataFrame, step: int) -> pd.DataFrame:
+def _count_cases(records: pd.DataFrame, calendar: Calendar) -> pd.DataFrame:
     """Count a line list. A day without rows had no cases, from a location's first case on."""
     keys = [key for key in ("location", "date", "as_of") if key in records]
     counts = records.groupby(keys, observed=True).size().rename("value").reset_index()
-    days = pd.date_range(records["date"].min(), records["date"].max(), freq=f"{step}D")
+    days = pd.date_range(records["date"].min(), records["date"].max(), freq=f"{calendar.days}D")
     first = counts.groupby("location", observed=True)[keys[1:]].min()
     zeros = first.add_prefix("first_").reset_index().merge(pd.DataFrame({"date": days}), "cross")
     zeros = zeros[zeros["date"] >= zeros["first_date"]].assign(value=0)

@@ -8,6 +8,7 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
@@ -18,6 +19,7 @@ from outbreaklab.options import options
 GITHUB = "https://raw.githubusercontent.com"
 MIRROR_VARIABLE = "OUTBREAKLAB_DATA"
 _WHOLE = ".whole"
+_REFRESHED: ContextVar[set[Path] | None] = ContextVar("refreshed", default=None)
 
 
 class Unavailable(UserError):
@@ -151,6 +153,16 @@ def mirrored_at(folder: Path) -> Iterator[None]:
         os.environ[MIRROR_VARIABLE] = before
 
 
+@contextmanager
+def fetching_once() -> Iterator[None]:
+    """For a while, a file that is fetched afresh is fetched only the first time it is asked for."""
+    token = _REFRESHED.set(set())
+    try:
+        yield
+    finally:
+        _REFRESHED.reset(token)
+
+
 def fetch(
     url: str,
     destination: Path,
@@ -167,6 +179,9 @@ def fetch(
     import requests
 
     pooch.get_logger().setLevel(logging.ERROR)
+    if refresh and (refreshed := _REFRESHED.get()) is not None:
+        refresh = destination not in refreshed
+        refreshed.add(destination)
     absent = destination.with_name(f".{destination.name}.absent")
     if optional and absent.exists() and not refresh:
         return False
@@ -191,4 +206,5 @@ def fetch(
             f"{url} does not match its pinned checksum, so it was discarded. Try again."
         ) from error
     Path(fetched).replace(destination)
+    absent.unlink(missing_ok=True)
     return True

@@ -5,7 +5,7 @@ from typing import Literal
 
 import pandas as pd
 
-from outbreaklab.data import Panel
+from outbreaklab.core import DAILY, Panel
 from outbreaklab.data.assembly import assemble
 from outbreaklab.data.reading import parse_dates, parse_numbers, read_sheet
 from outbreaklab.data.sources.base import PanelSource
@@ -70,7 +70,7 @@ class Hubei(PanelSource):
                 f"data.target: Hubei has no {listed(unknown)}. It has {listed(table, 10)}."
             )
         records = table[list(self.target or table)].melt(var_name="target", ignore_index=False)
-        panel = assemble("Hubei", records.reset_index().assign(location="Hubei"), step=1)
+        panel = assemble("Hubei", records.reset_index().assign(location="Hubei"), calendar=DAILY)
         return replace(panel, cumulative=_RUNNING_TOTALS if self.cumulative else ()).noting(
             "Hubei widened its case definition on 2020-02-12, which added 14,840 cases in a day."
         )

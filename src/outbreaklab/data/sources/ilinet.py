@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from outbreaklab.data import Panel
+from outbreaklab.core import WEEKLY, Panel
 from outbreaklab.data.assembly import assemble
 from outbreaklab.data.reading import parse_dates, parse_numbers, read_sheet
 from outbreaklab.data.sources.base import PanelSource
@@ -49,7 +49,7 @@ class Ilinet(PanelSource, Published):
     def read(self) -> Panel:
         folder = self.locate()
         records = pd.concat([_records(folder / name) for name in _FILES])
-        panel = assemble("ILINet", records, step=7)
+        panel = assemble("ILINet", records, calendar=WEEKLY)
         values = panel.values.copy()
         if self.floor:
             lowest = pd.DataFrame(values.T).rolling(52, min_periods=1).min().to_numpy().T

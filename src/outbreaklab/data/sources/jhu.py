@@ -5,7 +5,7 @@ from typing import Literal
 
 import pandas as pd
 
-from outbreaklab.data import Panel
+from outbreaklab.core import DAILY, Panel
 from outbreaklab.data.assembly import assemble
 from outbreaklab.data.reading import parse_dates, parse_numbers, read_sheet
 from outbreaklab.data.reading.wide import date_headers, to_long
@@ -48,5 +48,5 @@ class Jhu(PanelSource):
             }
         )
         totals = records.groupby(["location", "date"], as_index=False).sum(skipna=False)
-        panel = assemble("Johns Hopkins", totals.assign(target=self.series), step=1)
+        panel = assemble("Johns Hopkins", totals.assign(target=self.series), calendar=DAILY)
         return running_totals(panel, difference=self.difference)

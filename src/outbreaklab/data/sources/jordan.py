@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from outbreaklab.data import Panel
+from outbreaklab.core import Panel
 from outbreaklab.data.sources.base import PanelSource
 from outbreaklab.data.sources.csv import CsvSource
 from outbreaklab.data.sources.download import PublishedFile

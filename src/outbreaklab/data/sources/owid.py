@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from outbreaklab.data import Panel
+from outbreaklab.core import WEEKLY, Panel
 from outbreaklab.data.assembly import assemble
 from outbreaklab.data.sources.base import PanelSource
 from outbreaklab.data.sources.download import PublishedFile, local
@@ -24,4 +24,4 @@ class Owid(PanelSource):
         records = weeks.rename(columns={"country": "location"}).assign(
             target="cases", value=weeks["new_cases"]
         )
-        return assemble("OWID", records, signals=self.signals, step=7)
+        return assemble("OWID", records, signals=self.signals, calendar=WEEKLY)

@@ -11,13 +11,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from outbreaklab.data import Table
+from outbreaklab.core import Table
+from outbreaklab.core.privacy import without_identifiers
+from outbreaklab.core.table import count_rows
 from outbreaklab.data.reading import Sheet, read_sheet
 from outbreaklab.data.reading.numbers import Decimal
 from outbreaklab.data.reading.sheet import plain
 from outbreaklab.data.sources.base import FileOptions, Source
 from outbreaklab.data.sources.pieces import is_long, read_in_pieces
 from outbreaklab.data.sources.severity import GROUP, Rule, header_of, spellings
+from outbreaklab.data.sources.signs import sign_named
 from outbreaklab.data.sources.table import (
     ANSWERS,
     answers,
@@ -25,7 +28,6 @@ from outbreaklab.data.sources.table import (
     numbers_or_categories,
     stray_answers,
 )
-from outbreaklab.data.table import count_rows
 from outbreaklab.errors import UserError, listed
 from outbreaklab.options import Names, options
 
@@ -96,7 +98,7 @@ class RecordSource(Source):
             sheet = tally.sheet
         if self.rule and self.target in (None, GROUP):
             target, outcome = GROUP, self.rule.groups(sheet)
-            notes += self.rule.notes()
+            notes += self.rule.notes(sheet)
         elif self.target:
             target = sheet.require(self.target, "data.target")
             outcome = self._column(tally, target, as_text=True)
@@ -117,7 +119,9 @@ class RecordSource(Source):
             target=target,
             notes=tuple(notes),
         )
-        return replace(table, counts=counts).counted() if self.counts_rows() else table
+        table = replace(table, counts=counts) if self.counts_rows() else table
+        table = table if self.features else without_identifiers(table)
+        return table.counted() if self.counts_rows() else table
 
     def _column(self, tally: Tally, header: str, as_text: bool) -> np.ndarray:
         sheet = tally.sheet
@@ -172,6 +176,7 @@ class RecordFiles(RecordSource, FileOptions):
         reader = FileReader(
             columns=[*self.columns(), *self.filter],
             only_named=bool(self.features),
+            signs=self.rule is not None,
             counted=self.counts_rows(),
             encoding=self.encoding,
             worksheet=self.sheet,
@@ -198,11 +203,15 @@ class FileReader:
     """Counts each file, or piece of a large one, on its own, so that memory stays bounded.
 
     Columns are typed only after the files are joined, and so alike in all of them.
+
+    Args:
+        signs: Whether columns that word a warning sign are kept, even if they are not named.
     """
 
     columns: list[str]
     only_named: bool
     counted: bool
+    signs: bool = False
     encoding: str | None = None
     worksheet: str | None = None
 
@@ -218,13 +227,21 @@ class FileReader:
         return functools.reduce(self._add, map(self._as_text, sheets))
 
     def _read(self, path: Path) -> Sheet:
-        return read_sheet(
+        whole = not self.only_named or self.signs
+        sheet = read_sheet(
             path,
             self.columns,
             encoding=self.encoding,
             sheet=self.worksheet,
-            only_expected=self.only_named,
+            only_expected=not whole,
         )
+        if self.only_named and self.signs:
+            named = set(map(plain, self.columns))
+            keep = [
+                plain(header) in named or sign_named(header) is not None for header in sheet.cells
+            ]
+            return replace(sheet, cells=sheet.cells.loc[:, keep])
+        return sheet
 
     def _as_text(self, sheet: Sheet) -> Tally:
         tally = self._tally(sheet, None)

@@ -1,21 +1,27 @@
-"""Rule-based symptom groups: the rule that labels records, and the checklist. Neither diagnoses."""
+"""The rule that gives records a symptom group. It does not diagnose."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 
 from outbreaklab.data.reading import Sheet
 from outbreaklab.data.reading.sheet import plain
+from outbreaklab.data.sources.signs import (
+    WARNING_SIGNS,
+    recognised,
+    sign_answers,
+    sign_columns,
+    sign_named,
+)
 from outbreaklab.data.sources.table import NO, YES, answers, categories
-from outbreaklab.errors import UserError, listed
+from outbreaklab.errors import listed
 from outbreaklab.options import Names, options
 
 GROUP = "symptom_group"
 NOT_A_DIAGNOSIS = (
     "A symptom group comes from a rule. It is not a diagnosis, nor clinically validated."
 )
-WARNING_SIGNS = {"sob": "breathlessness", "chest_pain": "chest pain", "confusion": "confusion"}
 _OTHER_NAMES = {
     "sob": (
         *("breathlessness", "breathless", "shortness of breath", "short of breath"),
@@ -36,12 +42,7 @@ def symptom_named(name: str, symptoms: Iterable[str]) -> str | None:
     return next((s for s in symptoms if plain(name) in map(plain, spellings(s))), None)
 
 
-def warning(signs: Iterable[str]) -> str:
-    names = listed(WARNING_SIGNS.get(sign, sign.replace("_", " ")) for sign in signs)
-    return f"Warning: seek medical care now. Whatever the group, this can be serious: {names}."
-
-
-def _require_safe(at_least: Mapping[str, int], mildest: int) -> None:
+def require_safe(at_least: Mapping[str, int], mildest: int) -> None:
     if unsafe := [sign for sign in WARNING_SIGNS if at_least.get(sign, mildest) <= mildest]:
         raise ValueError(f"at_least must lift {listed(unsafe)} above the mildest group, {mildest}")
 
@@ -74,7 +75,7 @@ class Rule:
 
     def __post_init__(self) -> None:
         if not self.unsafe:
-            _require_safe(self.at_least, min([self.otherwise, *(c.group for c in self.conditions)]))
+            require_safe(self.at_least, min([self.otherwise, *(c.group for c in self.conditions)]))
 
     @property
     def required(self) -> list[str]:
@@ -86,18 +87,34 @@ class Rule:
         recorded = [name for condition in self.conditions for name in condition.recorded]
         return [s for name in (*self.required, *self.at_least, *recorded) for s in spellings(name)]
 
-    def notes(self) -> list[str]:
+    def notes(self, sheet: Sheet) -> list[str]:
         unsafe = (
             "This rule can put breathless people in the mildest group. It only reproduces a paper."
         )
         derived = (
             "The group is computed from the symptoms, so predicting it only relearns the rule."
         )
-        return [NOT_A_DIAGNOSIS, derived, *[unsafe] * self.unsafe]
+        signs = {header: sign_named(header) for header in sheet.cells}
+        return [NOT_A_DIAGNOSIS, derived, unsafe if self.unsafe else recognised(signs)]
+
+    def missing_from(self, sheet: Sheet) -> list[str]:
+        """The symptoms that the rule needs, and for which the sheet has no column."""
+        return [
+            name
+            for name in self.required
+            if not (sheet.find(*spellings(name)) or self._graded(sheet, name))
+        ]
+
+    def _graded(self, sheet: Sheet, name: str) -> list[str]:
+        return sign_columns(sheet, name) if name in self.at_least else []
+
+    def _said(self, sheet: Sheet, name: str) -> np.ndarray:
+        headers = self._graded(sheet, name)
+        return sign_answers(sheet, headers) if headers else answers(sheet, header_of(sheet, name))
 
     def groups(self, sheet: Sheet) -> np.ndarray:
         """Each row's group as text; None where an unknown symptom leaves it open."""
-        said = {name: answers(sheet, header_of(sheet, name)) for name in self.required}
+        said = {name: self._said(sheet, name) for name in self.required}
         group, settled = np.full(len(sheet), self.otherwise), np.ones(len(sheet), bool)
         for condition in reversed(self.conditions):
             met, failed = np.ones(len(sheet), bool), np.zeros(len(sheet), bool)
@@ -107,71 +124,16 @@ class Rule:
             for name in condition.recorded:
                 header = sheet.find(name)
                 blank = np.equal(categories(sheet, header), np.array(None)) if header else np.True_
+                if header and not self.unsafe:
+                    blank = blank | (sign_answers(sheet, [header]) == NO)
                 met, failed = met & ~blank, failed | blank
             group, settled = np.where(met, condition.group, group), met | (failed & settled)
         for sign, least in self.at_least.items():
-            if header := sheet.find(*spellings(sign)):
-                shown = answers(sheet, header) == YES
+            if sheet.find(*spellings(sign)) or self._graded(sheet, sign):
+                shown = self._said(sheet, sign) == YES
                 group = np.where(shown, np.maximum(group, least), group)
         return np.where(settled, group.astype(str).astype(object), np.array(None))
 
 
 def header_of(sheet: Sheet, symptom: str, option: str | None = None) -> str:
     return sheet.find(*spellings(symptom)) or sheet.require(symptom, option)
-
-
-@options
-class Level:
-    """Attributes:
-    adds: The symptoms that it requires beyond those of the level before.
-    """
-
-    name: str
-    adds: Names
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """Attributes:
-    group: None for no match.
-    matched: Whether the group's symptoms are all there, or a warning sign alone led to it.
-    """
-
-    group: int | None
-    matched: bool
-    signs: list[str]
-
-
-@options
-class Checklist:
-    """The highest level, counted from 1, whose symptoms are all ticked.
-
-    Attributes:
-        symptoms: The label of each symptom on offer.
-    """
-
-    symptoms: dict[str, str]
-    levels: tuple[Level, ...]
-    at_least: dict[str, int]
-
-    def __post_init__(self) -> None:
-        _require_safe(self.at_least, 1)
-        used = {*self.at_least, *(name for level in self.levels for name in level.adds)}
-        if unlisted := sorted(used - set(self.symptoms)):
-            raise ValueError(f"symptoms must list {listed(unlisted)}")
-        if max(self.at_least.values()) > len(self.levels):
-            raise ValueError(f"at_least names a level beyond the {len(self.levels)} there are")
-
-    def assess(self, words: Iterable[str]) -> Verdict:
-        named = {word: symptom_named(word, self.symptoms) for word in words}
-        ticked = set(named.values())
-        signs = [sign for sign in self.at_least if sign in ticked]
-        if unknown := [word for word, symptom in named.items() if symptom is None]:
-            raise UserError(
-                f"The checklist has no {listed(unknown)}. It has {listed(self.symptoms, 40)}."
-                + (f"\n{warning(signs)}" if signs else "")
-            )
-        unmet = (n for n, level in enumerate(self.levels) if not set(level.adds) <= ticked)
-        reached = next(unmet, len(self.levels))
-        group = max([reached, *(self.at_least[sign] for sign in signs)])
-        return Verdict(group or None, group == reached > 0, signs)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pydantic import NonNegativeInt, PositiveInt
 
-from outbreaklab.data import Dataset, Panel
+from outbreaklab.core import Calendar, Dataset, Panel
 from outbreaklab.data.assembly import assemble
 from outbreaklab.data.sources.base import PanelSource
 from outbreaklab.options import options
@@ -39,7 +39,7 @@ class Simulated(PanelSource):
     revisions: bool = True
 
     def as_donor_for(self, dataset: Dataset) -> Self:
-        daily = isinstance(dataset, Panel) and dataset.step == 1
+        daily = isinstance(dataset, Panel) and dataset.calendar.has_weekdays
         return replace(self, frequency="daily", length=3 * self.length) if daily else self
 
     def region_names(self) -> list[str]:
@@ -49,13 +49,14 @@ class Simulated(PanelSource):
     def counts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The dates, each region's population, and its cases of shape (regions, dates, variants)."""
         rng = np.random.default_rng(self.seed)
-        step = 7 if self.frequency == "weekly" else 1
+        calendar = Calendar(self.frequency)
+        step = calendar.days
         days = np.datetime64(self.last_date) - np.arange(self.length * step)[::-1]
         population = np.round(10 ** rng.uniform(5.5, 7.2, (self.worlds, self.regions)), -3)
         reported = 10 ** rng.uniform(-2.6, -1.4, (self.worlds, 1))
         expected = self._infections(rng, days) * (population * reported)[..., None, None]
         expected = expected.reshape(-1, self.length, step, self.variants).sum(axis=2)
-        if step == 1:
+        if calendar.has_weekdays:
             expected *= _WEEKDAY_REPORTING[days.astype(int) % 7, None]
         steadiness = np.repeat(rng.uniform(40, 200, self.worlds), self.regions)[:, None]
         noise = rng.gamma(steadiness, 1 / steadiness, expected.shape[:2])
@@ -63,7 +64,7 @@ class Simulated(PanelSource):
 
     def read(self) -> Panel:
         dates, population, counts = self.counts()
-        step = 7 if self.frequency == "weekly" else 1
+        calendar = Calendar(self.frequency)
         diseases = [f"simulated cases {n + 1}" for n in range(self.worlds)]
         targets = pd.Categorical(diseases if self.worlds > 1 else ["simulated cases"])
         records = pd.DataFrame(
@@ -76,8 +77,8 @@ class Simulated(PanelSource):
             }
         )
         if self.revisions:
-            records = _with_revisions(records, np.random.default_rng([self.seed, 1]), step)
-        panel = assemble("simulated data", records, step=step)
+            records = _with_revisions(records, np.random.default_rng([self.seed, 1]), calendar)
+        panel = assemble("simulated data", records, calendar=calendar)
         return panel.noting("The data is simulated: it describes no real outbreak.")
 
     def _infections(self, rng: np.random.Generator, days: np.ndarray) -> np.ndarray:
@@ -113,15 +114,17 @@ class Simulated(PanelSource):
         return infections
 
 
-def _with_revisions(records: pd.DataFrame, rng: np.random.Generator, step: int) -> pd.DataFrame:
+def _with_revisions(
+    records: pd.DataFrame, rng: np.random.Generator, calendar: Calendar
+) -> pd.DataFrame:
     """Cases reach the record over three releases, the first a few days after the date."""
-    first_delay = 4 if step == 7 else 1
+    first_delay = 1 if calendar.has_weekdays else 4
     outstanding = records["value"].to_numpy()
     reports = []
     for report in range(_REPORTS):
         late_share = rng.beta(4, 36, len(records)) if report < _REPORTS - 1 else 0
         outstanding = rng.binomial(outstanding, late_share)
-        published = records["date"] + pd.Timedelta(days=first_delay + report * step)
+        published = records["date"] + pd.Timedelta(days=first_delay + report * calendar.days)
         reports.append(records.assign(value=records["value"] - outstanding, as_of=published))
     newest = records["date"].max() + pd.Timedelta(days=first_delay)
     return pd.concat(reports).loc[lambda frame: frame["as_of"] <= newest]

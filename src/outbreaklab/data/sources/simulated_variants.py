@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from pydantic import PositiveInt
 
-from outbreaklab.data import Panel
+from outbreaklab.core import WEEKLY, Panel
 from outbreaklab.data.assembly import assemble
 from outbreaklab.data.sources.simulated import Simulated
 from outbreaklab.data.sources.variants import OWN_SIGNALS
@@ -46,5 +46,7 @@ class SimulatedVariants(Simulated):
                 "all_cases": total[keep],
             }
         )
-        panel = assemble(f"simulated variant {self.variant}", records, signals=OWN_SIGNALS, step=7)
+        panel = assemble(
+            f"simulated variant {self.variant}", records, signals=OWN_SIGNALS, calendar=WEEKLY
+        )
         return panel.noting("The data is simulated: it describes no real outbreak.")

@@ -5,7 +5,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from outbreaklab.data import Table
+from outbreaklab.core import Table
+from outbreaklab.core.privacy import without_identifiers
 from outbreaklab.data.reading import Sheet, parse_numbers
 from outbreaklab.data.reading.numbers import MISSING, Decimal, numeric_share
 from outbreaklab.data.sources.base import FileOptions, Source
@@ -15,8 +16,8 @@ from outbreaklab.options import Names, options
 _NUMERIC_SHARE = 0.8
 YES, NO = "yes", "no"
 ANSWERS = {
-    **dict.fromkeys(("yes", "y", "true", "t", "1", "1.0", "1,0", "1.00", "1,00"), YES),
-    **dict.fromkeys(("no", "n", "false", "f", "0", "0.0", "0,0", "0.00", "0,00"), NO),
+    **dict.fromkeys(("yes", "y", "true", "t", "present", "1", "1.0", "1,0", "1.00", "1,00"), YES),
+    **dict.fromkeys(("no", "n", "false", "f", "absent", "0", "0.0", "0,0", "0.00", "0,00"), NO),
 }
 
 
@@ -55,7 +56,7 @@ class TableSource(Source, FileOptions):
         if target and (unknown := frame[target].isna()).any():
             notes.append(f"{unknown.sum():,} rows without {target!r} are left out.")
             frame = frame[~unknown].reset_index(drop=True)
-        return Table(
+        table = Table(
             name=sheet.name,
             frame=frame,
             features=tuple(features),
@@ -65,6 +66,7 @@ class TableSource(Source, FileOptions):
             individuals=self.individuals,
             notes=tuple(notes),
         )
+        return table if self.features else without_identifiers(table)
 
     def _column(self, sheet: Sheet, header: str, as_text: bool) -> np.ndarray:
         return numbers_or_categories(sheet, header, as_text, self.decimal)

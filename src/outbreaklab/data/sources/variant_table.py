@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from outbreaklab.data import Table
+from outbreaklab.core import Table
 from outbreaklab.data.sources.base import Source
 from outbreaklab.data.sources.download import PublishedFile, local
 from outbreaklab.data.sources.variants import unjoined_notes

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pydantic import NonNegativeInt
 
-from outbreaklab.data import Panel
+from outbreaklab.core import WEEKLY, Panel
 from outbreaklab.data.assembly import assemble
 from outbreaklab.data.sources.base import PanelSource
 from outbreaklab.data.sources.download import PublishedFile, local
@@ -66,7 +66,7 @@ class VariantSeries(PanelSource, VariantReports):
 
     def _panel(self, records: pd.DataFrame, signals: tuple[str, ...] = ()) -> Panel:
         name = " ".join([self.name, *self.variant])
-        return assemble(name, records, signals=signals, step=7).noting(
+        return assemble(name, records, signals=signals, calendar=WEEKLY).noting(
             *self.unmapped_notes(),
             "Sequencing delays and revisions were not replayed: each week has its final figures.",
         )

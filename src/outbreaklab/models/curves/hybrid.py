@@ -8,12 +8,14 @@ from typing import Self
 import numpy as np
 from pydantic import PositiveInt
 
-from outbreaklab.data import Panel
+from outbreaklab.core import Panel
 from outbreaklab.evaluation import View
 from outbreaklab.models.curves.trend import STF, Window
 from outbreaklab.models.curves.wave import LTF, RECONSTRUCTION
 from outbreaklab.models.point import PointForecaster, outcomes
 from outbreaklab.options import learned, options
+from outbreaklab.transforms.changes import Changes
+from outbreaklab.transforms.repairs import daily_changes
 
 _WEIGHTS = np.linspace(0, 1, 11)
 _FEWEST_FORECASTS = 20
@@ -44,8 +46,8 @@ class Hybrid(PointForecaster):
         models = [copy.copy(self) for _ in views]
         for model, view in zip(models, views, strict=True):
             panel, times = view.panel, np.arange(len(view.panel.dates))[-self.memory :]
-            trend, wave = self._both(panel, np.tile(times, (len(panel), 1)), view.steps)
-            observed = outcomes(panel, times, view.steps)
+            trend, wave = self._both(panel, np.tile(times, (len(panel), 1)), view.prediction_length)
+            observed = outcomes(panel, times, view.prediction_length)
             errors = [
                 np.nansum(np.abs(w * trend + (1 - w) * wave - observed), axis=1) for w in _WEIGHTS
             ]
@@ -53,6 +55,9 @@ class Hybrid(PointForecaster):
             weights = np.where(enough, _WEIGHTS[np.argmin(errors, axis=0)], 0.5)
             model.trend_weights_ = dict(zip(panel.labels, weights, strict=True))
         return models
+
+    def changes(self, view: View) -> list[Changes]:
+        return daily_changes(view.panel) if self.repair else []
 
     def points(self, panel: Panel, times: np.ndarray, steps: int) -> np.ndarray:
         trend, wave = self._both(panel, times, steps)

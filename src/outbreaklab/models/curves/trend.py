@@ -5,18 +5,21 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from outbreaklab.data import Panel
+from outbreaklab.core import Panel
+from outbreaklab.evaluation import View
 from outbreaklab.models.point import PointForecaster
 from outbreaklab.options import options
+from outbreaklab.transforms.changes import Changes
+from outbreaklab.transforms.repairs import daily_changes, repaired
 
 Window = Annotated[int, Field(ge=2, le=400)]
 
 
 def curve_values(panel: Panel, repair: bool) -> np.ndarray:
     """The values to fit a curve to. Gaps stay gaps, which least squares can skip."""
-    if not (repair and panel.step == 1):
+    if not (repair and panel.calendar.has_weekdays):
         return panel.values
-    return np.where(np.isfinite(panel.values), panel.repaired().daily, np.nan)
+    return np.where(np.isfinite(panel.values), repaired(panel).daily, np.nan)
 
 
 def trend(values: np.ndarray, times: np.ndarray, window: int, ahead: np.ndarray) -> np.ndarray:
@@ -48,7 +51,10 @@ class STF(PointForecaster):
     window: Window | None = None
     repair: bool = True
 
+    def changes(self, view: View) -> list[Changes]:
+        return daily_changes(view.panel) if self.repair else []
+
     def points(self, panel: Panel, times: np.ndarray, steps: int) -> np.ndarray:
-        window = self.window or (14 if panel.step == 1 else 4)
+        window = self.window or panel.calendar.choose(daily=14, weekly=4, monthly=4)
         lines = trend(curve_values(panel, self.repair), times, window, np.arange(1, steps + 1))
         return np.clip(lines, 0, panel.ceiling)

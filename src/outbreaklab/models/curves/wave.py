@@ -2,19 +2,22 @@
 
 import copy
 import datetime as dt
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Self
 
 import numpy as np
 
-from outbreaklab.data import Panel
+from outbreaklab.core import Panel
 from outbreaklab.errors import listed
 from outbreaklab.evaluation import View
 from outbreaklab.models.curves.fitting import Curves, fit_on_grid, polish, refit_phase
 from outbreaklab.models.curves.trend import curve_values
 from outbreaklab.models.point import PointForecaster
 from outbreaklab.options import learned, options
+from outbreaklab.transforms.changes import Changes
+from outbreaklab.transforms.repairs import daily_changes
 
 FULL_FIT_DAYS, PHASE_FIT_DAYS = 120, 14
 RECONSTRUCTION = (
@@ -35,7 +38,7 @@ class LTF(PointForecaster):
     short_: list[str] = learned()
 
     def history_needed(self, panel: Panel) -> int:
-        return -(-FULL_FIT_DAYS // panel.step)
+        return math.ceil(FULL_FIT_DAYS / panel.calendar.days)
 
     def curves(self, panel: Panel, times: np.ndarray) -> Curves:
         """The curve that each series had at each of `times`, with days counted from the panel's start.
@@ -44,7 +47,7 @@ class LTF(PointForecaster):
         """
         values, days = (
             curve_values(panel, self.repair),
-            np.arange(len(panel.dates)) * float(panel.step),
+            np.arange(len(panel.dates)) * float(panel.calendar.days),
         )
         starts = panel.dates.searchsorted(np.array(self.segments, "datetime64[D]"))
         chosen = np.full((6, *times.shape), np.nan)
@@ -55,16 +58,19 @@ class LTF(PointForecaster):
             if inside.any():
                 ends = np.clip(times - start, 0, stop - start - 1)
                 chosen = np.where(
-                    inside, _in_segment(earlier, *part, ends, panel.step).stacked(), chosen
+                    inside, _in_segment(earlier, *part, ends, panel.calendar.days).stacked(), chosen
                 )
             if stop < len(days):
                 earlier = _in_segment(
-                    earlier, *part, np.full((len(panel), 1), stop - start - 1), panel.step
+                    earlier, *part, np.full((len(panel), 1), stop - start - 1), panel.calendar.days
                 )
         return Curves.of(chosen)
 
+    def changes(self, view: View) -> list[Changes]:
+        return daily_changes(view.panel) if self.repair else []
+
     def points(self, panel: Panel, times: np.ndarray, steps: int) -> np.ndarray:
-        days = (times[:, :, None] + np.arange(1, steps + 1)) * panel.step
+        days = (times[:, :, None] + np.arange(1, steps + 1)) * panel.calendar.days
         return np.minimum(self.curves(panel, times).at(days), panel.ceiling)
 
     def can_forecast(self, view: View) -> np.ndarray:
@@ -80,7 +86,7 @@ class LTF(PointForecaster):
         for model, view in zip(models, views, strict=True):
             panel = view.panel
             curves = self.curves(panel, np.repeat(panel.last_time()[:, None], 2, axis=1))
-            covered = panel.last_time() * panel.step - curves.start[:, 0]
+            covered = panel.last_time() * panel.calendar.days - curves.start[:, 0]
             model.short_ = np.array(panel.labels)[covered < 2 * curves.period[:, 0]].tolist()
         return models
 
@@ -94,16 +100,18 @@ def _in_segment(
 ) -> Curves:
     """A full fit once the segment is long enough; before that, the `earlier` curve, rephased."""
     known_days = step * np.take_along_axis(np.isfinite(values).cumsum(axis=1), ends, axis=1)
-    young = np.broadcast_to(earlier.stacked(), (6, *ends.shape))
+    rephased = np.broadcast_to(earlier.stacked(), (6, *ends.shape))
     if np.isfinite(earlier.scale).any():
-        young = np.where(
-            known_days >= PHASE_FIT_DAYS, refit_phase(earlier, values, days, ends).stacked(), young
+        rephased = np.where(
+            known_days >= PHASE_FIT_DAYS,
+            refit_phase(earlier, values, days, ends).stacked(),
+            rephased,
         )
-        young = np.where(np.isfinite(earlier.scale), young, np.nan)
-    mature = known_days >= FULL_FIT_DAYS
-    if not mature.any():
-        return Curves.of(young)
-    full = Curves.of(np.where(mature, fit_on_grid(values, days, ends).stacked(), np.nan))
+        rephased = np.where(np.isfinite(earlier.scale), rephased, np.nan)
+    long_enough = known_days >= FULL_FIT_DAYS
+    if not long_enough.any():
+        return Curves.of(rephased)
+    full = Curves.of(np.where(long_enough, fit_on_grid(values, days, ends).stacked(), np.nan))
     if ends.shape[1] == 1:
         full = polish(full, values, days, ends)
-    return Curves.of(np.where(mature, full.stacked(), young))
+    return Curves.of(np.where(long_enough, full.stacked(), rephased))

@@ -5,14 +5,14 @@ from statistics import NormalDist
 
 import numpy as np
 
-from outbreaklab.models.pooled import KNOTS
+from outbreaklab.transforms.quantiles import KNOTS
 
 MEDIAN = KNOTS.index(0.5)
 _CHECKED = (0.75, 0.975)
 # Networks fitted to few seasons are overconfident by about this much on a new one.
 _PRIOR_WIDTH = 1.12
 # Nearly all that is then known comes from donors, which are another disease or place.
-_PRIOR_WIDTH_WHEN_YOUNG = 1.4
+_PRIOR_WIDTH_FOR_SHORT_HISTORY = 1.4
 _PRIOR_ORIGINS = 6.0
 _WIDTHS = (0.6, 3.0)
 _SHIFT_SHARE = 0.5
@@ -65,9 +65,9 @@ class Calibration:
     widths: tuple[float, ...] = (1.0, 1.0)
 
     @classmethod
-    def of(cls, record: Record, weights: np.ndarray, *, young: bool) -> "Calibration":
+    def of(cls, record: Record, weights: np.ndarray, *, short_history: bool) -> "Calibration":
         """What would have given each interval its coverage lately, shrunk towards a prior."""
-        prior = _PRIOR_WIDTH_WHEN_YOUNG if young else _PRIOR_WIDTH
+        prior = _PRIOR_WIDTH_FOR_SHORT_HISTORY if short_history else _PRIOR_WIDTH
         quantiles = pooled(record.quantiles, weights)
         usable = _half_width(quantiles, _CHECKED[0]) > 0
         quantiles, weight = quantiles[usable], record.weight[usable]

@@ -9,19 +9,20 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
+from outbreaklab.core.storage import Storable
 from outbreaklab.errors import listed
-from outbreaklab.evaluation import Forecaster, View
+from outbreaklab.evaluation import Forecaster, Tags, View
 from outbreaklab.evaluation.contracts import FitsTogether
 from outbreaklab.models.ensemble.calibration import Calibration, Record, pooled, skill_weights
 from outbreaklab.models.ensemble.history import ORIGIN_DAYS, days_since_refit, earlier
-from outbreaklab.models.ensemble.outliers import without_outliers
-from outbreaklab.models.ensemble.revisions import corrected
-from outbreaklab.models.features import is_young
-from outbreaklab.models.pooled import KNOTS, interpolation
-from outbreaklab.models.roots import Roots
-from outbreaklab.models.transfer import Transfer, Transferable
 from outbreaklab.options import Names, learned, options
-from outbreaklab.storage import Storable
+from outbreaklab.training.transfer import Transfer
+from outbreaklab.transforms.changes import Changes
+from outbreaklab.transforms.features import has_short_history
+from outbreaklab.transforms.outliers import outlier_changes, without_outliers
+from outbreaklab.transforms.quantiles import KNOTS, interpolation
+from outbreaklab.transforms.revisions import corrected, revision_changes
+from outbreaklab.transforms.scaling import Roots
 
 Members = list[Forecaster | None]
 _HALF_LIFE_DAYS = 70
@@ -39,7 +40,7 @@ class Hindcast(Storable):
 
 
 @options
-class Ensemble(FitsTogether, Forecaster, Transferable):
+class Ensemble(FitsTogether, Forecaster):
     """Options: docs/ensemble.md.
 
     Attributes:
@@ -48,6 +49,8 @@ class Ensemble(FitsTogether, Forecaster, Transferable):
         memory: How many weeks of earlier forecasts make the record.
         refit_weeks: How often the models behind those forecasts are refitted.
     """
+
+    tags = Tags(series=True, covariates=True, transfer=True, layers=True)
 
     models: Annotated[dict[str, Forecaster | None], Field(min_length=1)]
     weights: dict[str, PositiveFloat] = field(default_factory=dict)
@@ -74,9 +77,7 @@ class Ensemble(FitsTogether, Forecaster, Transferable):
     def _named(self) -> dict[str, Forecaster]:
         plan = self.transfer or self.pretraining
         return {
-            name: plan.applied(model)
-            if isinstance(model, Transferable) and name not in self.alone
-            else model
+            name: plan.applied(model) if model.tags.transfer and name not in self.alone else model
             for name, model in self.models.items()
             if model is not None
         }
@@ -92,6 +93,17 @@ class Ensemble(FitsTogether, Forecaster, Transferable):
             view, panel=without_outliers(panel) if self.outliers else panel, levels=KNOTS
         )
 
+    def changes(self, view: View) -> list[Changes]:
+        found = [revision_changes(view.panel, view.cutoff)] if self.revisions else []
+        if self.outliers:
+            revised = view.panel.with_values(found[0].used) if found else view.panel
+            found.append(replace(outlier_changes(revised), panel=view.panel))
+        clean = self.cleaned(view)
+        theirs = {
+            own.repair: own for member in self.members_ if member for own in member.changes(clean)
+        }
+        return [*found, *theirs.values()]
+
     def fit_many(self, views: Sequence[View], seeds: Sequence[int]) -> list[Self]:
         # Origins of one replay share most of their past, so each past view is handled once.
         seen: dict[str, View] = {}
@@ -100,7 +112,7 @@ class Ensemble(FitsTogether, Forecaster, Transferable):
             if view is None:
                 return None
             parts = (panel.fingerprint() for panel in (view.panel, *view.donors))
-            key = " ".join([str(view.cutoff), str(view.steps), *parts])
+            key = " ".join([str(view.cutoff), str(view.prediction_length), *parts])
             if key not in seen:
                 seen[key] = self.cleaned(view)
             return key
@@ -113,10 +125,10 @@ class Ensemble(FitsTogether, Forecaster, Transferable):
             ]
             for view in views
         ]
-        rehearsals = [
+        past_fits = [
             (fit, seed) for past, seed in zip(pasts, seeds, strict=True) for _, fit in past if fit
         ]
-        fitted = self._fit_members(seen, list(dict.fromkeys([*own, *rehearsals])))
+        fitted = self._fit_members(seen, list(dict.fromkeys([*own, *past_fits])))
         made: dict[tuple[str, str, int], Hindcast] = {}
         models = [copy.copy(self) for _ in views]
         for model, view, (key, seed), past in zip(models, views, own, pasts, strict=True):
@@ -169,9 +181,9 @@ class Ensemble(FitsTogether, Forecaster, Transferable):
             weights,
         )
         if self.calibrate:
-            quantiles = Calibration.of(record, weights, young=is_young(view.panel)).applied(
-                quantiles
-            )
+            quantiles = Calibration.of(
+                record, weights, short_history=has_short_history(view.panel)
+            ).applied(quantiles)
         values = roots.to_values(quantiles @ interpolation(KNOTS, view.levels))
         # The quantiles of a count are whole numbers.
         counts = (np.nan_to_num(view.panel.values) % 1 == 0).all(axis=1)
@@ -242,6 +254,6 @@ def _forecasts(members: Members, view: View, dates: np.ndarray) -> np.ndarray:
 
 
 def _hindcast(members: Members, view: View) -> Hindcast:
-    dates = view.panel.dates[-1] + view.panel.step * np.arange(1, view.steps + 1)
+    dates = view.panel.dates_after(view.prediction_length)
     quantiles = _forecasts(members, view, dates).astype(np.float32)
     return Hindcast(view.panel.series[["location", "target"]], dates, quantiles)

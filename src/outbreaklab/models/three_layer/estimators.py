@@ -1,12 +1,14 @@
 """The three layers as a scikit-learn regressor and classifier. See docs/three-layer.md."""
 
+import math
 import warnings
 from abc import ABC, abstractmethod
-from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from collections.abc import Sequence
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from optuna.distributions import BaseDistribution, FloatDistribution
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.dummy import DummyClassifier
@@ -14,14 +16,14 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.svm import SVC, SVR
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 from xgboost import XGBClassifier, XGBRegressor
 
 from outbreaklab.models.three_layer.cleaning import Cleaner, distinct_rows
 from outbreaklab.models.three_layer.selection import Selection, forward_folds, minimise
-from outbreaklab.samplers import METHODS
+from outbreaklab.options import options
+from outbreaklab.samplers import Method
 
 LAYERS = ("svm", "knn", "xgboost")
 _SEARCH_FOLDS, _STACK_FOLDS, _FEWEST_ROWS = 3, 5, 4
@@ -33,28 +35,28 @@ _SVM_SPACE: dict[str, BaseDistribution] = {
 }
 
 
-def _at_least(least: int) -> Interval:
-    return Interval(Integral, least, None, closed="left")
+@options
+class _Allowed:
+    """The values that the estimators' arguments may take."""
+
+    layers: Annotated[Sequence[Literal["svm", "knn", "xgboost"]], Field(min_length=1)]
+    sampler: Method
+    selection_trials: NonNegativeInt
+    n_features: PositiveInt | None
+    tuning_trials: NonNegativeInt
+    search_rows: Annotated[int, Field(ge=_FEWEST_ROWS)]
+    neighbours: PositiveInt
+    metric: Literal["euclidean", "manhattan"]
+    trees: PositiveInt
+    depth: PositiveInt
+    lr: PositiveFloat
+    ordered: bool
+    random_state: Any
 
 
 class _ThreeLayers(BaseEstimator, ABC):
     """Targets are a matrix throughout: one standardised column, or one column for each class."""
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "layers": [list, tuple],
-        "sampler": [StrOptions(set(METHODS))],
-        "selection_trials": [_at_least(0)],
-        "n_features": [_at_least(1), None],
-        "tuning_trials": [_at_least(0)],
-        "search_rows": [_at_least(_FEWEST_ROWS)],
-        "neighbours": [_at_least(1)],
-        "metric": [StrOptions({"euclidean", "manhattan"})],
-        "trees": [_at_least(1)],
-        "depth": [_at_least(1)],
-        "lr": [Interval(Real, 0, None, closed="neither")],
-        "ordered": ["boolean"],
-        "random_state": ["random_state"],
-    }
     _svm_space: ClassVar[dict[str, BaseDistribution]] = _SVM_SPACE
     features_: np.ndarray
     svm_params_: dict[str, float]
@@ -102,9 +104,7 @@ class _ThreeLayers(BaseEstimator, ABC):
     def _outputs(self, layer: Any, inputs: np.ndarray) -> np.ndarray: ...
 
     def _checked(self, X: Any, y: Any, **rules: bool) -> tuple[np.ndarray, np.ndarray]:
-        self._validate_params()
-        if not self.layers or set(self.layers) - set(LAYERS):
-            raise ValueError(f"layers must name some of {LAYERS}, not {self.layers!r}.")
+        _Allowed(**self.get_params(deep=False))
         return validate_data(
             self,
             X,
@@ -137,7 +137,7 @@ class _ThreeLayers(BaseEstimator, ABC):
     def _search(self, inputs: np.ndarray, targets: np.ndarray, naive: np.ndarray, gap: int) -> None:
         count = min(self.search_rows, len(inputs))
         rows = np.linspace(0, len(inputs) - 1, count).astype(int)
-        folds = forward_folds(count, _SEARCH_FOLDS, -(-gap * count // len(inputs)))
+        folds = forward_folds(count, _SEARCH_FOLDS, math.ceil(gap * count / len(inputs)))
         inputs, targets = inputs[rows], targets[rows]
         self.features_, self.svm_params_ = np.arange(inputs.shape[1]), {}
         if self.selection_trials:

@@ -53,6 +53,6 @@ class ThreeLayer(StepRegression):
         return [searched if own is middle else fit(own, searched) for own in examples]
 
     def for_table(self, classifies: bool) -> TableModel:
-        from outbreaklab.models.tables import EstimatorModel
+        from outbreaklab.tables.models import EstimatorModel
 
         return EstimatorModel(estimator=self.estimator(classifies))

@@ -1,1 +1,0 @@
-"""Explanations, rankings and other readings of models and data."""

@@ -1,0 +1,73 @@
+"""The periods that series are reported in."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar
+
+from outbreaklab.core.storage import Storable
+
+Frequency = Literal["daily", "weekly", "monthly"]
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Calendar(Storable):
+    """Days, weeks or months. A period is dated by one day in it, and a month by its last.
+
+    Args:
+        frequency: `daily`, `weekly` or `monthly`.
+
+    Example:
+        >>> str(Calendar("monthly").shift(np.datetime64("2024-01-31"), 1))
+        '2024-02-29'
+    """
+
+    frequency: Frequency
+
+    def choose(self, *, daily: T, weekly: T, monthly: T) -> T:
+        """The value for this frequency, for defaults that depend on it."""
+        return {"daily": daily, "weekly": weekly, "monthly": monthly}[self.frequency]
+
+    @property
+    def unit(self) -> str:
+        return self.choose(daily="day", weekly="week", monthly="month")
+
+    @property
+    def days(self) -> int:
+        """A period's nominal length, for spans of time. Dates are moved with `shift`."""
+        return self.choose(daily=1, weekly=7, monthly=30)
+
+    @property
+    def per_year(self) -> int:
+        return self.choose(daily=365, weekly=52, monthly=12)
+
+    @property
+    def has_weekdays(self) -> bool:
+        """Whether periods differ by weekday, and so show reporting patterns."""
+        return self.frequency == "daily"
+
+    def steps_in(self, days: int) -> int:
+        """The whole periods in a span of `days`, but at least one."""
+        return max(1, days // self.days)
+
+    def shift(self, dates: Any, steps: Any) -> Any:
+        """The dates `steps` periods after `dates`. Both broadcast."""
+        if self.frequency == "monthly":
+            return (dates.astype("datetime64[M]") + steps + 1).astype("datetime64[D]") - 1
+        return dates + self.days * steps
+
+    def steps_between(self, start: Any, dates: Any) -> Any:
+        """The whole periods from `start` to each of `dates`; negative for earlier ones."""
+        if self.frequency == "monthly":
+            return (dates.astype("datetime64[M]") - start.astype("datetime64[M]")).astype(int)
+        return (dates.astype("datetime64[D]") - start).astype(int) // self.days
+
+    def period_end(self, dates: Any) -> Any:
+        """The date that stands for the period of each of `dates`, where the calendar fixes it."""
+        return self.shift(dates, 0)
+
+    def duration(self, steps: int) -> str:
+        """Such as `1 week` or `14 days`."""
+        return f"1 {self.unit}" if steps == 1 else f"{steps:,} {self.unit}s"
+
+
+DAILY, WEEKLY, MONTHLY = Calendar("daily"), Calendar("weekly"), Calendar("monthly")

@@ -1,0 +1,279 @@
+"""Series by location and date, which can be viewed as they were known on any day."""
+
+import datetime as dt
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from outbreaklab.core.calendar import Calendar
+from outbreaklab.core.rounds import Rounds
+from outbreaklab.core.storage import Storable
+
+Day = np.datetime64 | dt.date | str
+
+
+def _as_day(day: Day) -> np.datetime64:
+    return np.datetime64(str(day)[:10])
+
+
+@dataclass(frozen=True, eq=False)
+class Releases(Storable):
+    """Each value that a cell ever had. Records are sorted by cell, then by day of publication."""
+
+    series: np.ndarray
+    time: np.ndarray
+    signal: np.ndarray
+    day: np.ndarray
+    value: np.ndarray
+
+    @classmethod
+    def concat(cls, parts: Sequence[Self]) -> Self:
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+    def take(self, keep: np.ndarray) -> Self:
+        return type(self)(*(column[keep] for column in vars(self).values()))
+
+    def repeats_cell(self) -> np.ndarray:
+        """Whether each record after the first restates the cell of the record before it."""
+        cells = (self.series, self.time, self.signal)
+        return np.logical_and.reduce([axis[1:] == axis[:-1] for axis in cells])
+
+    def latest(self, shape: tuple[int, ...]) -> np.ndarray:
+        cube = np.full(shape, np.nan)
+        if len(self.day):
+            last = self.take(np.append(~self.repeats_cell(), True))
+            cube[last.series, last.time, last.signal] = last.value
+        return cube
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Panel(Storable):
+    """Series on one calendar, with the history of their revisions. Missing values are NaN.
+
+    Attributes:
+        series: One row per series: `location`, `target` and `population` (NaN if unknown).
+        cube: Shape (series, dates, 1 + signals): the target, then each of `signals`.
+        releases: The history of revisions, where the source has one.
+        delay: Days from a date to its publication, used when there are no `releases`.
+        cumulative: The targets that are running totals.
+        ceiling: The highest value that a target can take.
+        censored: Shape (series, dates): suppressed counts, which are imputed and never scored.
+        corrections: The negative values that were read as missing.
+        confirmed: Whether the newest values are to be taken as reported, however unlikely.
+        layout: The options of `data=csv` that read further rows laid out like the user's file.
+        notes: What a reader of the results should know about the data.
+
+    Example:
+        >>> from outbreaklab.data.sources.simulated import Simulated
+        >>> panel = Simulated(regions=3, length=20).load()
+        >>> panel.values.shape, panel.as_of("2024-06-01").values.shape
+        ((3, 20), (3, 15))
+    """
+
+    name: str
+    series: pd.DataFrame
+    start: np.datetime64
+    calendar: Calendar
+    cube: np.ndarray
+    signals: tuple[str, ...] = ()
+    releases: Releases | None = None
+    delay: int = 0
+    cumulative: tuple[str, ...] = ()
+    ceiling: float = np.inf
+    censored: np.ndarray | None = None
+    corrections: pd.DataFrame | None = None
+    rounds: Rounds | None = None
+    confirmed: bool = False
+    layout: dict[str, Any] | None = None
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return self.cube.shape[0]
+
+    @property
+    def values(self) -> np.ndarray:
+        """The target, shape (series, dates)."""
+        return self.cube[:, :, 0]
+
+    @property
+    def dates(self) -> np.ndarray:
+        return self.calendar.shift(self.start, np.arange(self.cube.shape[1]))
+
+    def dates_after(self, steps: int) -> np.ndarray:
+        """The `steps` dates that follow the last."""
+        return self.calendar.shift(self.start, self.cube.shape[1] + np.arange(steps))
+
+    @property
+    def labels(self) -> list[str]:
+        """A name for each series, for messages and plots."""
+        if self.series["target"].nunique() <= 1:
+            return list(self.series["location"])
+        return list(self.series["location"] + " " + self.series["target"])
+
+    @cached_property
+    def _last_time(self) -> np.ndarray:
+        return self.cube.shape[1] - 1 - np.isfinite(self.values)[:, ::-1].argmax(axis=1)
+
+    def last_time(self) -> np.ndarray:
+        """The index of each series' newest value."""
+        return self._last_time
+
+    def last_value(self) -> np.ndarray:
+        return self.values[np.arange(len(self)), self.last_time()]
+
+    def time_of(self, dates: np.ndarray | np.datetime64) -> np.ndarray:
+        """The index of each date, which may lie outside the panel."""
+        return self.calendar.steps_between(self.start, dates)
+
+    def steps_to(self, dates: np.ndarray) -> np.ndarray:
+        """Steps from each series' newest value to each date, shape (series, dates)."""
+        return self.time_of(dates) - self.last_time()[:, None]
+
+    def rows_of(self, keys: pd.DataFrame) -> np.ndarray:
+        """The series index for each row's `location` and `target`; -1 where there is none."""
+        columns = ["location", "target"]
+        known = pd.MultiIndex.from_frame(self.series[columns])
+        return known.get_indexer(pd.MultiIndex.from_frame(keys[columns]))
+
+    def as_of(self, day: Day) -> Self:
+        """What had been published by `day`: no trace remains of later values, series or dates."""
+        day = _as_day(day)
+        # A donor that ended long ago gives every origin the same object, and so the same work.
+        if self.releases is None and day - self.delay >= self.dates_after(1)[0]:
+            return self._all_known
+        return self._known_by(day)
+
+    @cached_property
+    def _all_known(self) -> Self:
+        return self._known_by(self.dates_after(1)[0] + self.delay)
+
+    def _known_by(self, day: np.datetime64) -> Self:
+        if self.releases is None:
+            known = self.between(end=day - self.delay)
+        else:
+            releases = self.releases.take(self.releases.day <= day)
+            known = replace(
+                self, releases=releases, cube=releases.latest(self.cube.shape)
+            ).between()
+        known = known._without_empty_signals()
+        return replace(known, censored=None, corrections=None, rounds=None, notes=())
+
+    def _without_empty_signals(self) -> Self:
+        stated = np.append(True, np.isfinite(self.cube[:, :, 1:]).any(axis=(0, 1)))
+        if stated.all():
+            return self
+        releases = self.releases and self.releases.take(stated[self.releases.signal])
+        return replace(
+            self,
+            cube=self.cube[:, :, stated],
+            signals=tuple(compress(self.signals, stated[1:])),
+            releases=releases and replace(releases, signal=(stated.cumsum() - 1)[releases.signal]),
+        )
+
+    def between(
+        self, start: Day | None = None, end: Day | None = None, *, ever: bool = False
+    ) -> Self:
+        """The dates in a closed range, without the series and outer dates that have no value.
+
+        With `ever`, a value that was later withdrawn counts too, so that replays still see it.
+        """
+        dates = self.dates
+        first = 0 if start is None else int(dates.searchsorted(_as_day(start)))
+        stop = None if end is None else int(dates.searchsorted(_as_day(end), "right"))
+        seen = np.isfinite(self.values)
+        if ever and self.releases is not None:
+            stated = self.releases.take(self.releases.signal == 0)
+            seen[stated.series, stated.time] = True
+        seen = seen[:, first:stop]
+        times = first + np.flatnonzero(seen.any(axis=0))
+        span = slice(int(times[0]), int(times[-1]) + 1) if len(times) else slice(0, 0)
+        return self._crop(seen.any(axis=1), span)
+
+    def select(self, keep: np.ndarray) -> Self:
+        """The series for which the mask `keep` is true, on the same dates."""
+        return self._crop(np.asarray(keep), slice(0, self.cube.shape[1]))
+
+    def _crop(self, keep: np.ndarray, span: slice) -> Self:
+        rows = slice(None) if keep.all() else keep
+        releases = self.releases
+        if releases is not None:
+            inside = (releases.time >= span.start) & (releases.time < span.stop)
+            releases = releases.take(keep[releases.series] & inside)
+            renumbered = (np.cumsum(keep) - 1)[releases.series]
+            releases = replace(releases, series=renumbered, time=releases.time - span.start)
+        cube = self.cube[rows, span]
+        cube.flags.writeable = False
+        return replace(
+            self,
+            series=self.series if keep.all() else self.series[keep].reset_index(drop=True),
+            start=self.calendar.shift(self.start, span.start),
+            cube=cube,
+            releases=releases,
+            censored=None if self.censored is None else self.censored[rows, span],
+        )
+
+    def with_values(self, values: np.ndarray) -> Self:
+        """The same panel with another target, to which the revision history no longer applies."""
+        cube = np.concatenate([values[:, :, None], self.cube[:, :, 1:]], axis=2)
+        return replace(self, cube=cube, releases=None)
+
+    def map_vintages(self, function: Callable[[np.ndarray], np.ndarray]) -> Self:
+        """The panel whose target, on any day, is `function` of the target as it then stood."""
+        latest = self.with_values(function(self.values))
+        if self.releases is None:
+            return latest
+        is_target = self.releases.signal == 0
+        own = self.releases.take(is_target)
+        values, before = np.full((2, *self.values.shape), np.nan)
+        parts = [self.releases.take(~is_target)]
+        for day, records in pd.Series(own.day).groupby(own.day).indices.items():
+            values[own.series[records], own.time[records]] = own.value[records]
+            now = function(values.copy())
+            series, time = np.nonzero((now != before) & ~(np.isnan(now) & np.isnan(before)))
+            days = np.full(len(series), np.datetime64(day, "D"))
+            parts.append(Releases(series, time, np.zeros_like(series), days, now[series, time]))
+            before = now
+        joined = Releases.concat(parts)
+        order = np.lexsort((joined.day, joined.time, joined.series, joined.signal))
+        return replace(latest, releases=joined.take(order))
+
+    def noting(self, *notes: str) -> Self:
+        return replace(self, notes=(*self.notes, *notes))
+
+    def to_frame(self) -> pd.DataFrame:
+        """The newest values as a long table, with a row wherever any signal is known."""
+        rows, times = np.nonzero(np.isfinite(self.cube).any(axis=2))
+        frame = self.series.iloc[rows].reset_index(drop=True)
+        frame.insert(0, "date", self.dates[times])
+        frame[["value", *self.signals]] = self.cube[rows, times]
+        return frame
+
+    def fingerprint(self) -> str:
+        """A hash of all that results depend on, the same however the file was spelled or sorted."""
+        if self.rounds is None and self.censored is None:
+            return self._fingerprint
+        suppressed = () if self.censored is None else np.flatnonzero(self.censored)
+        rounds = vars(self.rounds).values() if self.rounds else ()
+        parts = (np.asarray(part).tolist() for part in (*rounds, suppressed))
+        return hashlib.sha256(repr([self._fingerprint, *parts]).encode()).hexdigest()
+
+    def values_fingerprint(self) -> str:
+        """`fingerprint` without the rounds and the censoring."""
+        return self._fingerprint
+
+    @cached_property
+    def _fingerprint(self) -> str:
+        days = self.calendar.days
+        shape = (self.start, days, self.delay, self.signals, self.cumulative, self.ceiling)
+        digest = hashlib.sha256((repr(shape) + self.series.to_csv()).encode())
+        parts = [self.cube, *(vars(self.releases).values() if self.releases else ())]
+        for part in parts:
+            defined = np.nan_to_num(part, nan=-np.inf) if part.dtype.kind == "f" else part
+            digest.update(defined.tobytes())
+        return digest.hexdigest()

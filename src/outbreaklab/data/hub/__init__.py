@@ -1,1 +1,0 @@
-"""Reading a hubverse hub: its rules, its target data and its submitted forecasts."""

@@ -1,0 +1,48 @@
+"""What a reader should know about how a forecast came about."""
+
+import pandas as pd
+
+from outbreaklab.core import Forecast, Panel
+from outbreaklab.errors import listed
+from outbreaklab.transforms.changes import KEYS
+
+
+def task_notes(name: str, tasks: pd.DataFrame) -> list[str]:
+    """Where the baseline stood in for model `name`, and where it doubted the newest value."""
+    notes = []
+    if tasks["fallback"].any():
+        notes.append(
+            f"{name} used the baseline's forecast for {tasks['fallback'].mean():.1%} of tasks, where "
+            f"the history was too short or too old. Locations (origins): {_places(tasks, 'fallback')}."
+        )
+    if tasks["doubtful"].any():
+        notes.append(
+            f"A newest value was far from the earlier ones. It may be an error or a real change, so "
+            f"{name}'s intervals hold both. Locations (origins): {_places(tasks, 'doubtful')}."
+        )
+    return notes
+
+
+def _places(tasks: pd.DataFrame, mark: str) -> str:
+    origins = tasks[tasks[mark]].groupby("location", observed=True)["reference_date"].nunique()
+    return listed((f"{place} ({count})" for place, count in origins.items()), 12)
+
+
+def repair_table(source: Panel, forecasts: list[Forecast]) -> tuple[pd.DataFrame, list[str]]:
+    """Every value that models did not take as reported, with the first origin at which that was so."""
+    parts = [own.changes for own in forecasts if own.changes is not None]
+    if source.corrections is not None:
+        newest = max(own.tasks["reference_date"].max() for own in forecasts)
+        parts.insert(0, source.corrections[source.corrections["date"] <= newest])
+    if not sum(map(len, parts)):
+        return pd.DataFrame(), []
+    table = (
+        pd.concat(parts)
+        .drop_duplicates([*KEYS, "repair", "reported", "used"])
+        .sort_values(KEYS, kind="stable")
+    )
+    kinds = table.drop_duplicates([*KEYS, "repair"])["repair"].value_counts()
+    counts = "; ".join(f"{kind}: {count:,}" for kind, count in kinds.items())
+    return table, [
+        f"repairs.csv lists the values that were changed for the models' inputs ({counts})."
+    ]

@@ -1,0 +1,1 @@
+"""Hubverse hubs: their rules, rounds, target data and submissions."""

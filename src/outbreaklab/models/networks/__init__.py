@@ -1,1 +1,0 @@
-"""Small networks trained many at a time: every weight has a leading member axis."""

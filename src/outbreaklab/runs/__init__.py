@@ -1,0 +1,1 @@
+"""From a config to a job, its key and its output folder; sweeps."""

@@ -1,0 +1,82 @@
+"""Finding a job's donors, and suiting them to its dataset."""
+
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+from outbreaklab.config import Config
+from outbreaklab.config.compose import compose
+from outbreaklab.core import DAILY, WEEKLY, Dataset, Panel
+from outbreaklab.core.build import instantiate
+from outbreaklab.data.sources.base import Source
+from outbreaklab.data.sources.download import Published, Unavailable
+from outbreaklab.data.weeks import to_weeks
+from outbreaklab.errors import UserError
+
+Load = Callable[[Source], Dataset]
+
+
+def donor_sources(configs: Config | None, option: str) -> dict[str, Source]:
+    return {
+        name: instantiate({"name": name} | config, f"{option}.{name}")
+        for name, config in (configs or {}).items()
+        if config is not None
+    }
+
+
+def chained(data: Config, option: str | None, order: Any) -> Config:
+    """The same source with `option` set to each entry of `order` that precedes its own."""
+    if not option:
+        return {}
+    own = data.get(option)
+    own = [str(entry) for entry in own] if isinstance(own, list) else [str(own)]
+    earlier = itertools.takewhile(lambda entry: entry not in own, map(str, order))
+    return {entry: data | {option: entry} for entry in earlier}
+
+
+def suited(name: str, source: Source, own: Dataset, load: Load) -> Dataset:
+    donor = load(source.as_donor_for(own))
+    if type(donor) is not type(own):
+        raise UserError(f"Donor {name}: a panel and a table cannot teach each other.")
+    if isinstance(own, Panel) and isinstance(donor, Panel) and donor.calendar != own.calendar:
+        if (donor.calendar, own.calendar) != (DAILY, WEEKLY):
+            raise Unavailable(
+                f"Donor {name} is {donor.calendar.frequency} and the data is {own.calendar.frequency}. "
+                "Choose a donor of the data's frequency, or set data.frequency=weekly for daily data."
+            )
+        return to_weeks(donor)
+    return donor
+
+
+def obtainable(
+    sources: dict[str, Source], own: Dataset, load: Load
+) -> tuple[dict[str, Dataset], list[str]]:
+    """A model's own donors, with simulated epidemics in place of any that cannot be had.
+
+    Work on a hub may download them. Work on a user's own file never starts a download unasked.
+    """
+    if not isinstance(own, Panel):
+        return {}, []
+    donors, reasons = {}, []
+    for name, source in sources.items():
+        absent = [
+            part for part in source.parts() if isinstance(part, Published) and not part.at_hand()
+        ]
+        if absent and own.rounds is None:
+            reasons.append(
+                f"Donor {name} is not downloaded: `outbreaklab data data={name}` fetches it."
+            )
+            continue
+        try:
+            donors[name] = suited(name, source, own, load)
+        except Unavailable as error:
+            reasons.append(str(error))
+    if not reasons:
+        return donors, [f"The model learned from donors: {', '.join(donors)}."] if donors else []
+    stand_ins = donor_sources(
+        compose(["transfer=simulated"])["transfer"]["donors"], "transfer.donors"
+    )
+    donors |= {name: suited(name, source, own, load) for name, source in stand_ins.items()}
+    return donors, [
+        f"The model learned from simulated epidemics in place of real donors. {' '.join(reasons)}"
+    ]

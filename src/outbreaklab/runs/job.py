@@ -1,0 +1,245 @@
+"""A configuration turned into sources, models and folds."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from outbreaklab.config import Config
+from outbreaklab.config.compose import merged
+from outbreaklab.config.settings import Settings
+from outbreaklab.core import Dataset, Panel
+from outbreaklab.core.build import construct, instantiate, with_defaults
+from outbreaklab.data.sources.base import Source
+from outbreaklab.data.sources.counting import load_on
+from outbreaklab.errors import UserError
+from outbreaklab.evaluation import Model
+from outbreaklab.evaluation.backtest import Backtest
+from outbreaklab.evaluation.folds import CrossValidation
+from outbreaklab.evaluation.kfold import KFold
+from outbreaklab.evaluation.loop import Problem
+from outbreaklab.evaluation.truth import Scope
+from outbreaklab.executor import Executor
+from outbreaklab.models.baseline import Baseline
+from outbreaklab.runs.contestants import build_models, wrapped_estimator
+from outbreaklab.runs.donors import chained, donor_sources, obtainable, suited
+from outbreaklab.runs.key import Key
+from outbreaklab.tracking.store import Tracking
+from outbreaklab.training.transfer import Transfer
+
+BASELINE, CONTROL = "baseline", "control"
+
+
+@dataclass
+class Datasets:
+    """Loaded datasets by source, so that a sweep reads each file once."""
+
+    loaded: dict[str, Dataset] = field(default_factory=dict)
+
+    def load(self, source: Source, executor: Executor | None = None) -> Dataset:
+        if repr(source) not in self.loaded:
+            self.loaded[repr(source)] = load_on(executor or Executor(), source)
+        return self.loaded[repr(source)]
+
+
+class Job:
+    """Constructing a job checks every option, before any data or heavy library is loaded.
+
+    Args:
+        objects: Models by name that are given ready-made, and that `config` only describes.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        datasets: Datasets | None = None,
+        objects: dict[str, Any] | None = None,
+    ) -> None:
+        self.config, self.datasets, self.objects = config, datasets or Datasets(), objects or {}
+        settings = self.settings = Settings.of(config)
+        self.source: Source = instantiate(settings.data, "data")
+        self.model_name = str(settings.model["name"])
+        self.model_configs = {self.model_name: settings.model} | {
+            name: rival
+            for name, rival in settings.rivals.items()
+            if name not in (self.model_name, BASELINE)
+        }
+        self.rivals = build_models(self.model_configs, settings.trainer, self.objects)
+        self.model = self.rivals.pop(self.model_name)
+        transfer = dict(settings.transfer)
+        self.transfer_name = transfer.pop("name")
+        links = chained(settings.data, transfer.pop("by", None), transfer.pop("order", ()))
+        self.donor_sources = donor_sources(
+            (transfer.pop("donors", None) or {}) | links, "transfer.donors"
+        )
+        # A model may bring donors of its own, which those of a transfer replace.
+        self.model_donors = {
+            name: donor_sources(own.get("donors"), "model.donors")
+            for name, own in self.model_configs.items()
+            if not self._transfers(name)
+        }
+        self.transfer = construct(Transfer, transfer, "transfer")
+        self.cv = construct(CrossValidation, settings.cv, "cv")
+        self.scope = construct(Scope, settings.score, "score").within(self.source)
+        self.tracking = construct(Tracking, settings.tracking, "tracking")
+        if settings.register and not self.tracking.enabled:
+            raise UserError("register= needs MLflow. Remove tracking=none.")
+        self.analyses = [instantiate(entry, "analyses") for entry in settings.analyses]
+        self.splitter = instantiate(settings.problem, "problem") if settings.problem else None
+
+    def _transfers(self, name: str) -> bool:
+        """Whether the run's transfer applies to a model: to a rival, only if it has a `transfer` key."""
+        own = name in (self.model_name, CONTROL) or self.model_configs.get(name, {}).get("transfer")
+        return bool(self.donor_sources and own)
+
+    def changed(self, changes: Config) -> "Job":
+        return Job(merged(self.config, changes), self.datasets, self.objects)
+
+    def parts(self) -> dict[str, "Job"]:
+        """The jobs of an experiment that runs one config with several changes."""
+        whole: Config = self.config | {"parts": {}, "analyses": []}
+        return {
+            name: Job(merged(whole, {"name": f"{self.name} {name}"} | changes), self.datasets)
+            for name, changes in self.settings.parts.items()
+        }
+
+    @property
+    def name(self) -> str:
+        transfer = [self.transfer_name] if self.donor_sources else []
+        return self.settings.name or "-".join([self.source.name, self.model_name, *transfer])
+
+    @cached_property
+    def dataset(self) -> Dataset:
+        return self.datasets.load(
+            self.source, construct(Executor, self.settings.executor, "executor")
+        )
+
+    def sources(self) -> list[Source]:
+        """Its dataset's source, and those of every donor."""
+        brought = (source for own in self.model_donors.values() for source in own.values())
+        return [self.source, *self.donor_sources.values(), *brought]
+
+    @cached_property
+    def _donors(self) -> dict[str, tuple[dict[str, Dataset], list[str]]]:
+        """Each model's donors by name, and notes on them."""
+        own, load = self.dataset, self.datasets.load
+        shared = {
+            name: suited(name, source, own, load) for name, source in self.donor_sources.items()
+        }
+        found = {
+            name: (shared, list[str]())
+            for name in (*self.model_configs, CONTROL)
+            if self._transfers(name)
+        }
+        return found | {
+            name: obtainable(sources, own, load)
+            for name, sources in self.model_donors.items()
+            if sources
+        }
+
+    def donors_of(self, model: str) -> list[Any]:
+        return list(self._donors.get(model, ({}, []))[0].values())
+
+    @property
+    def donors(self) -> list[Any]:
+        return self.donors_of(self.model_name)
+
+    @property
+    def donor_notes(self) -> list[str]:
+        return [
+            note if name == self.model_name else f"{name}: {note}"
+            for name, (_, notes) in self._donors.items()
+            for note in notes
+        ]
+
+    def donor_hashes(self) -> dict[str, str]:
+        donors = (pair for own, _ in reversed(self._donors.values()) for pair in own.items())
+        return {name: donor.fingerprint() for name, donor in donors}
+
+    def problem_of(self, model: str) -> Problem:
+        """The folds as one contestant sees them, with its own donors and no others."""
+        donors = self.donors_of(model)
+        return self.problem if donors == self.donors else self.problem.with_donors(donors)
+
+    @cached_property
+    def problem(self) -> Problem:
+        if self.splitter:
+            return self.splitter(self.dataset, cv=self.cv, donors=self.donors)
+        if not isinstance(self.dataset, Panel):
+            return KFold(self.dataset, cv=self.cv, donors=self.donors)
+        return Backtest(
+            self.dataset,
+            Baseline(),
+            cv=self.cv,
+            scope=self.scope,
+            horizon=self.settings.horizon,
+            quantiles=self.settings.quantiles,
+            donors=self.donors,
+        )
+
+    def learner(self) -> Model:
+        """The configured model, suited to the dataset and set up for transfer."""
+        model = self._suited(self.model)
+        return self.transfer.applied(model) if self.donor_sources else model
+
+    def contestants(self) -> dict[str, Model]:
+        """The configured model first, then its control, its rivals and the baseline."""
+        models = {self.model_name: self.learner()}
+        if self.donor_sources:
+            models[CONTROL] = self.transfer.control_for(self._suited(self.model))
+        for name, rival in self.rivals.items():
+            models[name] = self._suited(rival)
+            if changes := self.settings.rivals[name].get("transfer"):
+                plan = construct(Transfer, vars(self.transfer) | changes, f"rivals.{name}.transfer")
+                models[name] = plan.applied(models[name])
+        models.setdefault(BASELINE, self._suited(Baseline()))
+        return models
+
+    def _suited(self, model: Any) -> Model:
+        dataset = self.dataset
+        if not hasattr(model, "tags"):
+            model = wrapped_estimator(model)
+        if not isinstance(dataset, Panel):
+            return model.for_table(dataset.classifies) if model.tags.series else model
+        if not model.tags.series:
+            raise UserError(
+                f"{type(model).__name__} fits tables, but data={self.source.name} holds series."
+            )
+        return model
+
+    def saved_config(self) -> Config:
+        """What repeats this job: every default spelled out, but no output folder or password."""
+        config = merged(self.config, {"out": None, "register": None, "tracking": {"uri": None}})
+        built: Config = {"data": self.source, "model": self.model, "cv": self.cv}
+        if self.donor_sources:
+            built["transfer"] = self.transfer
+        return config | {key: with_defaults(config[key], value) for key, value in built.items()}
+
+    def data_hash(self) -> str:
+        return self.dataset.fingerprint()
+
+    def key(self, options: dict[str, Any] | None = None) -> Key:
+        """The key of this job's data and code, with `options` or else with its whole config."""
+        whole = {k: v for k, v in self.saved_config().items() if k not in ("tracking", "executor")}
+        rivals = (donor for name in self.rivals for donor in self.donors_of(name))
+        datasets = [self.dataset, *self.donors, *(rivals if options is None else ())]
+        return Key.of({"the options": whole} if options is None else options, datasets, self.config)
+
+    def digest(self) -> str:
+        return self.key().digest()
+
+    def out(self, command: str, digest: str | None = None) -> Path:
+        """The output folder. The default is new for new options or data, so nothing is lost."""
+        if self.settings.out:
+            return self.settings.out.expanduser()
+        return Path("outputs", f"{command}-{slug(self.name)}-{(digest or self.digest())[:8]}")
+
+    def with_newest_data(self) -> "Job":
+        job = Job(self.config, self.datasets, self.objects)
+        job.source = job.source.newest()
+        return job
+
+
+def slug(label: str) -> str:
+    """A label as a folder name."""
+    return "".join(c if c.isalnum() or c in "-_=." else "_" for c in label).strip(".")[:80]

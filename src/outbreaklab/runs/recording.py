@@ -1,0 +1,213 @@
+"""Writing a command's output folder, with its provenance, and logging it."""
+
+import platform
+import subprocess
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Any
+
+from outbreaklab.config.compose import flatten, write_config
+from outbreaklab.core.privacy import private_files
+from outbreaklab.errors import UserError, without_password
+from outbreaklab.files import write_csv, write_json
+from outbreaklab.folders import claimed, files_under, publishing
+from outbreaklab.runs.job import Job
+from outbreaklab.runs.result import Result
+from outbreaklab.tracking.registry import register
+from outbreaklab.tracking.runs import RECORD, log_folder
+
+_PACKAGES = (
+    *("outbreaklab", "numpy", "pandas", "torch", "lightning", "scikit-learn"),
+    *("xgboost", "xgboost-cpu", "mlflow", "hydra-core"),
+)
+_RECORD = ("config.yaml", RECORD, "metrics.json")
+_SCORES = (
+    *(
+        "leaderboard.csv",
+        "folds.csv",
+        "paired.csv",
+        "scores_by_*.csv",
+        "losses.csv",
+        "fallbacks.csv",
+        "repairs.csv",
+    ),
+    *(
+        "predictions.parquet",
+        "scores.parquet",
+        "calibration.csv",
+        "edges.csv",
+        "probability_by_target.csv",
+        "model",
+        "network",
+    ),
+    *(
+        f"plots/{name}.png"
+        for name in (
+            "fan_chart",
+            "scores",
+            "losses",
+            "calibration",
+            "graph",
+            "probability_by_target",
+        )
+    ),
+)
+_PLANNED = {
+    "run": (*_RECORD, *_SCORES),
+    "tune": (
+        *_RECORD,
+        *_SCORES,
+        "best.yaml",
+        "trials.csv",
+        "trials.json",
+        *(
+            f"plots/{name}.png"
+            for name in ("history", "importance", "parallel_coordinates", "pareto")
+        ),
+    ),
+    "forecast": (
+        "config.yaml",
+        RECORD,
+        "forecast.csv",
+        "summary.csv",
+        "repairs.csv",
+        "model",
+        "plots/fan_chart*.png",
+    ),
+    "compare": (
+        *_RECORD,
+        "comparison.csv",
+        "ranks.csv",
+        "searches.csv",
+        "convergence.csv",
+        "bias.csv",
+        "trials.json",
+        "plots/ranks.png",
+        "plots/*_by_*s.png",
+    ),
+    "explain": ("config.yaml", RECORD, "shap_*.csv", "rows", "plots/shap_*.png"),
+    "rank": (
+        *_RECORD,
+        "ranking.csv",
+        "weights.csv",
+        *(f"plots/{name}.png" for name in ("ranking", "stability", "weights", "rpi")),
+    ),
+    "score": (*_RECORD, "scores.csv", "scores_by_*.csv"),
+}
+"""What each command may write. An analysis' own files are checked when they are published."""
+
+
+@dataclass(kw_only=True)
+class Record:
+    """What `run.json` says beyond the config. `folder` is where to put further files.
+
+    Attributes:
+        id: Folders with the same id are logged as one run.
+        headline: The score that is logged for every model's folds.
+        private: Files that stay in the folder, beyond those that `core.privacy` keeps there.
+        parameters: Options that MLflow shows in place of the config's, since they gave the scores.
+        children: Folders, relative to this one, that are logged as child runs.
+    """
+
+    folder: Path
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    tags: dict[str, Any] = field(default_factory=dict)
+    headline: str | None = None
+    private: list[str] = field(default_factory=list)
+    parameters: dict[str, Any] = field(default_factory=dict)
+    children: list[str] = field(default_factory=list)
+    status: str = "FINISHED"
+
+
+def claiming(job: Job, command: str, out: Path, *also: str) -> AbstractContextManager[None]:
+    """Hold `out` for a command. It refuses at once if that could cost a file or change an input."""
+    parts = (
+        part for source in job.sources() if not hasattr(source, "clone") for part in source.parts()
+    )
+    inputs = [part.expanduser() for part in parts if isinstance(part, Path)]
+    runs = (Path(run).expanduser() for run in job.scope.runs)
+    return claimed(out, command, [*_PLANNED.get(command, ()), *also], [*inputs, *runs])
+
+
+@contextmanager
+def recording(
+    job: Job, command: str, result: Result, started: float, origin: str | None = None
+) -> Iterator[Record]:
+    """Publish `result.out` whole, with the tables and metrics that `result` holds at the end."""
+    assert result.out is not None
+    config: dict[str, Any] = job.saved_config() | {"command": command}
+    if address := config["search"].get("storage"):
+        config["search"]["storage"] = without_password(str(address))
+    with publishing(result.out, command, origin) as folder:
+        record = Record(folder=folder)
+        yield record
+        result.notes = list(dict.fromkeys(result.notes))
+        write_config(config, folder / "config.yaml")
+        for name, table in result.tables.items():
+            if not (path := folder / f"{name}.csv").exists():
+                write_csv(table, path)
+        if result.metrics:
+            write_json(result.metrics, folder / "metrics.json")
+        datasets = job.datasets.loaded.values()
+        record.private = sorted({*record.private, *private_files(datasets, files_under(folder))})
+        parameters = flatten(config | record.parameters)
+        tags = {"command": command, "data": job.source.name, "model": job.model_name}
+        content = vars(record) | {
+            "name": job.name,
+            "title": result.title,
+            "started": started,
+            "finished": time.time(),
+            "tags": tags | git_state() | record.tags,
+            "versions": _versions(),
+            "parameters": {k: v for k, v in parameters.items() if ".space." not in k},
+            "notes": [*result.findings, *result.notes],
+        }
+        del content["folder"]
+        write_json(content, folder / RECORD)
+
+
+def tracked(job: Job, result: Result) -> Result:
+    """Log a finished result to MLflow, if tracking is on."""
+    if job.tracking.enabled and result.out:
+        try:
+            result.run_id = log_folder(job.tracking, result.out)
+        except UserError as error:
+            raise UserError(
+                f"{error}\nThe results are whole in {result.out}. Log them later with: "
+                f"outbreaklab ui from={result.out}"
+            ) from error
+        if job.settings.register:
+            result.findings.append(
+                f"Registered as {register(job.tracking, result.run_id, job.settings.register)}."
+            )
+    return result
+
+
+def git_state() -> dict[str, Any]:
+    try:
+        status = subprocess.run(
+            ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "-uno"],
+            capture_output=True,
+            check=True,
+        ).stdout.splitlines()
+    except (OSError, subprocess.CalledProcessError):
+        return {"git_commit": "none"}
+    dirty = any(not line.startswith(b"#") for line in status)
+    return {"git_commit": status[0].split()[-1].decode(), "git_dirty": str(dirty).lower()}
+
+
+@cache
+def _versions() -> dict[str, str]:
+    found = {"python": platform.python_version()}
+    for package in _PACKAGES:
+        try:
+            found[package] = version(package)
+        except PackageNotFoundError:
+            continue
+    return found

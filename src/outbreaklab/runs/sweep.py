@@ -1,0 +1,171 @@
+"""Running several jobs as the children of one parent run. Finished children are not run again."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+from tqdm.auto import tqdm
+
+from outbreaklab.config import Config
+from outbreaklab.config.compose import compose
+from outbreaklab.config.overrides import grid
+from outbreaklab.errors import UserError, described
+from outbreaklab.executor import Lost
+from outbreaklab.files import read_json, write_json
+from outbreaklab.folders import publishing, written
+from outbreaklab.runs.experiment import run_one
+from outbreaklab.runs.finished import FinishedParts
+from outbreaklab.runs.job import Datasets, Job, slug
+from outbreaklab.runs.key import digest
+from outbreaklab.runs.recording import claiming, git_state, recording, tracked
+from outbreaklab.runs.result import Result
+from outbreaklab.runs.workers import Packed, executor_of, run_packed
+from outbreaklab.tracking.runs import RECORD
+
+_SUMMARY = ".summary.json"
+_MOST_OWN_NOTES, _MOST_PLOTTED = 6, 8
+
+
+@dataclass(frozen=True)
+class _Child:
+    """One job of a sweep. Its folder is current while it holds the `stamp` of the job's key."""
+
+    job: Job
+    folder: Path
+    stamp: str
+
+    def finished(self) -> Result | None:
+        """What the parent needs of this child's result, if its folder holds one that is current."""
+        if _SUMMARY not in written(self.folder):
+            return None
+        summary = read_json(self.folder / _SUMMARY)
+        if summary["stamp"] != self.stamp:
+            return None
+        table, metrics = pd.DataFrame(summary["table"]), summary["metrics"]
+        return Result(table=table, metrics=metrics, notes=summary["notes"])
+
+    def keep(self, packed: Packed) -> None:
+        result = packed.result
+        assert result.table is not None
+        summary = {"table": result.table.to_dict("list"), "metrics": result.metrics}
+        with publishing(self.folder, "run") as scratch:
+            packed.unpack(scratch)
+            record = read_json(scratch / RECORD)
+            # A worker on another machine knows nothing of this checkout.
+            write_json(record | {"tags": record["tags"] | git_state()}, scratch / RECORD)
+            write_json(summary | {"notes": result.notes, "stamp": self.stamp}, scratch / _SUMMARY)
+
+    def fail(self, reason: str, started: float) -> None:
+        result = Result(title=self.job.name, out=self.folder, notes=[reason])
+        with recording(self.job, "run", result, started) as record:
+            record.id, record.status = digest([self.stamp, str(self.folder.resolve())]), "FAILED"
+
+
+def execute(job: Job) -> Result:
+    """Run one config, or an experiment in parts, and log it."""
+    return tracked(job, run_many(job, job.parts()) if job.settings.parts else run_one(job))
+
+
+def run_grid(words: Sequence[str]) -> Result:
+    """Run every combination of the comma-separated values in `words`, and log them."""
+    datasets = Datasets()
+    jobs = {label: Job(compose(point), datasets) for label, point in grid(words).items()}
+    # Drawing takes as long as training, and few open the plots of every run in a large sweep.
+    plain = len(jobs) > _MOST_PLOTTED and all("plots" not in job.config for job in jobs.values())
+    changes = {"plots": False} if plain else {}
+    named = {k: job.changed(changes | {"name": f"{job.name} {k}"}) for k, job in jobs.items()}
+    parent = next(iter(jobs.values())).changed({"analyses": []})
+    result = run_many(parent, named)
+    if plain:
+        result.notes.append(f"Over {_MOST_PLOTTED} runs get no plots unless you add plots=true.")
+    return tracked(parent, result)
+
+
+def run_many(parent: Job, jobs: dict[str, Job]) -> Result:
+    """Each job writes a folder inside the parent's, whose analyses then read them."""
+    started, keys = time.time(), {label: job.key() for label, job in jobs.items()}
+    out = parent.out("sweep", digest([key.digest() for key in keys.values()]))
+    children = {
+        label: _Child(job, out / f"{n}-{slug(label)}", keys[label].stamp())
+        for n, (label, job) in enumerate(jobs.items())
+    }
+    with claiming(parent, "run", out):
+        due = {label: child for label, child in children.items() if not child.finished()}
+        for child in due.values():
+            with claiming(child.job, "run", child.folder):
+                pass
+        failures = _run_children(parent, due) if due else {}
+        results = {label: r for label, child in children.items() if (r := child.finished())}
+        faults = [f"{label} failed: {failures[label]}" for label in jobs if label in failures]
+        if faults and (parent.settings.parts or not results):
+            raise UserError(faults[0])
+        result = _summed_up(parent, results, out)
+        result.notes += faults
+        if kept := len(jobs) - len(due):
+            result.notes.append(f"{kept} of {len(jobs)} runs had finished before and were kept.")
+        with recording(parent, "run", result, started) as record:
+            ids = [read_json(child.folder / RECORD)["id"] for child in children.values()]
+            record.id = digest([parent.digest() if parent.analyses else "", *ids])
+            record.tags = {"protocol": parent.settings.protocol or "sweep"}
+            record.children = [child.folder.name for child in children.values()]
+            outputs = {label: child.folder for label, child in children.items()}
+            for analysis in parent.analyses:
+                analysis(FinishedParts(parent, jobs, outputs, result, record.folder))
+    return result
+
+
+def _run_children(parent: Job, children: dict[str, _Child]) -> dict[str, str]:
+    """Write each child's folder as it ends. Returns the reasons of those that failed."""
+    started, labels, failures = time.time(), list(children), {}
+    with executor_of(parent, *(own.job for own in children.values())).open(
+        parent.datasets, len(children)
+    ) as pool:
+        ended = pool.map(_run_child, [child.job.config for child in children.values()])
+        if parent.tracking.enabled:
+            # The store opens while the workers start. A fault shows again when the runs are logged.
+            with suppress(UserError), parent.tracking.connect():
+                pass
+        for index, outcome in tqdm(ended, "runs", len(labels), disable=None, leave=False):
+            label = labels[index]
+            if isinstance(outcome, Packed):
+                children[label].keep(outcome)
+            else:
+                failures[label] = outcome.reason if isinstance(outcome, Lost) else outcome
+                children[label].fail(failures[label], started)
+    return failures
+
+
+def _run_child(datasets: Datasets, config: Config) -> Packed | str:
+    try:
+        return run_packed(Job(config, datasets))
+    except Exception as error:
+        return described(error)
+
+
+def _summed_up(parent: Job, results: dict[str, Result], out: Path) -> Result:
+    tables = {label: child.table for label, child in results.items()}
+    board = pd.concat(tables, names=["run"]).reset_index(0)
+    result = Result(
+        title=f"{parent.name}: {len(results)} runs",
+        out=out,
+        table=board,
+        tables={"leaderboard": board},
+    )
+    for label, child in results.items():
+        scores = (name for name in board.select_dtypes("float") if name in child.metrics)
+        result.metrics |= {f"{label}_{name}": child.metrics[name] for name in scores}
+    result.notes = _joined_notes(results)
+    return result
+
+
+def _joined_notes(results: dict[str, Result]) -> list[str]:
+    """What all runs noted, then the first few notes that only some have."""
+    notes = [(label, note) for label, child in results.items() for note in child.notes]
+    shared = [n for _, n in notes if all(n in child.notes for child in results.values())]
+    own = [f"{label}: {note}" for label, note in notes if note not in shared]
+    rest = len(own) - _MOST_OWN_NOTES
+    more = [f"{rest} more notes are in each run's {RECORD}."] if rest > 0 else []
+    return [*shared, *own[:_MOST_OWN_NOTES], *more]

@@ -1,0 +1,1 @@
+"""Fitting networks with Lightning, many at a time, and transfer from donors."""

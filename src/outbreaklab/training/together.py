@@ -1,0 +1,53 @@
+"""Training networks of different configs in the same stacks, where only their rates differ."""
+
+import copy
+from collections.abc import Sequence
+from typing import Any
+
+from outbreaklab.evaluation import Model
+from outbreaklab.options import option_values
+from outbreaklab.training.members import Rates
+
+
+def stack_key(model: Any) -> str | None:
+    """Equal for the models that can share a stack, and None for those that share with none."""
+    # A subclass may fit in its own way, so only a class that itself has the tag is trusted.
+    if not (model.tags.stacking and "tags" in vars(type(model))):
+        return None
+    network = model.trainable
+    if not network.tags.stacking or network.training.is_automatic:
+        return None
+    free = {name for name, rate in vars(Rates.of(network)).items() if rate is not None}
+    values = option_values(model) | option_values(network) | {"transfer": model.transfer}
+    return repr(
+        [type(network), [pair for pair in values.items() if pair[0] not in {*free, "network"}]]
+    )
+
+
+def fit_together(
+    models: Sequence[Model], views: Sequence[Any], seeds: Sequence[int]
+) -> list[list[Model]]:
+    """Each model's `fit_many`."""
+    keys = [stack_key(model) for model in models]
+    fitted = {n: models[n].fit_many(views, seeds) for n, key in enumerate(keys) if key is None}
+    for key in dict.fromkeys(filter(None, keys)):
+        places = [n for n, other in enumerate(keys) if other == key]
+        fitted.update(
+            zip(places, _fit_stack([models[n] for n in places], views, seeds), strict=True)
+        )
+    return [fitted[n] for n in range(len(models))]
+
+
+def _fit_stack(
+    models: Sequence[Any], views: Sequence[Any], seeds: Sequence[int]
+) -> list[list[Model]]:
+    prepared, datasets = models[0].prepare(views)
+    fitted = [[copy.copy(own) for own in prepared] for _ in models]
+    for model, copies in zip(models, fitted, strict=True):
+        for own in copies:
+            vars(own).update(vars(model))
+    count = len(models)
+    models[0].learn(
+        [own for copies in fitted for own in copies], datasets * count, [*seeds] * count
+    )
+    return fitted

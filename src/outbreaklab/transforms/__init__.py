@@ -1,0 +1,1 @@
+"""What is done to a panel before a model sees it: increments, repairs, scaling and features."""

@@ -1,0 +1,60 @@
+"""Running totals as new counts, and forecasts of new counts as running totals again."""
+
+from dataclasses import replace
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pandas as pd
+
+from outbreaklab.core import Panel
+from outbreaklab.transforms.changes import Changes
+
+_MADE: WeakKeyDictionary[Panel, Panel] = WeakKeyDictionary()
+
+
+def _is_total(panel: Panel) -> np.ndarray:
+    return panel.series["target"].isin(panel.cumulative).to_numpy()
+
+
+def increments(panel: Panel) -> Panel:
+    """The panel with new counts in place of running totals, in every vintage.
+
+    A series' first total has no increment, and what a gap hides is spread evenly over it.
+    """
+    if not (is_total := _is_total(panel)).any():
+        return panel
+
+    def differenced(values: np.ndarray) -> np.ndarray:
+        values = values.copy()
+        values[is_total] = _new_counts(values[is_total])
+        return values
+
+    if panel not in _MADE:
+        _MADE[panel] = replace(panel.map_vintages(differenced), cumulative=())
+    return _MADE[panel]
+
+
+def _new_counts(totals: np.ndarray) -> np.ndarray:
+    filled = pd.DataFrame(totals.T).interpolate(limit_area="inside").to_numpy().T
+    change = np.diff(filled, prepend=np.nan)
+    # A total that falls was corrected, which says nothing of that day's new count.
+    carried = pd.DataFrame(np.where(change < 0, np.nan, change).T).ffill().fillna(0).to_numpy().T
+    return np.where(np.isfinite(change), carried, np.nan)
+
+
+def as_totals(known: Panel, quantiles: np.ndarray) -> np.ndarray:
+    """Undo `increments` on forecasts of shape (series, steps, levels) that follow `known`."""
+    if not (is_total := _is_total(known)).any():
+        return quantiles
+    behind = (len(known.dates) - 1 - known.last_time())[:, None, None]
+    running = known.last_value()[:, None, None] + behind * quantiles[:, :1] + quantiles.cumsum(1)
+    return np.where(is_total[:, None, None], running, quantiles)
+
+
+def falls(known: Panel) -> list[Changes]:
+    """The steps on which a running total fell, and the new counts that stand in for those."""
+    if not known.cumulative:
+        return []
+    change = known.with_values(np.diff(known.values, prepend=np.nan))
+    fell = _is_total(known)[:, None] & (change.values < 0)
+    return [Changes("downward correction", change, fell, _new_counts(known.values))]

@@ -1,0 +1,122 @@
+"""Undoing the reporting artefacts of daily counts. Each day is repaired from its past alone."""
+
+from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from outbreaklab.core import Panel
+from outbreaklab.transforms.changes import Changes
+
+_MEMORY = 14
+# At this daily level a true zero is rarer than one day in a hundred.
+_NEVER_ZERO_LEVEL = 5
+_DUMP_RATIO, _DUMP_KEPT = 4, 2
+# A place that turns to weekly reports is silent for this long.
+_LONGEST_FIRST_SILENCE = 6
+
+GAP, NO_REPORT, BATCH, DUMP = range(4)
+KINDS = ("gap", "no report (zero)", "batch of several days", "backlog dump")
+_LASTING = "start of a lasting change, believed once it lasted"
+
+
+@dataclass(frozen=True)
+class Repaired:
+    """Daily series without their reporting artefacts, as arrays of shape (series, days).
+
+    Args:
+        daily: Each day's best estimate on that day.
+        smooth: The mean of the last seven days, with batches spread over the days they cover.
+        kind: An index into `KINDS`, or -1 where nothing was repaired.
+        if_true: For a repair that has no precedent in its series, the day's rate if the report
+            was true after all; NaN elsewhere.
+        lasted: The repairs that later days showed to be the start of a step or a stop.
+    """
+
+    daily: np.ndarray
+    smooth: np.ndarray
+    kind: np.ndarray
+    if_true: np.ndarray
+    lasted: np.ndarray
+
+
+_REPAIRED: WeakKeyDictionary[Panel, Repaired] = WeakKeyDictionary()
+
+
+def repaired(panel: Panel) -> Repaired:
+    """The repairs of a daily panel, worked out once for each."""
+    if panel not in _REPAIRED:
+        found = repair(panel.values, counts=not np.isfinite(panel.ceiling))
+        _REPAIRED[panel] = _with_newest_believed(found, panel) if panel.confirmed else found
+    return _REPAIRED[panel]
+
+
+def _with_newest_believed(found: Repaired, panel: Panel) -> Repaired:
+    is_newest = np.arange(len(panel.dates)) == panel.last_time()[:, None]
+    believed = is_newest & np.isfinite(found.if_true)
+    return replace(
+        found,
+        daily=np.where(believed, found.if_true, found.daily),
+        smooth=np.where(believed, found.if_true, found.smooth),
+        kind=np.where(believed, -1, found.kind),
+    )
+
+
+def repair(values: np.ndarray, *, counts: bool) -> Repaired:
+    """Fill gaps; for `counts`, also spread batches over their silent days and trim one-day dumps."""
+    series, length = values.shape
+    first = np.isfinite(values).argmax(axis=1)
+    level = values[np.arange(series), first]
+    recent = np.tile(level, (_MEMORY, 1))
+    waiting, longest_silence = np.zeros((2, series), int)
+    zeros, dumped = np.zeros(series, bool), np.full(series, np.nan)
+    age = np.arange(_MEMORY)[::-1, None]
+    daily, smooth, if_true = np.empty((3, length, series))
+    kind, lasted = np.full((length, series), -1, np.int8), np.zeros((length, series), bool)
+    for day, reported in enumerate(np.ascontiguousarray(values.T)):
+        gap, usual = np.isnan(reported), counts & (level >= _NEVER_ZERO_LEVEL)
+        silent = usual & (reported == 0) & (waiting < _MEMORY - 1)
+        unprecedented = silent & (waiting >= longest_silence)
+        stopped = unprecedented & (waiting >= _LONGEST_FIRST_SILENCE)
+        due = ~(gap | silent)
+        # After blank days, only a value of several days' size is taken to include them.
+        large = usual & (waiting > 1) & (waiting < _MEMORY) & (reported > (1 + waiting / 2) * level)
+        batch = due & (zeros | large)
+        covered = np.where(batch, waiting, 0)
+        rate = np.where(due, reported / (1 + covered), level if counts else recent[-1])
+        peak = recent.max(axis=0)
+        # A second report in a row at that height is no backlog: the level has moved.
+        stepped = due & (rate > np.fmax(dumped / 2, peak)) & np.isfinite(dumped)
+        dump = usual & (day >= first + _MEMORY) & (rate > _DUMP_RATIO * peak) & ~stepped
+        if_true[day] = np.select([dump, unprecedented & ~stopped], [rate, 0], np.nan)
+        dumped = np.select([dump, due], [rate, np.nan], dumped)
+        rate = np.where(dump, _DUMP_KEPT * peak, rate)
+        recent = np.where((age <= covered) | stepped, rate, np.roll(recent, -1, axis=0))
+        level = np.where(due, recent[-7:].mean(axis=0), level)
+        # The level is remembered through a stop, in case a batch ends it.
+        daily[day], smooth[day] = np.where(stopped, 0, [rate, level])
+        for code, found in enumerate((gap & (day > first), silent & ~stopped, batch, dump)):
+            kind[day, found & ~(batch & (reported == 0))] = code
+        for row in np.flatnonzero(stepped | stopped):
+            lasted[day - waiting[row] - int(stepped[row]) : day, row] = True
+        longest_silence = np.maximum(longest_silence, np.where(reported > 0, covered, 0))
+        waiting = np.where(due | (day <= first), 0, waiting + 1)
+        zeros = ~due & (zeros | silent)
+    return Repaired(daily.T, smooth.T, kind.T, if_true.T, lasted.T)
+
+
+def daily_changes(panel: Panel) -> list[Changes]:
+    """What `repaired` changes; nothing unless the panel is daily."""
+    if not panel.calendar.has_weekdays:
+        return []
+    found, newest = repaired(panel), (np.arange(len(panel)), panel.last_time())
+    changed = (found.kind >= 0) & (np.arange(len(panel.dates)) <= panel.last_time()[:, None])
+    doubtful = np.isfinite(found.if_true[newest])
+    lasting = found.lasted & np.isin(found.kind, (NO_REPORT, DUMP))
+    return [
+        Changes(_LASTING, panel, changed & lasting, found.daily),
+        *(
+            Changes(name, panel, changed & ~lasting & (found.kind == code), found.daily, doubtful)
+            for code, name in enumerate(KINDS)
+        ),
+    ]

@@ -1,0 +1,2 @@
+steps: 40
+members: 2
