@@ -96,6 +96,14 @@ def _group(cls: Any, given: Any) -> Any:
     )
 
 
+def _held_by(holder: str, name: str) -> property:
+    def assign(self: Any, value: Any) -> None:
+        # Copies of a model share the holder, so it is replaced and not changed.
+        setattr(self, holder, dataclasses.replace(getattr(self, holder), **{name: value}))
+
+    return property(lambda self: getattr(getattr(self, holder), name), assign)
+
+
 @dataclass_transform(kw_only_default=True, field_specifiers=(field, learned))
 def options(cls: type[T]) -> type[T]:
     """Make `cls` a dataclass whose annotations are enforced when it is constructed.
@@ -107,9 +115,9 @@ def options(cls: type[T]) -> type[T]:
         >>> Smoother(window="5").window
         5
     """
-    declared = cls.__annotations__.items()
+    annotated = cls.__annotations__.items()
     cls.__annotations__ = {
-        name: kind for name, kind in declared if not isinstance(vars(cls).get(name), _Unfitted)
+        name: kind for name, kind in annotated if not isinstance(vars(cls).get(name), _Unfitted)
     }
     if any(
         isinstance(own, dataclasses.Field) and "inline" in own.metadata
@@ -117,4 +125,9 @@ def options(cls: type[T]) -> type[T]:
     ):
         setattr(cls, "_group", pydantic.model_validator(mode="before")(classmethod(_group)))  # noqa: B010
     checked: Any = pydantic.dataclasses.dataclass(cls, kw_only=True, eq=False, config=_RULES)
+    declared = {own.name: own for own in dataclasses.fields(checked)}
+    for holder, own in declared.items():
+        for name in option_fields(own.metadata["inline"].func) if "inline" in own.metadata else ():
+            if name not in declared:
+                setattr(checked, name, _held_by(holder, name))
     return checked

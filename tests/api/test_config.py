@@ -1,11 +1,17 @@
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+import yaml
 from helpers import QUICK, cli, python
 from hypothesis import given
 from hypothesis import strategies as st
 
 from outbreaklab import api
+from outbreaklab.cli import main
+from outbreaklab.cli.completion import offers
 from outbreaklab.config.compose import compose
 from outbreaklab.config.groups import choices
 from outbreaklab.config.overrides import grid
@@ -118,3 +124,104 @@ with contextlib.suppress(SystemExit):
 print([name for name in {unwanted} if name in sys.modules])
 """
     assert python(code).splitlines()[-1] == "[]"
+
+
+def printed(capsys, *words):
+    main(words)
+    return capsys.readouterr().out
+
+
+def test_hydras_flags_print_the_config_and_its_sources(capsys):
+    assert printed(capsys, "run", "--cfg", "job", "--resolve") == printed(capsys, "run", "--cfg")
+    assert (
+        yaml.safe_load(printed(capsys, "run", "--cfg=job", "-p", "model", "model=lstm"))["cell"]
+        == "lstm"
+    )
+    assert "model: xgboost" in cli("run", "--info", "defaults-tree", "model=xgboost").stdout
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["defaults: [config, {override model: stf}, _self_]", "defaults: [{model: stf}, _self_]"],
+)
+def test_another_primary_config_in_another_folder(capsys, content):
+    Path("mine/cv").mkdir(parents=True)
+    Path("mine/cv/few.yaml").write_text("folds: 2")
+    Path("mine/study.yaml").write_text(
+        content + "\nseed: 7\nmodel: {window: '${seed}'}\nname: ${hydra:runtime.choices.model}"
+    )
+    for words in (["--config-dir", "mine", "--config-name", "study"], ["mine/study.yaml"]):
+        config = yaml.safe_load(printed(capsys, "forecast", *words, "cv=few", "--cfg"))
+        assert (config["model"]["name"], config["model"]["window"], config["cv"]["folds"]) == (
+            "stf",
+            7,
+            2,
+        )
+
+
+def test_interpolation_arguments_and_lists_of_mappings(monkeypatch):
+    monkeypatch.setenv("PLACE", "here")
+    config = compose(
+        [
+            "out=${oc.env:PLACE}/${model.name}-${seed}",
+            "seed=4",
+            "model.members=${seed}",
+            "data.target=${seed}",
+        ]
+    )
+    assert (config["out"], config["model"]["members"], config["data"]["target"]) == (
+        "here/mlp-4",
+        4,
+        "${seed}",
+    )
+    steps = (
+        "[{_target_:sklearn.preprocessing.StandardScaler},"
+        "{_target_:sklearn.linear_model.Ridge,_args_:[3.0]}]"
+    )
+    words = [
+        "model=ridge",
+        "~model.alpha",
+        "model._target_=sklearn.pipeline.make_pipeline",
+        f"model._args_={steps}",
+    ]
+    assert Job(compose(words)).model[-1].alpha == 3
+
+
+def test_hydras_launcher_names_its_counterpart():
+    with pytest.raises(UserError, match="executor=local"):
+        api.run("hydra/launcher=joblib", "seed=0,1", multirun=True)
+
+
+def test_a_sweeps_own_folders_are_paths():
+    api.run("model=ridge", "cv.folds=2", "seed=0,1", "out=a,b", *QUICK, multirun=True)
+    assert api.run("a,b/1-seed=1/config.yaml", "out=again").metrics["folds"] == 2
+    assert len(api.run("a,b/1-seed=1/config.yaml", "model.alpha=1,2", multirun=True).table) == 4
+    for word in ("a,b/0-seed=0", "from=a,b/0-seed=0"):
+        assert len(api.explain(word, "explain.rows=2").table)
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("for", ["forecast"]),
+        ("run model=ls", ["model=lstm", "model=lstm_paper"]),
+        ("run model=xgboost model.tr", ["model.trees="]),
+        ("run data=csv data.date_", ["data.date_format="]),
+    ],
+)
+def test_the_shell_completes(line, expected):
+    assert offers(f"outbreaklab {line}") == expected
+
+
+def test_bash_takes_the_completion_script():
+    script = (
+        'eval "$(outbreaklab -sc install=bash)";'
+        'COMP_LINE="outbreaklab run model=xg"; COMP_POINT=99; _outbreaklab; echo $COMPREPLY'
+    )
+    path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    assert (
+        subprocess.run(
+            ["bash", "-c", script], env=os.environ | path, capture_output=True, text=True
+        ).stdout
+        == "xgboost\n"
+    )

@@ -33,9 +33,7 @@ def test_an_installed_copy_runs_with_its_packaged_configs(origin, workspace):
     )
     shutil.rmtree(source)
     installed = os.environ | {"PYTHONPATH": str(workspace / "site")}
-    found = python(
-        "from outbreaklab.config.compose import PACKAGED; print(PACKAGED)", env=installed
-    )
+    found = python("from outbreaklab.config.groups import PACKAGED; print(PACKAGED)", env=installed)
     assert Path(found.strip()) == workspace / "site/outbreaklab/conf"
     assert (
         workspace / "site/outbreaklab/runs/workspace_template/conf/experiment/first.yaml"

@@ -36,7 +36,7 @@ def test_a_run_writes_what_its_metrics_can_be_recomputed_from():
         *TINY_MLP,
         "transfer=simulated",
         "transfer.steps=20",
-        "cv.folds=6",
+        "cv.folds=14",
         "tracking=none",
     )
     rows = pd.read_parquet(result.out / "predictions.parquet")
@@ -134,8 +134,8 @@ def test_a_failed_write_keeps_the_earlier_results_and_the_users_files(monkeypatc
         api.run(*words, "cv.folds=2")
     assert Path("results/metrics.json").read_bytes() == before
     assert finished_runs(Path("results")) == [Path("results")]
-    api.forecast(*words)
-    assert not Path("results/metrics.json").exists()
+    api.run(*words, "cv.folds=2")
+    assert Path("results/metrics.json").read_bytes() != before
     assert Path("results/mine.txt").read_text() == "keep"
 
 
@@ -197,5 +197,5 @@ def test_transfer_beats_the_baseline_on_flusight_in_both_seasons(real_data):
         cross_validate(job.problem, models[name], name).scored for name in ("mlp", "baseline")
     )
     seasons = compare(scored, ["season"], "baseline").query("model_id == 'mlp'")
-    assert list(seasons["tasks"]) == [6234, 5616]
+    assert list(seasons["tasks"]) == [6442, 4992]
     assert (seasons["relative_wis"] < 0.8).all()

@@ -1,6 +1,5 @@
 import json
 import os
-import shutil
 import subprocess
 import sys
 import urllib.request
@@ -26,11 +25,13 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from outbreaklab import api
+from outbreaklab.config.compose import compose
 from outbreaklab.core.forecast import HUB_LEVELS, Forecast
 from outbreaklab.derived.probabilities import probability_above
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation.next_origin import next_origin
 from outbreaklab.hubs.source import Hub
+from outbreaklab.runs.job import Job
 
 NAME = "2024-03-02-us-ours.csv"
 
@@ -98,10 +99,10 @@ def test_our_submission_is_valid_and_each_fault_is_named(submission):
 
 def test_the_hubs_real_submissions_are_accepted(real_data):
     files = sorted(real_data.glob("hubs/*/auxiliary-data/example-submissions/*"))
-    assert len(files) == 5
+    assert len(files) == 6
     assert [api.validate(str(file), f"data.path={file.parents[2]}").findings for file in files] == [
         []
-    ] * 5
+    ] * 6
 
 
 def test_a_round_whose_newest_week_is_missing_is_refused():
@@ -166,30 +167,19 @@ def test_one_file_holds_two_quantile_targets(real_data):
     assert highest["wk inc covid prop ed visits"] < 1 < highest["wk inc covid hosp"]
 
 
-def test_dated_snapshots_download_and_agree_with_the_time_series(real_data, monkeypatch):
-    from outbreaklab.config.compose import compose
-    from outbreaklab.runs.job import Job
-
-    hub, config = real_data / "hubs/respicast-ili", compose(["data=respicast_ili"])["data"]
+@pytest.mark.parametrize("name", ["ili", "covid"])
+def test_dated_snapshots_download_from_the_publishers_layout(real_data, monkeypatch, name):
+    words = [f"data=respicast_{name}", "data.until=2025-09-30"]
+    config, mirrored = compose(words)["data"], Job(compose(words)).dataset
     site = Path("site", config["repository"], config["revision"])
-    (site / "hub-config").mkdir(parents=True)
-    shutil.copyfile(hub / "hub-config/tasks.json", site / "hub-config/tasks.json")
-    for path in (examples := hub / "auxiliary-data/example-snapshots").rglob("*.gz"):
-        copy = site / "target-data" / path.relative_to(examples).with_suffix("")
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        pd.read_csv(path, dtype=str).to_csv(copy, index=False)
-    whole = Job(compose(["data=respicast_ili"])).dataset
+    site.parent.mkdir(parents=True)
+    site.symlink_to(real_data / f"hubs/respicast-{name}")
     monkeypatch.delenv("OUTBREAKLAB_DATA")
     with serving("site") as (url, _):
-        panel = Job(
-            compose(["data=respicast_ili", f"data.url={url}", "data.until=2025-01-12"])
-        ).dataset
-    for day in ("2025-01-03", "2025-01-10"):
-        both = (
-            panel.as_of(day).to_frame().merge(whole.as_of(day).to_frame(), on=["location", "date"])
+        assert (
+            Job(compose([*words, f"data.url={url}"])).dataset.fingerprint()
+            == mirrored.fingerprint()
         )
-        assert len(both) > 4800
-        np.testing.assert_allclose(both["value_x"], both["value_y"])
 
 
 def test_a_registered_model_answers_a_real_request():

@@ -86,7 +86,7 @@ def test_hill_climbing_does_not_depend_on_the_hash_seed(table):
     code = """
 from outbreaklab.data.sources.simulated_symptoms import SimulatedSymptoms
 from outbreaklab.evaluation import TableView
-from outbreaklab.models.bayes.model import BayesianNetwork
+from outbreaklab.tables.bayes.model import BayesianNetwork
 view = TableView(table=SimulatedSymptoms(records=2000, target="test_result").load())
 print(BayesianNetwork(structure="hill_climb").fit(view).network_.edges)
 """

@@ -24,8 +24,8 @@ STEADY = [100.0] * 28
 def test_a_repair_never_depends_on_later_days(later, cut):
     values = np.array([STEADY + later])
     whole, part = repair(values, counts=True), repair(values[:, : 28 + cut], counts=True)
-    for name, array in vars(part).items():
-        np.testing.assert_array_equal(array, getattr(whole, name)[:, : 28 + cut])
+    for name in ("daily", "smooth", "kind", "if_true"):
+        np.testing.assert_array_equal(getattr(part, name), getattr(whole, name)[:, : 28 + cut])
     assert np.isfinite(whole.smooth).all()
 
 

@@ -85,7 +85,7 @@ def test_windows_text_and_odd_file_names():
         (CLEAN.replace("value", "cases"), "no column 'value'.*cases.*data.target"),
         ("date,value\n01/02/2024,1\n02/02/2024,2\n", "two ways.*data.date_format=%d/%m/%Y"),
         ("date;value\n2024-01-01;1.234\n2024-01-02;987\n", "'1.234'.*data.decimal"),
-        ("date,value\n2024-01-01,1\n2024-02-01,2\n2024-03-01,2\n", "daily and weekly"),
+        ("date,value\n2024-01-01,1\n2024-04-01,2\n2024-07-01,2\n", "daily, weekly and monthly"),
         ("date,value\n202401,1\n202402,2\n", "mmwr_week"),
         ("date,value,value\n2024-01-01,1,2\n", "two columns"),
         ("date,value\n", "no rows"),

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from outbreaklab.core.workspace import workspace_modules
+from outbreaklab.core.workspace import workspace_sources
 from outbreaklab.executor import Executor, Lost, local
 
 TASKS = """
@@ -63,4 +63,4 @@ def test_a_single_task_needs_no_other_process(work):
 
 
 def test_only_the_workspaces_own_modules_are_sent_to_other_machines(work):
-    assert workspace_modules() == {"tasks.py": TASKS.encode()}
+    assert workspace_sources(list(sys.modules)) == {"tasks.py": TASKS.encode()}

@@ -17,7 +17,9 @@ from outbreaklab.core.build import with_defaults
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation import Forecaster, TableModel, Tags
 from outbreaklab.evaluation.loop import cross_validate
+from outbreaklab.runs.forecasting import issue
 from outbreaklab.runs.job import Job
+from outbreaklab.transforms.increments import increments
 
 MODELS = list(choices("model"))
 PRETRAINED = {"chronos"}
@@ -136,6 +138,68 @@ def test_forecasts_of_running_totals_never_fall(name):
     paths = outcome.predictions.quantiles.reshape(3, 3, -1)
     assert (np.diff(paths, axis=1) >= 0).all()
     assert (paths[:, 0, 0] >= job.problem.snapshot(0).known.last_value()).all()
+
+
+def totals_with_vintages(rows):
+    vintages = with_vintages(rows)
+    before = (rows.groupby("location")["value"].cumsum() - rows["value"]).set_axis(
+        pd.MultiIndex.from_frame(rows[["location", "date"]])
+    )
+    return vintages.assign(
+        value=vintages["value"]
+        + vintages.join(before.rename("before"), ["location", "date"])["before"]
+    )
+
+
+HISTORIES = {
+    "short": cases(6),
+    "long": with_vintages(cases(70)),
+    "totals": totals_with_vintages(cases(70)),
+}
+
+
+@pytest.mark.parametrize("history", HISTORIES)
+@pytest.mark.parametrize("name", FORECASTERS)
+def test_a_forecast_a_replay_and_a_saved_model_agree(name, history, workspace):
+    rows, date = HISTORIES[history], HISTORIES[history]["date"].max() - pd.Timedelta(weeks=1)
+    words = [
+        "horizon=4",
+        "cv.min_history=2",
+        f"cv.start={date:%F}",
+        f"data.cumulative={str(history == 'totals').lower()}",
+    ]
+    try:
+        job, replay = backtest(
+            name,
+            rows,
+            *words,
+            donor=cases(60).assign(date=lambda r: r["date"] - pd.Timedelta(weeks=99)),
+        )
+    except UserError as error:
+        assert history == "short" and "too short for" in str(error)
+        return
+    known = rows[rows.get("as_of", rows["date"]) <= job.problem.folds[0].cutoff]
+    known.to_csv("own.csv", index=False)
+    (made,) = issue(Job(job.config))[1]
+    storage.save(made.saved, workspace / "saved")
+    saved = storage.load(workspace / "saved")
+    for quantiles in (
+        made.forecast.quantiles,
+        saved.predict()["value"],
+        saved.predict(known)["value"],
+    ):
+        np.testing.assert_allclose(
+            np.ravel(quantiles), replay.predictions.quantiles.ravel(), rtol=1e-5
+        )
+
+
+def test_running_totals_keep_their_vintages_and_gain_no_first_zero():
+    panel = panel_of(HISTORIES["totals"], cumulative=True)
+    for day in panel.dates[[1, 9, 30]] + 4:
+        totals = panel.as_of(day).values
+        change = np.diff(totals)
+        assert (change > 0).all()
+        np.testing.assert_array_equal(increments(panel).as_of(day).values, change)
 
 
 @pytest.mark.parametrize("name", TABLE_MODELS)

@@ -94,7 +94,11 @@ def test_the_blend_leans_on_whichever_part_did_better(values, expected):
 
 def test_a_short_history_is_flagged():
     panel = daily(wave(DAYS[:200]))
-    remarks = LTF().fit(View(panel=panel, cutoff=panel.dates[-1], prediction_length=1, levels=(0.5,))).remarks()
+    remarks = (
+        LTF()
+        .fit(View(panel=panel, cutoff=panel.dates[-1], prediction_length=1, levels=(0.5,)))
+        .remarks()
+    )
     assert "reconstruction" in remarks[0]
     assert "fewer than two fitted periods" in remarks[1]
 

@@ -21,7 +21,7 @@ def run():
     cases(40).replace({"NO": ODD}).to_csv("cases.csv", index=False)
 
     def made(name, *words):
-        common = ("data=csv", "data.path=cases.csv", "model=baseline", "cv.folds=9", *QUICK)
+        common = ("data=csv", "data.path=cases.csv", "model=baseline", "cv.folds=11", *QUICK)
         return api.run(
             *common, *words, f"name={name}", f"out=outputs/{len(list(Path().glob('*/*')))} run"
         )
@@ -136,5 +136,5 @@ def test_faults_are_named(run):
         api.report()
     with pytest.raises(UserError, match="no option form"):
         api.report("form=outputs")
-    with pytest.raises(UserError, match="holds a run"):
+    with pytest.raises(UserError, match="holds the results of `run`"):
         api.report(f"out={run('a').out}")

@@ -90,7 +90,7 @@ def test_paired_intervals_cover_a_true_difference():
         # All tasks of a fold share their luck, which resampling single tasks would miss.
         own["wis"] = 11 + rng.normal(size=40).repeat(10)
         result = paired_difference(
-            pd.concat([own, own.assign(model_id="b", wis=10.0)]), "a", "b", "wis"
+            pd.concat([own, own.assign(model_id="b", wis=10.0)]), "a", "b", "wis", overlap=2
         )
         covered += result["difference_low"] < 1 < result["difference_high"]
     assert 52 <= covered < 60

@@ -44,7 +44,11 @@ def instantiate(config: Any, option: str, without: tuple[str, ...] = ()) -> Any:
     if not isinstance(config, dict) or "_target_" not in config:
         raise UserError(f"{option} needs a _target_, the dotted name of a class.")
     target = locate(config["_target_"], option)
-    recipes = {name for name, own in option_fields(target).items() if "recipe" in own.metadata}
+    known = option_fields(target)
+    # An unknown option is left as it is too, so that the error is about its name.
+    recipes = {
+        key for key in config if known and (key not in known or "recipe" in known[key].metadata)
+    }
     values = {
         key: value if key in recipes else _nested(value, f"{option}.{key}")
         for key, value in config.items()

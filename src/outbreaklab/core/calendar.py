@@ -17,6 +17,7 @@ class Calendar(Storable):
         frequency: `daily`, `weekly` or `monthly`.
 
     Example:
+        >>> import numpy as np
         >>> str(Calendar("monthly").shift(np.datetime64("2024-01-31"), 1))
         '2024-02-29'
     """

@@ -179,14 +179,13 @@ def table_splits(table: Table, cv: CrossValidation) -> tuple[list[Split], str]:
         raise UserError("cv=grouped needs data.group=COLUMN.")
     if cv.scheme == "stratified" and not table.classifies:
         raise UserError("cv=stratified needs a target of classes. Set data.task=classification.")
-    if cv.holdout:
-        rows = model_selection.train_test_split(
-            np.arange(len(table)), test_size=cv.holdout, random_state=cv.shuffle_seed
-        )
-        return [Split(*rows)], f"one random split, {cv.holdout:.0%} held out"
     grouped = bool(table.group) and cv.scheme != "kfold"
     stratified = table.classifies and cv.scheme in ("auto", "stratified")
     groups = table.frame[table.group].to_numpy() if grouped else None
+    if cv.holdout:
+        return [
+            _holdout(table, cv, groups)
+        ], f"one random split, {cv.holdout:.0%}{' of groups' if grouped else ''} held out"
     units = len(table) if groups is None else len(set(groups))
     if stratified:
         units = min(units, int(table.frame[table.target].value_counts().max()))
@@ -196,9 +195,28 @@ def table_splits(table: Table, cv: CrossValidation) -> tuple[list[Split], str]:
             f"{table.name} cannot be split into cv.folds={folds}: it takes at least 2, and its "
             f"{'groups' if grouped else 'rows'} allow {units}."
         )
-    kind = f"{'Stratified' * stratified}{'Group' * grouped}KFold"
-    splitter = getattr(model_selection, kind)(folds, shuffle=True, random_state=cv.shuffle_seed)
+    kinds = [word for word, applies in (("Stratified", stratified), ("Group", grouped)) if applies]
+    splitter = getattr(model_selection, "".join([*kinds, "KFold"]))(
+        folds, shuffle=True, random_state=cv.shuffle_seed
+    )
     # A class with fewer rows than folds is simply absent from some of them.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         splits = [Split(*rows) for rows in splitter.split(table.frame, table.outcome, groups)]
-    return splits, f"{'stratified ' * stratified}{'grouped ' * grouped}{folds}-fold"
+    return splits, " ".join([*kinds, f"{folds}-fold"]).replace("Group", "grouped").lower()
+
+
+def _holdout(table: Table, cv: CrossValidation, groups: np.ndarray | None) -> Split:
+    from sklearn import model_selection
+
+    rows, choice = np.arange(len(table)), {"test_size": cv.holdout, "random_state": cv.shuffle_seed}
+    try:
+        if groups is not None:
+            return Split(
+                *next(model_selection.GroupShuffleSplit(1, **choice).split(rows, groups=groups))
+            )
+        classes = table.outcome if cv.scheme == "stratified" else None
+        return Split(*model_selection.train_test_split(rows, stratify=classes, **choice))
+    except ValueError as error:
+        raise UserError(
+            f"{table.name} cannot be split by cv.holdout={cv.holdout}: {error}"
+        ) from error

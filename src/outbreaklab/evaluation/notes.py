@@ -36,10 +36,11 @@ def repair_table(source: Panel, forecasts: list[Forecast]) -> tuple[pd.DataFrame
         parts.insert(0, source.corrections[source.corrections["date"] <= newest])
     if not sum(map(len, parts)):
         return pd.DataFrame(), []
-    table = (
-        pd.concat(parts)
-        .drop_duplicates([*KEYS, "repair", "reported", "used"])
-        .sort_values(KEYS, kind="stable")
+    table = pd.concat(parts)
+    # A value that was set aside first shows as a gap to the transforms after it.
+    table = table[table["reported"].notna() | ~table.duplicated(KEYS)]
+    table = table.drop_duplicates([*KEYS, "repair", "reported", "used"]).sort_values(
+        KEYS, kind="stable"
     )
     kinds = table.drop_duplicates([*KEYS, "repair"])["repair"].value_counts()
     counts = "; ".join(f"{kind}: {count:,}" for kind, count in kinds.items())

@@ -15,12 +15,12 @@ from outbreaklab.derived.mixture import mixture
 from outbreaklab.errors import UserError, listed
 from outbreaklab.evaluation.contracts import Forecaster, View
 from outbreaklab.evaluation.folds import Origin
-from outbreaklab.transforms.changes import Changes, doubtful_series
+from outbreaklab.transforms.changes import Changes, doubtful_series, without_doubtful
 from outbreaklab.transforms.increments import as_totals, falls, increments
 
-# Most outlying reports turn out to be errors. If one is true, the model's forecast from it counts
-# as much as the naive one, since a model has seen few such jumps.
-_IF_WRONG, _IF_TRUE_BY_MODEL, _IF_TRUE_NAIVE = 0.7, 0.15, 0.15
+# The model's and the naive forecast if a report is wrong, and then both if it is true. Most are
+# wrong, and the naive forecasts make sure that the 95% interval reaches either level.
+_READINGS = (0.6, 0.1, 0.15, 0.15)
 
 
 @dataclass(frozen=True)
@@ -101,13 +101,14 @@ class Pipeline(Storable):
         made = self._quantiles(model, view, able)
         if doubtful.any():
             confirmed = replace(view, panel=replace(view.panel, confirmed=True))
+            withheld = replace(view, panel=without_doubtful(view.panel, changes))
             readings = (
                 made,
+                self._quantiles(None, withheld, able),
                 self._quantiles(model, confirmed, able),
                 self._quantiles(None, view, able),
             )
-            weights = (_IF_WRONG, _IF_TRUE_BY_MODEL, _IF_TRUE_NAIVE)
-            made[doubtful] = mixture([own[doubtful] for own in readings], weights, self.levels)
+            made[doubtful] = mixture([own[doubtful] for own in readings], _READINGS, self.levels)
         # A running total with a single value has no increments, so it stays where it is.
         rows = known.rows_of(view.panel.series) if known.cumulative else slice(None)
         quantiles, flags = np.zeros((len(known), *made.shape[1:])), np.zeros((2, len(known)), bool)

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 SCORE_NAMES = {"wis": "WIS", "log_wis": "log-scale WIS", "mae": "MAE", "log_loss": "log loss"}
-_FEWEST_DEGREES_OF_FREEDOM = 2
-# Origins for each degree of freedom, as a multiple of how many forecast the same dates.
-_SPAN_PER_OVERLAP = 1.6
+_FEWEST_TERMS = 2
+# Origins for each term of the variance, as a multiple of how many forecast the same dates.
+_SPAN_PER_OVERLAP = 1.25
 
 
 def paired_difference(
@@ -26,7 +26,8 @@ def paired_difference(
     if "weight" in pair:
         shared = shared.mul(pair.groupby(["fold", "task"])["weight"].first()[shared.index], axis=0)
     ours, theirs, count = shared.groupby(level="fold").sum().to_numpy().T
-    ratios = ratio_interval(ours, theirs, overlap if "reference_date" in scored else None)
+    are_origins = overlap > 1 or "reference_date" in scored
+    ratios = ratio_interval(ours, theirs, overlap if are_origins else None)
     differences = (ratios - 1) * theirs.sum() / count.sum()
     differences[0] = (ours.sum() - theirs.sum()) / count.sum()
     return {
@@ -53,13 +54,25 @@ def ratio_interval(ours: np.ndarray, theirs: np.ndarray, overlap: int | None) ->
         ratio = 1.0 if ours.sum() == theirs.sum() else ours.sum() / theirs.sum()
         errors = np.nan_to_num(ours / ours.mean() - theirs / theirs.mean())
     # Even one-step errors persist, since an epidemic's phases last.
-    freedom = folds - 1 if overlap is None else int(folds / (_SPAN_PER_OVERLAP * max(overlap, 2)))
-    if freedom < _FEWEST_DEGREES_OF_FREEDOM or not np.isfinite(ratio):
+    span = 1 if overlap is None else max(overlap, 2)
+    terms = folds - 1 if overlap is None else int(folds / (_SPAN_PER_OVERLAP * span))
+    if terms < _FEWEST_TERMS or not np.isfinite(ratio):
         return np.array([ratio, np.nan, np.nan])
-    variance = np.mean(dct(errors, norm="ortho")[1 : freedom + 1] ** 2) / folds
+    # Errors that overlap in `span` steps have this share of their long-run variance at a frequency.
+    halves = np.arange(1, terms + 1) / (2 * folds)
+    shares = (np.sinc(span * halves) / np.sinc(halves)) ** 2
+    variance = np.mean(dct(errors, norm="ortho")[1 : terms + 1] ** 2 / shares) / folds
     if overlap is None:
         variance *= 1 + folds / (folds - 1)
+    freedom = max(1, terms * _effective_share(ours + theirs, span))
     return ratio * np.exp(np.array([0, -1, 1]) * stdtrit(freedom, 0.975) * np.sqrt(variance))
+
+
+def _effective_share(losses: np.ndarray, span: int) -> float:
+    """Kish's effective share of the folds: it is small where a peak's few origins hold most loss."""
+    width = min(2 * span, len(losses))
+    smooth = np.convolve(losses, np.ones(width), "valid")
+    return float(smooth.mean() ** 2 / np.mean(smooth**2)) if smooth.any() else 1.0
 
 
 def verdict(model: str, other: str, score: str, paired: Mapping[Any, Any]) -> str:

@@ -1,6 +1,7 @@
 """Entering a run's model in MLflow's model registry."""
 
 from outbreaklab.errors import UserError
+from outbreaklab.tracking.movable import movable
 from outbreaklab.tracking.store import Tracking
 
 
@@ -18,7 +19,6 @@ def register(tracking: Tracking, run_id: str, name: str) -> str:
         except MlflowException as error:
             if error.error_code != "RESOURCE_ALREADY_EXISTS":
                 raise
-        version = client.create_model_version(
-            name, model.artifact_location, run_id, model_id=model.model_id
-        )
+        place = movable(model.artifact_location) if tracking.database() else model.artifact_location
+        version = client.create_model_version(name, place, run_id, model_id=model.model_id)
     return f"models:/{name}/{version.version}"

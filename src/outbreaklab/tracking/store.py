@@ -7,6 +7,7 @@ import sqlite3
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, unquote
@@ -15,6 +16,7 @@ from filelock import FileLock
 
 from outbreaklab.errors import UserError
 from outbreaklab.options import options
+from outbreaklab.tracking.movable import movable
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -132,11 +134,11 @@ def _follow_move(database: Path, root: str) -> None:
         earlier = connection.execute(query, (_ROOT_TAG, root)).fetchall()
         # If only the database was moved, the artifacts are still where it says.
         for (old,) in earlier if (database.parent / "mlruns").is_dir() else ():
-            for table, column in _ARTIFACT_COLUMNS.items():
+            for (table, column), spelled in product(_ARTIFACT_COLUMNS.items(), (str, movable)):
                 connection.execute(
                     f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
                     f"WHERE substr({column}, 1, length(:old)) = :old",
-                    {"old": old, "new": root},
+                    {"old": spelled(old), "new": spelled(root)},
                 )
             connection.execute(
                 "UPDATE experiment_tags SET value = ? WHERE key = ? AND value = ?",

@@ -97,6 +97,8 @@ class StackedModule(StackedNetwork):
     def freeze(self, layers: Sequence[str]) -> None:
         super().freeze(layers)
         self.frozen = layers
+        # The next training call then sets each layer's mode afresh.
+        self.template[0].eval()
 
     def forward(self, inputs: torch.Tensor, dropout: Dropout) -> torch.Tensor:
         (module,), state, is_training = self.template, self.state(), dropout is not no_dropout

@@ -44,3 +44,12 @@ class Changes:
 def doubtful_series(panel: Panel, changes: Iterable[Changes]) -> np.ndarray:
     masks = [own.doubtful for own in changes if own.doubtful is not None]
     return np.logical_or.reduce([np.zeros(len(panel), bool), *masks])
+
+
+def without_doubtful(panel: Panel, changes: Iterable[Changes]) -> Panel:
+    """The panel as if the changed values of doubtful series had not been reported."""
+    values = panel.values.copy()
+    for own in changes:
+        if own.doubtful is not None:
+            values[own.where & own.doubtful[:, None]] = np.nan
+    return panel.with_values(values)

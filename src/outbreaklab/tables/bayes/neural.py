@@ -61,12 +61,8 @@ class NeuralTables(Storable):
     )
 
     def __post_init__(self) -> None:
-        if self.members < 2:
+        if self.training.members < 2:
             raise ValueError("members must be at least 2")
-
-    @property
-    def members(self) -> int:
-        return self.training.members
 
     def build(self, shape: Shape, members: int) -> "StackedNetwork":
         return Perceptron(hidden=self.hidden, activation="tanh").build(shape, members)
@@ -79,9 +75,9 @@ class NeuralTables(Storable):
         for graph in graphs:
             for family in graph.families:
                 rng = np.random.default_rng([graph.seed, family[-1]])
-                datasets += _training_data(graph, family, prior, self.members, rng)
-                shapes += [graph.shape] * self.members
-                seeds += rng.integers(2**32, size=self.members).tolist()
+                datasets += _training_data(graph, family, prior, self.training.members, rng)
+                shapes += [graph.shape] * self.training.members
+                seeds += rng.integers(2**32, size=self.training.members).tolist()
         alone = copy.copy(self)
         alone.training = replace(self.training, members=1)
         trained = iter(
@@ -89,7 +85,7 @@ class NeuralTables(Storable):
         )
         results = []
         for graph in graphs:
-            nodes = [[next(trained) for _ in range(self.members)] for _ in graph.families]
+            nodes = [[next(trained) for _ in range(self.training.members)] for _ in graph.families]
             tables = [
                 self._tables(graph, *pair) for pair in zip(graph.families, nodes, strict=True)
             ]
