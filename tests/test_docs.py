@@ -1,7 +1,10 @@
 """Runs the commands and code of the README and each page, with models shrunk by the workspace."""
 
+import os
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -58,9 +61,13 @@ def runnable(page):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if runnable(page)], ids=lambda page: page.stem
 )
-def test_the_examples_run(page, real_data):
+def test_the_examples_run(page, real_data, monkeypatch):
     shrink_configs()
     write_example_files()
+    if "outbreaklab init" in page.read_text():
+        main(["init"])
+    monkeypatch.syspath_prepend(Path.cwd())
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     names = {"__name__": "__main__"}
     for kind, tag, text in runnable(page):
         if tag.startswith("file="):
@@ -74,6 +81,21 @@ def test_the_examples_run(page, real_data):
             ):
                 if words[:1] == ["outbreaklab"] and words[1:2] not in SERVERS:
                     main(words[1:])
+                elif words[:1] == ["dvc"]:
+                    subprocess.run(words, check=True)
+
+
+@pytest.mark.docs
+def test_the_notebook_runs(workspace):
+    import nbformat
+    from nbclient import NotebookClient
+
+    shrink_configs()
+    notebook = nbformat.read(ROOT / "examples/forecast.ipynb", 4)
+    NotebookClient(notebook, resources={"metadata": {"path": workspace}}).execute()
+    kinds = [set(own.get("data", ())) for cell in notebook.cells for own in cell.get("outputs", ())]
+    assert sum("image/png" in own for own in kinds) == 2
+    assert sum("text/html" in own for own in kinds) >= 3
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

@@ -39,7 +39,7 @@ def checklist() -> None:
     with st.expander("The groups"):
         say(
             (
-                f"{n}. {level.name}: {'the above, and ' * (n > 1)}"
+                f"{n}. {level.name}: {'the above, and ' if n > 1 else ''}"
                 + ", ".join(rules.symptoms[name].lower() for name in level.adds)
                 for n, level in enumerate(rules.levels, start=1)
             ),

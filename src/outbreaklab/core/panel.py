@@ -56,7 +56,7 @@ class Releases(Storable):
 class Panel(Storable):
     """Series on one calendar, with the history of their revisions. Missing values are NaN.
 
-    Attributes:
+    Args:
         series: One row per series: `location`, `target` and `population` (NaN if unknown).
         cube: Shape (series, dates, 1 + signals): the target, then each of `signals`.
         releases: The history of revisions, where the source has one.

@@ -11,7 +11,7 @@ from outbreaklab.core.storage import Storable
 class Rounds(Storable):
     """When a hub asks for forecasts, and of what.
 
-    Attributes:
+    Args:
         column: The hub's name for the round date, such as `reference_date` or `origin_date`.
         cutoffs: For each of `dates`, the last day of publication that the round may use.
         deadlines: The same as `tasks.json` has it, which is earlier where a release came late.

@@ -15,7 +15,7 @@ from outbreaklab.core.storage import Storable
 class Table(Storable):
     """A table whose numeric columns are floats and whose other columns are text.
 
-    Attributes:
+    Args:
         target: The column to predict: numbers mean regression, text means classification.
         group: A column whose equal values must share a fold.
         individuals: Whether rows describe people, and so must stay out of MLflow.

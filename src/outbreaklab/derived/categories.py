@@ -15,7 +15,7 @@ from outbreaklab.options import options
 class RateChange:
     """Five categories of the change in a count since its newest reported value.
 
-    Attributes:
+    Args:
         names: From the largest fall to the largest rise.
         limits: By horizon, the changes per 100,000 people that are no longer stable, and large.
         stable_count: Smaller changes in the count are stable, whatever the rate.

@@ -31,7 +31,7 @@ class JointModel(TableModel):
 class EveryColumn:
     """A config's `problem`.
 
-    Attributes:
+    Args:
         show_target: Whether features are predicted with the target in view. That flatters a
             model wherever the target was derived from the features.
     """

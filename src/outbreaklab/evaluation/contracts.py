@@ -20,7 +20,7 @@ from outbreaklab.transforms.changes import Changes
 class View:
     """Everything known on the day of a forecast.
 
-    Attributes:
+    Args:
         prediction_length: How many steps beyond the panel's last date forecasts will be asked for.
         levels: The quantile levels to forecast, ascending.
         donors: Other datasets to learn from, cut at the same day.

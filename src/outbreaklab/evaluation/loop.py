@@ -15,7 +15,7 @@ from outbreaklab.evaluation.contracts import Model
 class Problem(ABC):
     """A dataset with its folds.
 
-    Attributes:
+    Args:
         protocol: How the folds were made, in words.
         headline: The score by which models are ranked.
         overlap: How many neighbouring folds score the same observations.
@@ -60,7 +60,7 @@ class Problem(ABC):
 class Outcome:
     """One model's results.
 
-    Attributes:
+    Args:
         models: The model that predicted each fold, for the first seed.
     """
 

@@ -23,7 +23,7 @@ from outbreaklab.options import Names, options
 class Hub(PanelSource):
     """A hub's target data and calendar.
 
-    Attributes:
+    Args:
         signals: Other targets of the hub to use as inputs; by default all that have data.
         horizon_offset: Days from a round date to horizon 0, if the hub's files do not show it.
     """
@@ -66,7 +66,7 @@ class Hub(PanelSource):
 class PublishedHub(Hub, Published):
     """A hub on GitHub, of which only the files that are needed are fetched.
 
-    Attributes:
+    Args:
         path: The hub's folder within a mirror.
         revision: A commit. Forecasts use `branch` instead, and fetch it afresh.
         checksums: SHA-256 by file name, which hold for `revision`.

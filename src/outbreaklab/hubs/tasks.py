@@ -17,7 +17,7 @@ CALENDARS = {calendar.unit: calendar for calendar in (DAILY, WEEKLY)}
 class Tasks:
     """What may be submitted for a step-ahead target with quantiles.
 
-    Attributes:
+    Args:
         deadlines: The day on which submissions are due, by round date.
         locations: Empty where the hub does not ask by location.
     """

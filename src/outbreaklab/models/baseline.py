@@ -17,7 +17,7 @@ _SERIES_PER_CHUNK = 256
 class Baseline(Forecaster):
     """The last value, spread by sums of past one-step changes taken in both directions.
 
-    Attributes:
+    Args:
         window: How many recent changes to draw from; all by default.
 
     Example:

@@ -30,9 +30,11 @@ def outcomes(panel: Panel, times: np.ndarray, steps: int) -> np.ndarray:
 
 @options
 class PointForecaster(FitsTogether, Forecaster):
-    """Subclasses give `points`, and `learn` if they have anything to learn.
+    """A method that gives one number, with quantiles from its own past errors.
 
-    Attributes:
+    Subclasses give `points`, and `learn` if they have anything to learn.
+
+    Args:
         error_origins: How many recent origins supply errors; by default a year of weeks or
             eight weeks of days, but at most half of the history.
     """

@@ -30,7 +30,7 @@ class PooledForecaster(FitsTogether, Forecaster):
 
     Subclasses give `learn` and `infer`.
 
-    Attributes:
+    Args:
         window: Recent steps among the inputs; by default 8 weeks or 14 days.
         min_history: Values that a series needs to be forecast by this model.
         seasonal: Whether the time of year is an input; by default, given five years of history.

@@ -23,7 +23,7 @@ _FEWEST_VALUES = 8
 class Chronos(Forecaster):
     """Forecasts fourth roots, with up to 64 series seen together.
 
-    Attributes:
+    Args:
         weights: A model on the Hugging Face Hub, or a folder that holds one.
         context: How many recent steps it reads.
     """

@@ -28,7 +28,7 @@ _FEWEST_ROWS = 6
 class Examples:
     """Windows from the oldest to the newest, and the changes that followed them at one step.
 
-    Attributes:
+    Args:
         gap: So many rows before any window have targets that were not yet known at its date.
     """
 
@@ -61,7 +61,7 @@ def examples_by_step(panel: Panel, features: Features, most: int) -> list[Exampl
 class StepRegression(PointForecaster):
     """One scikit-learn regressor for each step ahead, on the windows of all series.
 
-    Attributes:
+    Args:
         inputs: The windows and context that the networks get, or the window statistics.
     """
 
@@ -117,7 +117,13 @@ class StepRegression(PointForecaster):
 
 @options
 class Regression(StepRegression):
-    """Any regressor, fitted afresh for each step ahead."""
+    """Any scikit-learn regressor, fitted afresh for each step ahead.
+
+    Example:
+        >>> from sklearn.linear_model import Ridge
+        >>> Regression(estimator=Ridge(alpha=3), window=4).estimator
+        Ridge(alpha=3)
+    """
 
     estimator: Any
 

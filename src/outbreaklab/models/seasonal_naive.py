@@ -11,8 +11,14 @@ from outbreaklab.transforms.scaling import fill_forward
 
 @options
 class SeasonalNaive(PointForecaster):
-    """Attributes:
-    period: In steps; by default 7 days, 52 weeks or 12 months.
+    """Repeats the value of one period ago.
+
+    Args:
+        period: In steps; by default 7 days, 52 weeks or 12 months.
+
+    Example:
+        >>> SeasonalNaive(period=7).period
+        7
     """
 
     period: PositiveInt | None = None

@@ -71,7 +71,7 @@ class Entry:
 class PaperChecks:
     """The figures in which papers report networks.
 
-    Attributes:
+    Args:
         entries: Probabilities to read from the networks of the last fold.
     """
 

@@ -22,7 +22,7 @@ _WEEKS_AT_ONSET = 2
 class VariantGain:
     """Compares the model with every other one, early in each part's variant.
 
-    Attributes:
+    Args:
         early_weeks: The headline counts origins with up to this many weeks of data.
         weeks: The weeks of data at which the gain is plotted.
     """

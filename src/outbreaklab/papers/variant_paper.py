@@ -11,9 +11,11 @@ from outbreaklab.scoring.summary import summarise
 
 @options
 class PaperGain:
-    """Attributes:
-    published: For each part, the published MAE with and without transfer.
-    scratch: The rival that is trained once from scratch, as the paper's comparison was.
+    """The gain from transfer, as published and as measured.
+
+    Args:
+        published: For each part, the published MAE with and without transfer.
+        scratch: The rival that is trained once from scratch, as the paper's comparison was.
     """
 
     published: dict[str, tuple[float, float]]

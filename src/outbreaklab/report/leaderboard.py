@@ -24,11 +24,13 @@ _GROUPINGS = ("horizon", "location", "season", "column")
 
 @dataclass(frozen=True)
 class Contest:
-    """Attributes:
-    tables: `leaderboard`, `folds`, `scores_by_*` and, for classes, `calibration`.
-    ranking: The leaderboard with intervals, for people.
-    left_out: How many tasks some model lacks.
-    points: The leader's predictions; none where they describe people.
+    """One leaderboard of the report.
+
+    Args:
+        tables: `leaderboard`, `folds`, `scores_by_*` and, for classes, `calibration`.
+        ranking: The leaderboard with intervals, for people.
+        left_out: How many tasks some model lacks.
+        points: The leader's predictions; none where they describe people.
     """
 
     runs: list[Folder]

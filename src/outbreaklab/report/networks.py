@@ -26,7 +26,7 @@ def _layers(graph: nx.DiGraph) -> dict[str, tuple[float, float]]:
                 key=lambda n: np.mean([places[m][0] for m in (n, *nx.all_neighbors(graph, n))])
             )
             # Rows are staggered, so that an arrow that skips one does not run through its nodes.
-            shift = 0.5 + 0.25 * (-1) ** depth * bool(depth)
+            shift = 0.5 + 0.25 * (-1) ** depth if depth else 0.5
             places |= {node: ((n + shift) / len(row), -depth) for n, node in enumerate(row)}
     return places
 

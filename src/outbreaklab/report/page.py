@@ -146,8 +146,8 @@ def _pictures(contest: Contest) -> list[Picture]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         if tables["folds"]["fold"].nunique() > 1 or forecasts:
-            title = f"{label} by fold"
-            title += ", by horizon, coverage, and the leader's medians" * forecasts
+            more = ", by horizon, coverage, and the leader's medians" if forecasts else ""
+            title = f"{label} by fold{more}"
             plot_scores(tables, contest.points, score, title, folder / "by_fold.png")
         for key in ("location", "column"):
             if (table := tables.get(f"scores_by_{key}")) is not None and len(contest.ranking) > 1:

@@ -43,7 +43,7 @@ def plot_scores(
     """
     folds, forecasts = tables["folds"], "scores_by_horizon" in tables
     scatter = len(own) > 0 and "accuracy" not in own
-    panels = 1 + scatter + 2 * forecasts
+    panels = (3 if forecasts else 1) + (1 if scatter else 0)
     with figure(path, title, panels, columns=2, size=(5, 3.2)) as axes:
         _lines(axes[0], folds, "reference_date" if forecasts else "fold", score)
         axes[0].legend(fontsize=8)

@@ -29,9 +29,11 @@ _NO_ALL_CLEAR = "This cannot rule out an illness. If you feel unwell or get wors
 
 @options
 class Question:
-    """Attributes:
-    given: What is known, by column. All other columns are summed out.
-    symptoms: What to tick on the checklist.
+    """The options of `query`.
+
+    Args:
+        given: What is known, by column. All other columns are summed out.
+        symptoms: What to tick on the checklist.
     """
 
     target: str | None = None

@@ -107,7 +107,7 @@ _PLANNED = {
 class Record:
     """What `run.json` says beyond the config. `folder` is where to put further files.
 
-    Attributes:
+    Args:
         id: Folders with the same id are logged as one run.
         headline: The score that is logged for every model's folds.
         private: Files that stay in the folder, beyond those that `core.privacy` keeps there.

@@ -10,15 +10,17 @@ if TYPE_CHECKING:
 
 @dataclass(kw_only=True)
 class Result:
-    """Attributes:
-    out: The folder that was written.
-    table: The main table, as the terminal shows it.
-    tables: Every table in `out`, by file name without its suffix.
-    metrics: The content of `metrics.json`.
-    findings: Sentences that go with the main table.
-    notes: What was skipped, repaired or assumed.
-    run_id: The MLflow run, if one was logged.
-    failed: Whether the command found faults, and so exits non-zero.
+    """What a command returns.
+
+    Args:
+        out: The folder that was written.
+        table: The main table, as the terminal shows it.
+        tables: Every table in `out`, by file name without its suffix.
+        metrics: The content of `metrics.json`.
+        findings: Sentences that go with the main table.
+        notes: What was skipped, repaired or assumed.
+        run_id: The MLflow run, if one was logged.
+        failed: Whether the command found faults, and so exits non-zero.
     """
 
     title: str = ""

@@ -23,7 +23,7 @@ Space = dict[str, BaseDistribution]
 class Swarm:
     """The agents between two generations. Lower fitness is better.
 
-    Attributes:
+    Args:
         own_best: Each agent's best position so far, and `own_fitness` the fitness there.
         order: The agents in the order in which their candidates are evaluated.
     """

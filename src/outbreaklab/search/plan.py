@@ -11,9 +11,11 @@ from outbreaklab.search.settings import Methods
 
 @options
 class Suite:
-    """Attributes:
-    gp_evaluations: GP is slow, so it stops here, and all methods are also compared here.
-    without: Methods that sit this suite out.
+    """A set of problems on which search methods are compared.
+
+    Args:
+        gp_evaluations: GP is slow, so it stops here, and all methods are also compared here.
+        without: Methods that sit this suite out.
     """
 
     evaluations: PositiveInt = 40
@@ -51,8 +53,10 @@ def _small_models() -> dict[str, Any]:
 
 @options
 class Models(Suite):
-    """Attributes:
-    models: Names, or labels with changed options, as in `rivals`. A changed option is not searched.
+    """Models whose options the methods tune.
+
+    Args:
+        models: Names, or labels with changed options, as in `rivals`. A changed option is not searched.
     """
 
     models: Any = field(default_factory=_small_models)

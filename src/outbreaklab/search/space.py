@@ -29,9 +29,11 @@ def _label(choice: Any) -> Any:
 
 @dataclass(frozen=True)
 class Dimension:
-    """Attributes:
-    examples: The choices, or the ends and the middle of the range.
-    when: For other options, the values with which this one applies.
+    """One option that is searched.
+
+    Args:
+        examples: The choices, or the ends and the middle of the range.
+        when: For other options, the values with which this one applies.
     """
 
     distribution: BaseDistribution
@@ -64,9 +66,11 @@ class Dimension:
 
 @dataclass(frozen=True)
 class Space:
-    """Attributes:
-    dimensions: By option name, each after those on which it depends.
-    model: The model's options, which stand wherever nothing is searched.
+    """All the options that a search varies.
+
+    Args:
+        dimensions: By option name, each after those on which it depends.
+        model: The model's options, which stand wherever nothing is searched.
     """
 
     dimensions: dict[str, Dimension]

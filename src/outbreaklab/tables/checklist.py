@@ -16,8 +16,10 @@ def warning(signs: Iterable[str]) -> str:
 
 @options
 class Level:
-    """Attributes:
-    adds: The symptoms that it requires beyond those of the level before.
+    """One group of the checklist.
+
+    Args:
+        adds: The symptoms that it requires beyond those of the level before.
     """
 
     name: str
@@ -26,9 +28,11 @@ class Level:
 
 @dataclass(frozen=True)
 class Verdict:
-    """Attributes:
-    group: None for no match.
-    matched: Whether the group's symptoms are all there, or a warning sign alone led to it.
+    """What the checklist makes of some symptoms.
+
+    Args:
+        group: None for no match.
+        matched: Whether the group's symptoms are all there, or a warning sign alone led to it.
     """
 
     group: int | None
@@ -40,7 +44,7 @@ class Verdict:
 class Checklist:
     """The highest level, counted from 1, whose symptoms are all ticked.
 
-    Attributes:
+    Args:
         symptoms: The label of each symptom on offer.
     """
 

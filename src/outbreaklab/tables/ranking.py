@@ -113,8 +113,7 @@ class Ranker:
 
     def _ranks(self, scores: np.ndarray) -> np.ndarray:
         signed = scores.round(12) * (1 if self.best == "lowest" else -1)
-        _, places, ties = np.unique(signed, return_inverse=True, return_counts=True)
-        return (ties.cumsum() - ties + 1).astype(np.int32)[places]
+        return pd.Series(signed).rank(method="min").to_numpy(np.int32)
 
 
 def _worst_on_everything(values: np.ndarray, types: np.ndarray) -> np.ndarray:

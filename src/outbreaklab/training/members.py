@@ -68,8 +68,10 @@ class Member:
 
 @dataclass(frozen=True)
 class Trained:
-    """Attributes:
-    history: A row of (step, train loss, validation loss) for each check.
+    """One member after training.
+
+    Args:
+        history: A row of (step, train loss, validation loss) for each check.
     """
 
     weights: dict[str, np.ndarray]

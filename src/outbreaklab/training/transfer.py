@@ -20,7 +20,7 @@ M = TypeVar("M", bound=Model)
 class Transfer(Storable):
     """The `transfer` config group, without its donors. Options: docs/models.md.
 
-    Attributes:
+    Args:
         pool: Add the donors' rows to the dataset's own, with no phase of their own.
         control: Train through the same phases, but on the dataset's own rows only.
     """
@@ -65,7 +65,7 @@ class Transfer(Storable):
 class Rows:
     """Training examples.
 
-    Attributes:
+    Args:
         targets: Shape (rows, outputs), NaN where not observed.
         blocks: Rows with the same number are held out for validation together.
     """

@@ -47,7 +47,7 @@ class Windows:
 class Features(Storable):
     """A recipe for inputs. They start with `window` steps of each channel, oldest step first.
 
-    Attributes:
+    Args:
         seasonal: Whether the time of year is an input.
         daily: Whether the series is taken apart into a seven-day mean and a weekday pattern.
         short_history: Whether the dataset is short, so that donors are cut into pieces as short.

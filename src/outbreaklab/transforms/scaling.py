@@ -8,9 +8,11 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Roots:
-    """Attributes:
-    offset: Half of each series' smallest positive value, which softens the step from zero.
-    top: The root of each series' largest value.
+    """Each series' way to the fourth-root scale and back.
+
+    Args:
+        offset: Half of each series' smallest positive value, which softens the step from zero.
+        top: The root of each series' largest value.
     """
 
     offset: np.ndarray

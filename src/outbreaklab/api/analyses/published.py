@@ -15,7 +15,7 @@ from outbreaklab.scoring.summary import compare
 class Breakdown:
     """Writes a table of `scores` for each model and each group of `by`, beside the baseline's.
 
-    Attributes:
+    Args:
         by: Columns of the task scores, or `period` for before and from `split`.
         published: The paper's figures, nested by model and then by each of `by`, with a list for
             horizons from 1. Each figure is a number, or a mapping of scores.

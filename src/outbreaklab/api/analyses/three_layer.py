@@ -20,7 +20,7 @@ from outbreaklab.scoring.summary import compare
 class RiskLevels:
     """`risk_levels.csv`: the classifier form beside the persistence of levels.
 
-    Attributes:
+    Args:
         thresholds: Where each level but the lowest begins.
         per: Thresholds are per this many people; null for the data's own unit.
         ahead: Steps after the newest value.

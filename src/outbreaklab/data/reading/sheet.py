@@ -24,7 +24,7 @@ def _likeness(label: str) -> str:
 class Sheet:
     """Cells under their headers, indexed by the row numbers that an editor shows.
 
-    Attributes:
+    Args:
         separator: The field separator, or "" where the format has none.
         notes: What was skipped or reinterpreted while reading.
     """

@@ -43,7 +43,7 @@ class Source(ABC):
 class PanelSource(Source):
     """A source of series, which can be narrowed to some locations and dates.
 
-    Attributes:
+    Args:
         until: The day as of which the data is taken, so that results do not move with new data.
         totals: Locations that add up the others, which by default are forecast but not scored.
     """
@@ -130,7 +130,7 @@ def _without_negatives(panel: Panel) -> Panel:
 class FileOptions:
     """How to read a user's file.
 
-    Attributes:
+    Args:
         filter: Keeps the rows whose column has the given value, or one of the given values.
     """
 

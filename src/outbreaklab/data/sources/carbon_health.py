@@ -59,9 +59,11 @@ _WEEKS = {
 
 @options
 class CarbonHealth(RecordSource, Published):
-    """Attributes:
-    cohort: Each is part of the one before: `all` records, those with all 11 `symptoms` known,
-        those also `examined` in full, and those of them who tested `positive`.
+    """Outpatients' symptoms and COVID-19 test results.
+
+    Args:
+        cohort: Each is part of the one before: `all` records, those with all 11 `symptoms` known,
+            those also `examined` in full, and those of them who tested `positive`.
     """
 
     folder = "carbonhealth"

@@ -31,7 +31,13 @@ _LAYOUT = (
 
 @options
 class CsvSource(PanelSource, FileOptions):
-    """A long table with one row per location and date. Options: docs/your-data.md."""
+    """A long table with one row per location and date. Options: docs/your-data.md.
+
+    Example:
+        >>> rows = pd.DataFrame({"Week": ["2024-01-06", "2024-01-13"], "Cases": ["1,200", "980"]})
+        >>> CsvSource(path="", date="week", target="cases", decimal="point").parse(Sheet("rows", rows)).values
+        array([[1200.,  980.]])
+    """
 
     name: str = "csv"
     date: str = "date"

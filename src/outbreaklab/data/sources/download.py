@@ -30,7 +30,7 @@ class Unavailable(UserError):
 class Published(ABC):
     """A source that can be downloaded.
 
-    Attributes:
+    Args:
         url: The publisher's address for the files. Change it to use a mirror of your own.
     """
 
@@ -102,7 +102,7 @@ class Published(ABC):
 class PublishedFile(Published):
     """One published file.
 
-    Attributes:
+    Args:
         path: Its place within a mirror, where any suffix may follow the name's stem, as in
             `data_2024.csv.gz` for `data.csv`. Of several, the last by name is read.
         newest_url: Where the publisher keeps updating the file, which forecasts fetch afresh.

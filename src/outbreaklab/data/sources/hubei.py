@@ -38,9 +38,11 @@ _RUNNING_TOTALS = ("total_cases", "total_deaths", "total_discharges", "total_tra
 
 @options
 class Hubei(PanelSource):
-    """Attributes:
-    variables: `ten` for 59 days, or `six` for 102.
-    cumulative: Whether running totals are forecast by adding up daily forecasts.
+    """Cases, deaths, discharges and more, by day.
+
+    Args:
+        variables: `ten` for 59 days, or `six` for 102.
+        cumulative: Whether running totals are forecast by adding up daily forecasts.
     """
 
     name: str = "hubei"

@@ -29,7 +29,7 @@ _DELAY = 6
 class Ilinet(PanelSource, Published):
     """The weekly percentage of visits for ILI: nation, HHS regions and states, 1997 to 2023.
 
-    Attributes:
+    Args:
         pandemics: Whether to keep the 2009 and COVID-19 pandemics, when care-seeking was unusual.
         floor: The share of each series' lowest value of the past year to subtract. That floor is
             illness from other causes, so taking it off makes ILI resemble one pathogen.

@@ -19,8 +19,10 @@ _COUNTRY, _PROVINCE = "Country/Region", "Province/State"
 
 @options
 class Jhu(PanelSource):
-    """Attributes:
-    difference: Give each day's new count, and not the running total that is published.
+    """Daily cases or deaths by country.
+
+    Args:
+        difference: Give each day's new count, and not the running total that is published.
     """
 
     name: str = "jhu"

@@ -92,7 +92,7 @@ def _whole_records(file: BinaryIO) -> bytes:
 def _read_as(path: Path, piece: Path, offset: int, read: Reader) -> Sheet:
     def placed(message: str) -> str:
         return message.replace(
-            str(piece), str(path) + f" (add {offset:,} to row numbers)" * bool(offset)
+            str(piece), f"{path} (add {offset:,} to row numbers)" if offset else str(path)
         )
 
     try:

@@ -55,7 +55,7 @@ class Tally:
 class RecordSource(Source):
     """Records with a target of classes. Options: docs/symptom-networks.md.
 
-    Attributes:
+    Args:
         complete: Columns that a record must have filled in to be kept.
         rule: Derives the column `symptom_group`, which is then the default target.
         counted: Whether to keep only the distinct rows and their counts.

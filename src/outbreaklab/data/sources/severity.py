@@ -49,8 +49,10 @@ def require_safe(at_least: Mapping[str, int], mildest: int) -> None:
 
 @options
 class Condition:
-    """Attributes:
-    recorded: Columns that must hold some value.
+    """One line of a rule.
+
+    Args:
+        recorded: Columns that must hold some value.
     """
 
     group: int
@@ -63,7 +65,7 @@ class Condition:
 class Rule:
     """The first condition that a record meets gives its group.
 
-    Attributes:
+    Args:
         at_least: For each warning sign, the mildest group that a record with it can get.
         unsafe: Allows a rule that ignores warning signs, to reproduce a paper.
     """

@@ -22,7 +22,7 @@ _REPORTS = 3
 class Simulated(PanelSource):
     """Waves of an SIRS model in which each new variant partly escapes immunity.
 
-    Attributes:
+    Args:
         worlds: Independent epidemics, each with `regions` regions and its own disease.
         length: Number of weeks or days, which end on `last_date`.
         revisions: Whether each value is first reported too low and then revised twice.

@@ -21,12 +21,14 @@ _FEWEST_COUNTRIES = 10
 
 @options
 class VariantTable(Source, VariantReports):
-    """Attributes:
-    order: The variants, earliest first.
-    variant: Keep only this one, as a table to predict `new_cases` from.
-    as_published: Build it as Salehi Amiri et al. did: a week counts once for every report row
-        that names the variant, even with no detections. Otherwise only the weeks in which the
-        variant was dominant count, as weekly means per 100,000 people.
+    """Countries' indicators during each variant.
+
+    Args:
+        order: The variants, earliest first.
+        variant: Keep only this one, as a table to predict `new_cases` from.
+        as_published: Build it as Salehi Amiri et al. did: a week counts once for every report row
+            that names the variant, even with no detections. Otherwise only the weeks in which the
+            variant was dominant count, as weekly means per 100,000 people.
     """
 
     indicators: Path | PublishedFile

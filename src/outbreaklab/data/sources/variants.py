@@ -24,7 +24,7 @@ OWN_SIGNALS = ("share", "all_cases")
 class VariantSeries(PanelSource, VariantReports):
     """A series for each country and variant, which enters the panel on the day of its onset.
 
-    Attributes:
+    Args:
         variant: The variants to keep; all that have an onset by default.
         lead_weeks: How many weeks before its onset a series then reaches back.
     """
@@ -85,7 +85,7 @@ class VariantShares(VariantSeries):
 class VariantCases(VariantSeries):
     """Each variant's share times the week's cases.
 
-    Attributes:
+    Args:
         signals: `share`, `all_cases`, or columns of `indicators`.
     """
 

@@ -31,7 +31,7 @@ _FADED_WEEKS = 4
 class VariantReports:
     """Counts of sequenced samples by country, week and lineage.
 
-    Attributes:
+    Args:
         lineages: For each variant, the Pango lineages whose descendants belong to it. The
             longest match wins.
         unknown: Labels of samples that were never typed, which count for no variant.

@@ -81,7 +81,8 @@ def fit_on_grid(values: np.ndarray, days: np.ndarray, ends: np.ndarray) -> Curve
     decay, period = (axis.ravel() for axis in np.meshgrid(_DECAYS, _PERIODS))
     t = (days - days[0])[:, None]
     angle = 2 * np.pi * t / period
-    waves = [np.exp(decay * t) * wave for wave in (1, np.cos(angle), np.sin(angle))]
+    envelope = np.exp(decay * t)
+    waves = [envelope * wave for wave in (1, np.cos(angle), np.sin(angle))]
     basis = np.stack(waves, axis=1)
     products = np.stack([waves[i] * waves[j] for i in range(3) for j in range(i, 3)], axis=1)
     found, size = [], max(1, _DAYS_PER_CHUNK // (np.ptp(ends) + 1))
@@ -100,7 +101,15 @@ def fit_on_grid(values: np.ndarray, days: np.ndarray, ends: np.ndarray) -> Curve
 
 
 def _solve(gram: np.ndarray, moments: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The free solution gives the phase and the floor; the scale is refitted once that is bounded."""
+    """The free solution gives the phase and the floor; the scale is refitted once that is bounded.
+
+    The model is y = constant * o + cosine * c + sine * s, where o is the envelope exp(decay * t), and
+    c and s are o times the period's cosine and sine. `gram` holds the sums of the products of o, c
+    and s, and `moments` those of y with each. Eliminating the constant from the normal equations
+    leaves [[a, b], [b, c]] (cosine, sine) = (u, v), which Cramer's rule solves. As sin(x)^2 is
+    (1 - cos(2x)) / 2, the bounded curve is k * o + p * c + q * s, and its scale is the least-squares
+    match / norm. Returns the drop in squared error, the scale, the angle and the floor.
+    """
     oo, oc, os, cc, cs, ss = gram
     yo, yc, ys = moments
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -25,7 +25,7 @@ _FEWEST_FORECASTS = 20
 class Hybrid(PointForecaster):
     """Until a series is long enough for a wave curve, this is the trend alone.
 
-    Attributes:
+    Args:
         memory: How many recent origins decide the weights.
     """
 

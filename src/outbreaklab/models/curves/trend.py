@@ -43,9 +43,15 @@ def trend(values: np.ndarray, times: np.ndarray, window: int, ahead: np.ndarray)
 
 @options
 class STF(PointForecaster):
-    """Attributes:
-    window: By default 14 days or 4 weeks.
-    repair: Whether batches and dumps in daily counts are repaired first.
+    """A straight line through each series' last values.
+
+    Args:
+        window: By default 14 days or 4 weeks.
+        repair: Whether batches and dumps in daily counts are repaired first.
+
+    Example:
+        >>> STF(window=7).window
+        7
     """
 
     window: Window | None = None

@@ -28,8 +28,14 @@ RECONSTRUCTION = (
 
 @options
 class LTF(PointForecaster):
-    """Attributes:
-    segments: The days on which new variants start. Each counts only from that day on.
+    """A periodic wave that fades or grows, fitted to each series.
+
+    Args:
+        segments: The days on which new variants start. Each counts only from that day on.
+
+    Example:
+        >>> LTF(segments=["2021-06-01"]).segments
+        (datetime.date(2021, 6, 1),)
     """
 
     segments: tuple[dt.date, ...] = ()

@@ -1,5 +1,6 @@
 """Choosing features with any sampler, judged by nearest neighbours on forward-chained folds."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -22,7 +23,7 @@ def forward_folds(rows: int, folds: int, gap: int = 0) -> list[Fold]:
     edges = np.linspace(0, rows, min(folds + 1, rows) + 1).astype(int).tolist()
     # In a short history the gap gives way, so that half of the earlier rows remain.
     return [
-        (slice(0, max(start - gap, -(-start // 2))), slice(start, stop))
+        (slice(0, max(start - gap, math.ceil(start / 2))), slice(start, stop))
         for start, stop in pairwise(edges[1:])
     ]
 
@@ -45,7 +46,7 @@ def kept_features(position: Sequence[float], size: int | None) -> np.ndarray:
 class Selection:
     """The fitness of feature sets.
 
-    Attributes:
+    Args:
         targets: Shape (rows, outputs).
         naive: The prediction that errors are measured against, shape (outputs,).
         size: How many features to keep; None leaves that to the search.

@@ -11,8 +11,10 @@ from outbreaklab.core.table import number_rows
 
 @dataclass(frozen=True)
 class Counts:
-    """Attributes:
-    rows: State numbers of shape (nodes, distinct rows), where `sizes[node]` means unknown.
+    """A table's distinct rows, with how often each occurs.
+
+    Args:
+        rows: State numbers of shape (nodes, distinct rows), where `sizes[node]` means unknown.
     """
 
     rows: np.ndarray

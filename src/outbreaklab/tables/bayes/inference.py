@@ -39,7 +39,7 @@ def posterior(
     for (hidden, relevant), members in alike.items():
         order, widest = _elimination_order([families[n] for n in relevant], hidden, node, sizes)
         chosen = np.flatnonzero(np.isin(patterns, members))
-        for chunk in np.array_split(chosen, -(-len(chosen) // (_LARGEST_FACTOR // widest))):
+        for chunk in np.array_split(chosen, math.ceil(len(chosen) / (_LARGEST_FACTOR // widest))):
             factors = [_sliced(families[n], logs[n], rows[:, chunk], hidden) for n in relevant]
             result[chunk] = _eliminate(factors, order)
     return result

@@ -38,7 +38,7 @@ _MOST_PARENTS_TO_SHARE = 3
 class BayesianNetwork(FitsTogether, JointModel):
     """Options: docs/symptom-networks.md.
 
-    Attributes:
+    Args:
         parents: For `structure="fixed"`, each column's parents.
         prior: The BDeu prior's equivalent sample size.
         neural: Learns the tables; without it they are counted.

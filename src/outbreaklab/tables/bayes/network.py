@@ -20,7 +20,7 @@ from outbreaklab.tables.bayes.states import States
 class Network(Storable):
     """The last node is the target.
 
-    Attributes:
+    Args:
         tables: For each node, P(node | parents), with the axes of its family.
         spreads: The standard deviation of each entry of `tables`.
         seen: For each node, which states of its family, and then of the target, any record had.

@@ -16,8 +16,10 @@ _SMALLEST_BIN_SHARE = 0.05
 
 @dataclass(frozen=True)
 class States(Storable):
-    """Attributes:
-    cuts: For a numeric column, the upper ends of all bins but the last.
+    """The values that a node can take.
+
+    Args:
+        cuts: For a numeric column, the upper ends of all bins but the last.
     """
 
     names: tuple[str, ...]
@@ -32,7 +34,7 @@ class States(Storable):
             values = column.to_numpy(float)
             return np.where(np.isnan(values), len(self), np.searchsorted(self.cuts, values))
         codes, labels = pd.factorize(column)
-        unseen = len(self) - (self.names[-1] == OTHER)
+        unseen = len(self) - 1 if self.names[-1] == OTHER else len(self)
         numbers = [unseen if (n := self.number_of(str(label))) is None else n for label in labels]
         return np.array([*numbers, len(self)])[codes]
 
