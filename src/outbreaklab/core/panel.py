@@ -52,6 +52,26 @@ class Releases(Storable):
         return cube
 
 
+@dataclass(frozen=True, eq=False)
+class Covariates(Storable):
+    """Values that are known in advance, such as holidays. `rows` has `location`, `date` and `names`."""
+
+    names: tuple[str, ...]
+    rows: pd.DataFrame
+
+    def at(self, panel: "Panel", steps: int) -> np.ndarray:
+        """Shape (series, dates + steps, names), for the panel's dates and `steps` more; NaN if unknown."""
+        places, distinct = pd.factorize(panel.series["location"])
+        cube = np.full((len(distinct), len(panel.dates) + steps, len(self.names)), np.nan)
+        place, time = (
+            distinct.get_indexer(self.rows["location"]),
+            panel.time_of(self.rows["date"].to_numpy()),
+        )
+        inside = (place >= 0) & (time >= 0) & (time < cube.shape[1])
+        cube[place[inside], time[inside]] = self.rows[list(self.names)].to_numpy(float)[inside]
+        return cube[places]
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Panel(Storable):
     """Series on one calendar, with the history of their revisions. Missing values are NaN.
@@ -65,6 +85,8 @@ class Panel(Storable):
         ceiling: The highest value that a target can take.
         censored: Shape (series, dates): suppressed counts, which are imputed and never scored.
         corrections: The negative values that were read as missing.
+        future: Covariates known in advance, which every origin sees whole.
+        sums: For each location that is a sum, the locations that add up to it. Those are no sums.
         confirmed: Whether the newest values are to be taken as reported, however unlikely.
         layout: The options of `data=csv` that read further rows laid out like the user's file.
         notes: What a reader of the results should know about the data.
@@ -89,6 +111,8 @@ class Panel(Storable):
     censored: np.ndarray | None = None
     corrections: pd.DataFrame | None = None
     rounds: Rounds | None = None
+    future: Covariates | None = None
+    sums: dict[str, tuple[str, ...]] | None = None
     confirmed: bool = False
     layout: dict[str, Any] | None = None
     notes: tuple[str, ...] = ()
@@ -123,6 +147,10 @@ class Panel(Storable):
     def last_time(self) -> np.ndarray:
         """The index of each series' newest value."""
         return self._last_time
+
+    def are_counts(self) -> np.ndarray:
+        """A mask of the series whose values are all whole numbers."""
+        return (np.nan_to_num(self.values) % 1 == 0).all(axis=1)
 
     def last_value(self) -> np.ndarray:
         return self.values[np.arange(len(self)), self.last_time()]
@@ -256,12 +284,12 @@ class Panel(Storable):
 
     def fingerprint(self) -> str:
         """A hash of all that results depend on, the same however the file was spelled or sorted."""
-        if self.rounds is None and self.censored is None:
+        if self.rounds is None and self.censored is None and not self.sums:
             return self._fingerprint
         suppressed = () if self.censored is None else np.flatnonzero(self.censored)
         rounds = vars(self.rounds).values() if self.rounds else ()
         parts = (np.asarray(part).tolist() for part in (*rounds, suppressed))
-        return hashlib.sha256(repr([self._fingerprint, *parts]).encode()).hexdigest()
+        return hashlib.sha256(repr([self._fingerprint, self.sums, *parts]).encode()).hexdigest()
 
     def values_fingerprint(self) -> str:
         """`fingerprint` without the rounds and the censoring."""
@@ -276,4 +304,6 @@ class Panel(Storable):
         for part in parts:
             defined = np.nan_to_num(part, nan=-np.inf) if part.dtype.kind == "f" else part
             digest.update(defined.tobytes())
+        if self.future is not None:
+            digest.update(self.future.rows.to_csv(index=False).encode())
         return digest.hexdigest()

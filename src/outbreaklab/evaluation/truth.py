@@ -9,6 +9,7 @@ import pandas as pd
 from outbreaklab.core import Panel
 from outbreaklab.core.forecast import Forecast
 from outbreaklab.data.sources.base import locations_in
+from outbreaklab.data.strata import SEPARATOR, is_total
 from outbreaklab.errors import UserError, listed
 from outbreaklab.options import Names, options
 from outbreaklab.scoring.quantile import score_quantiles
@@ -45,8 +46,7 @@ class Truth:
         if panel.censored is not None:
             self.values[panel.censored] = np.nan
         if scope.exclude_locations:
-            excluded = locations_in(panel, scope.exclude_locations, "score.exclude_locations")
-            self.values[excluded] = np.nan
+            self.values[_excluded(panel, scope.exclude_locations)] = np.nan
         changes = np.abs(np.diff(panel.values, prepend=np.nan))
         with np.errstate(invalid="ignore"):
             self.naive_error = np.nancumsum(changes, axis=1) / np.isfinite(changes).cumsum(axis=1)
@@ -76,6 +76,16 @@ class Truth:
             f"No forecast of {self.panel.name} has an observation to be scored against at horizons "
             f"{listed(self.horizons)}. Check cv.start, cv.end and the score options."
         )
+
+
+def _excluded(panel: Panel, names: tuple[str, ...]) -> np.ndarray:
+    """A name may also be one key of series that have several."""
+    places = panel.series["location"]
+    keys = {part for place in places for part in place.split(SEPARATOR)}
+    locations_in(
+        panel, tuple(name for name in names if name not in keys), "score.exclude_locations"
+    )
+    return np.array([is_total(place, names) for place in places])
 
 
 def seasons(dates: np.ndarray) -> pd.Series:

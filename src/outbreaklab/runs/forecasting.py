@@ -25,9 +25,10 @@ from outbreaklab.hubs.source import Hub
 from outbreaklab.models.baseline import Baseline
 from outbreaklab.runs.experiment import add_repairs, keep_model, provenance
 from outbreaklab.runs.job import Job
+from outbreaklab.runs.metadata import team_of
 from outbreaklab.runs.recording import claiming, recording, tracked
 from outbreaklab.runs.result import Result
-from outbreaklab.runs.submission import submission_name, team_of, write_submission
+from outbreaklab.runs.submission import submission_name, write_submission
 from outbreaklab.tracking.saved_model import SavedForecaster
 
 if TYPE_CHECKING:

@@ -83,15 +83,21 @@ class SavedForecaster(storage.Storable):
             *layout.get("target", ()),
             *series["target"],
             *self.known.signals,
+            *layout.get("future", ()),
             *usual,
         ]
-        places = filter(None, (layout.get("location"), "location"))
+        places = [*layout.get("location", ()), "location"]
         return dict.fromkeys(others, False) | dict.fromkeys(places, _is_text(series["location"]))
 
     def _panel(self, history: pd.DataFrame) -> Panel:
         known, sheet = self.known, Sheet("The input", history.reset_index(drop=True))
         targets, layout = tuple(known.series["target"].unique()), known.layout or {}
-        needed = [layout.get("date"), layout.get("location"), *layout.get("target", ())]
+        needed = [
+            layout.get("date"),
+            *layout.get("location", ()),
+            *layout.get("target", ()),
+            *layout.get("future", ()),
+        ]
         if layout and all(sheet.find(name) for name in needed if name):
             absent = [
                 role for role in ("as_of", "population") if not sheet.find(layout.get(role) or role)
@@ -105,7 +111,7 @@ class SavedForecaster(storage.Storable):
                 "target": names,
                 "frequency": known.calendar.frequency,
             }
-        place = sheet.find(options.get("location") or "location")
+        place = sheet.find(*options.get("location", ()), "location")
         if place and "NA" in set(known.series["location"]):
             # MLflow reads a CSV request with pandas, for which Namibia's code is a missing value.
             sheet.cells[place] = sheet.cells[place].fillna("NA")
@@ -127,6 +133,8 @@ class SavedForecaster(storage.Storable):
             cumulative=known.cumulative,
             ceiling=known.ceiling,
             delay=known.delay,
+            sums=known.sums,
+            future=panel.future or known.future,
         )
 
 

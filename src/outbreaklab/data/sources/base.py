@@ -13,6 +13,7 @@ from outbreaklab.data.reading import Sheet, parse_numbers, read_sheet
 from outbreaklab.data.reading.numbers import Decimal, Numbers
 from outbreaklab.data.reading.sheet import plain
 from outbreaklab.data.sources.download import Published
+from outbreaklab.data.strata import sums_of_totals
 from outbreaklab.errors import UserError, listed
 from outbreaklab.options import Names, options
 from outbreaklab.transforms.changes import Changes
@@ -45,7 +46,7 @@ class PanelSource(Source):
 
     Args:
         until: The day as of which the data is taken, so that results do not move with new data.
-        totals: Locations that add up the others, which by default are forecast but not scored.
+        totals: Locations that add up the others, which are forecast as their sums, and by default not scored.
     """
 
     locations: Names = ()
@@ -77,7 +78,10 @@ class PanelSource(Source):
         panel = panel.between(self.start, self.end, ever=True)
         if not len(panel):
             raise UserError(f"{panel.name} has no values between data.start and data.end.")
-        return _without_negatives(panel)
+        sums = sums_of_totals(panel.series["location"].unique().tolist(), self.totals) | (
+            panel.sums or {}
+        )
+        return _without_negatives(replace(panel, sums=sums or None))
 
 
 def locations_in(panel: Panel, locations: tuple[str, ...], option: str) -> np.ndarray:

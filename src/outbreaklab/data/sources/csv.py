@@ -1,7 +1,7 @@
 """A user's own panel."""
 
 from dataclasses import replace
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -9,12 +9,14 @@ from pydantic import Field, NonNegativeInt, PositiveFloat
 
 from outbreaklab.core import DAILY, WEEKLY, Calendar, Panel
 from outbreaklab.core.calendar import Frequency
+from outbreaklab.core.panel import Covariates
 from outbreaklab.data.assembly import assemble, infer_calendar
 from outbreaklab.data.reading import Sheet, parse_dates
 from outbreaklab.data.reading.wide import date_headers, to_long
 from outbreaklab.data.sources.base import FileOptions, PanelSource, running_totals
+from outbreaklab.data.strata import joined, parents_of, sums_of_parents, with_absent_sums
 from outbreaklab.data.weeks import WeekEnd, to_weeks
-from outbreaklab.errors import UserError
+from outbreaklab.errors import UserError, listed
 from outbreaklab.options import Names, options
 
 SINGLE_LOCATION = "all"
@@ -25,6 +27,7 @@ _LAYOUT = (
     "week_end",
     "aggregate",
     "cumulative",
+    "future",
     "difference",
 )
 
@@ -41,11 +44,13 @@ class CsvSource(PanelSource, FileOptions):
 
     name: str = "csv"
     date: str = "date"
-    location: str | None = None
+    location: Names = ()
+    parent: str | None = None
     target: Annotated[Names, Field(min_length=1)] = ("value",)
     as_of: str | None = None
     population: str | None = None
     signals: Names = ()
+    future: Names = ()
     date_format: str | None = None
     frequency: Frequency | None = None
     week_end: WeekEnd = "saturday"
@@ -57,29 +62,50 @@ class CsvSource(PanelSource, FileOptions):
 
     def read(self) -> Panel:
         names = [
-            self.location or "location",
+            *(self.location or ["location"]),
             self.as_of or "as_of",
             self.population or "population",
         ]
-        return self.parse(self.open([self.date, *self.target, *names, *self.signals]))
+        others = [*self.signals, *self.future, *filter(None, [self.parent])]
+        return self.parse(self.open([self.date, *self.target, *names, *others]))
 
     def parse(self, sheet: Sheet) -> Panel:
-        optional = {"location": self.location, "as_of": self.as_of, "population": self.population}
+        optional = {"as_of": self.as_of, "population": self.population}
+        keys = self.location
         if not sheet.find(self.date) and (dated := date_headers(sheet)) is not None:
             if dated.sum() == len(dated) - 1:
-                optional["location"] = self.location or sheet.cells.columns[~dated][0]
+                keys = keys or (sheet.cells.columns[~dated][0],)
             sheet = to_long(sheet, dated, self.date, self.target[0])
-        columns = {
+        columns: dict[str, Any] = {
             role: sheet.require(name, f"data.{role}") if name else sheet.find(role)
             for role, name in optional.items()
         }
+        columns["location"] = tuple(sheet.require(key, "data.location") for key in keys) or tuple(
+            filter(None, [sheet.find("location")])
+        )
         records = self._records(sheet, columns)
         calendar = self._calendar(sheet.name, records)
+        future = self._known_ahead(sheet, records)
+        sums = sums_of_parents(parents_of(records)) if self.parent else {}
+        records = records.drop(columns="parent", errors="ignore")
         if self.aggregate == "count":
             records = _count_cases(records, calendar)
         elif self.aggregate == "sum":
             records = _sum_strata(records, self.signals)
-        panel = assemble(sheet.name, records, signals=self.signals, calendar=calendar)
+        panel = assemble(
+            sheet.name, with_absent_sums(records, sums), signals=self.signals, calendar=calendar
+        )
+        panel = replace(panel, future=future, sums=sums or None)
+        later = records["date"] > panel.dates[-1]
+        if unused := [
+            name
+            for name in self.signals
+            if name not in self.future and records.loc[later, name].notna().any()
+        ]:
+            panel = panel.noting(
+                f"Rows after the last observation give {listed(unused)}, which is not used. If it is "
+                f"known in advance, set data.future=[{','.join(unused)}]."
+            )
         layout = {name: getattr(self, name) for name in _LAYOUT} | columns
         layout["date"] = sheet.require(self.date)
         if self.aggregate != "count":
@@ -93,6 +119,18 @@ class CsvSource(PanelSource, FileOptions):
             return to_weeks(panel, self.week_end)
         return panel
 
+    def _known_ahead(self, sheet: Sheet, records: pd.DataFrame) -> Covariates | None:
+        if not self.future:
+            return None
+        rows = records[["location", "date"]].iloc[: len(sheet)].astype({"location": str})
+        values = {
+            name: self.numbers(sheet, sheet.require(name, "data.future")).values
+            for name in self.future
+        }
+        return Covariates(
+            self.future, rows.assign(**values).groupby(["location", "date"], as_index=False).mean()
+        )
+
     def _calendar(self, name: str, records: pd.DataFrame) -> Calendar:
         if self.frequency in ("daily", "monthly"):
             return Calendar(self.frequency)
@@ -101,14 +139,17 @@ class CsvSource(PanelSource, FileOptions):
             return WEEKLY if len(np.unique(dates.astype(int) % 7)) == 1 else DAILY
         return infer_calendar(name, dates)
 
-    def _records(self, sheet: Sheet, columns: dict[str, str | None]) -> pd.DataFrame:
+    def _records(self, sheet: Sheet, columns: dict[str, Any]) -> pd.DataFrame:
         date = sheet.require(self.date, "data.date")
         shared = pd.DataFrame(
             {"date": parse_dates(sheet, date, self.date_format)}, index=sheet.cells.index
         )
-        shared["location"] = (
-            _locations(sheet, columns["location"]) if columns["location"] else SINGLE_LOCATION
-        )
+        keys = [_locations(sheet, header) for header in columns["location"]]
+        shared["location"] = joined(keys) if keys else SINGLE_LOCATION
+        if self.parent:
+            parent = sheet.names(sheet.require(self.parent, "data.parent"))
+            # The parent stands for the first key, as a state does for a county, and shares the others.
+            shared["parent"] = np.where(parent == "", "", joined([parent, *keys[1:]]).astype(str))
         if columns["as_of"]:
             shared["as_of"] = self._publication_days(sheet, columns["as_of"])
         if columns["population"]:
