@@ -123,7 +123,8 @@ def options(cls: type[T]) -> type[T]:
         isinstance(own, dataclasses.Field) and "inline" in own.metadata
         for own in vars(cls).values()
     ):
-        setattr(cls, "_group", pydantic.model_validator(mode="before")(classmethod(_group)))  # noqa: B010
+        gather: Any = classmethod(_group)
+        setattr(cls, "_group", pydantic.model_validator(mode="before")(gather))  # noqa: B010
     checked: Any = pydantic.dataclasses.dataclass(cls, kw_only=True, eq=False, config=_RULES)
     declared = {own.name: own for own in dataclasses.fields(checked)}
     for holder, own in declared.items():

@@ -134,11 +134,12 @@ def _follow_move(database: Path, root: str) -> None:
         earlier = connection.execute(query, (_ROOT_TAG, root)).fetchall()
         # If only the database was moved, the artifacts are still where it says.
         for (old,) in earlier if (database.parent / "mlruns").is_dir() else ():
-            for (table, column), spelled in product(_ARTIFACT_COLUMNS.items(), (str, movable)):
+            spellings = [{"old": old, "new": root}, {"old": movable(old), "new": movable(root)}]
+            for (table, column), spelled in product(_ARTIFACT_COLUMNS.items(), spellings):
                 connection.execute(
                     f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
                     f"WHERE substr({column}, 1, length(:old)) = :old",
-                    {"old": spelled(old), "new": spelled(root)},
+                    spelled,
                 )
             connection.execute(
                 "UPDATE experiment_tags SET value = ? WHERE key = ? AND value = ?",
