@@ -20,6 +20,7 @@ from outbreaklab.config.groups import (
     show_info,
 )
 from outbreaklab.config.overrides import Override, is_config_file, literal
+from outbreaklab.core.migrations import upgraded_config
 from outbreaklab.errors import UserError, listed
 
 _INCLUDED_FOLDERS = ("files", "lineages", "rank")
@@ -40,6 +41,7 @@ def compose(words: Sequence[str] = (), **defaults: str) -> Config:
     if "defaults" in saved:
         with composing_from(Path(files[0]).name, Path(files[0]).parent):
             return compose([word for word in words if word not in files], **defaults)
+    saved = upgraded_config(saved) if "command" in saved else saved
     overrides = [_with_known_spelling(Override.parse(word)) for word in words if word not in files]
     groups = [override for override in overrides if _selects_group(override)]
     chosen = {override.key for override in groups}

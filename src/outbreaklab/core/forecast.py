@@ -1,7 +1,8 @@
 """Quantile forecasts as one row per task, and the hubs' long table."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -21,6 +22,7 @@ class Forecast:
         tasks: A row for each forecast, with the columns of `TASK_KEYS`.
         quantiles: Shape (tasks, levels).
         changes: The input values that the model did not take as they were reported.
+        draws: What makes `samples`: a function of their number and a seed for each origin.
 
     Example:
         >>> made = Forecast(pd.DataFrame({"horizon": [1]}), np.array([[8.0, 10.0, 13.0]]), (0.1, 0.5, 0.9))
@@ -32,6 +34,7 @@ class Forecast:
     quantiles: np.ndarray
     levels: tuple[float, ...]
     changes: pd.DataFrame | None = None
+    draws: tuple[Callable[[int, int], np.ndarray], ...] = ()
 
     def __len__(self) -> int:
         return len(self.tasks)
@@ -41,7 +44,10 @@ class Forecast:
         tasks = pd.concat([part.tasks for part in parts], ignore_index=True)
         changed = [part.changes for part in parts if part.changes is not None]
         quantiles = np.concatenate([part.quantiles for part in parts])
-        return cls(tasks, quantiles, parts[0].levels, pd.concat(changed) if changed else None)
+        draws = tuple(draw for part in parts for draw in part.draws)
+        return cls(
+            tasks, quantiles, parts[0].levels, pd.concat(changed) if changed else None, draws
+        )
 
     @classmethod
     def from_long(
@@ -74,10 +80,18 @@ class Forecast:
             value=self.quantiles.ravel(),
         )
 
+    def samples(self, count: int, seed: int = 0) -> np.ndarray:
+        """Shape (tasks, count). A column is one joint path through an origin's dates and series."""
+        return np.concatenate([draw(count, seed) for draw in self.draws])
+
     def take(self, keep: np.ndarray | pd.Series | slice) -> Self:
         rows = keep if isinstance(keep, slice) else np.asarray(keep)
         tasks = self.tasks.iloc[rows].reset_index(drop=True)
-        return type(self)(tasks, self.quantiles[rows], self.levels)
+        draws = (partial(self._samples_of, rows),) if self.draws else ()
+        return type(self)(tasks, self.quantiles[rows], self.levels, draws=draws)
+
+    def _samples_of(self, rows: np.ndarray | slice, count: int, seed: int) -> np.ndarray:
+        return self.samples(count, seed)[rows]
 
     def at(self, level: float) -> np.ndarray:
         """The quantile at `level`; NaN if it was not forecast."""

@@ -38,6 +38,11 @@ ADDED_OPTIONS = {"optimizer", "scheduler", "loss", "trainer"}
 """Model options that format 1 lacked. Unset, they change no result."""
 
 
+def upgraded_config(saved: State) -> State:
+    """A command's saved config, such that it repeats that command. Format 1 had no nowcasts."""
+    return {"nowcast": False} | saved
+
+
 def current_target(target: str) -> str:
     return MOVED.get(target, target)
 
@@ -48,7 +53,11 @@ def as_format_1(config: Any) -> Any:
         return [as_format_1(item) for item in config]
     if not isinstance(config, dict):
         return next((then for then, now in MOVED.items() if now == config), config)
-    kept = {k: v for k, v in config.items() if v or k not in ADDED_OPTIONS}
+    kept = {
+        k: v
+        for k, v in config.items()
+        if (v or k not in ADDED_OPTIONS) and (k, v) != ("nowcast", True)
+    }
     return {key: as_format_1(value) for key, value in kept.items()}
 
 

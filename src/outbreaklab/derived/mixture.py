@@ -1,6 +1,7 @@
 """Mixing forecasts that rest on different readings of the data."""
 
 from collections.abc import Sequence
+from statistics import NormalDist
 
 import numpy as np
 
@@ -19,3 +20,12 @@ def mixture(
     shares = np.repeat(weights, len(_POINTS))
     mixed = np.quantile(points, levels, axis=-1, weights=shares, method="inverted_cdf")
     return np.moveaxis(mixed, 0, -1)
+
+
+def widened(quantiles: np.ndarray, levels: Sequence[float], error: np.ndarray) -> np.ndarray:
+    """Quantiles of shape (series, steps, levels), with each series' relative `error` added."""
+    scores = np.array([NormalDist().inv_cdf(level) for level in levels])
+    middle = quantiles[..., np.abs(scores).argmin(), None]
+    added = middle * np.expm1(scores * error[:, None, None])
+    wider = np.maximum(middle + np.sign(scores) * np.hypot(quantiles - middle, added), 0)
+    return np.where(error[:, None, None] > 0, wider, quantiles)

@@ -14,7 +14,8 @@ from outbreaklab.errors import UserError, listed
 from outbreaklab.evaluation.contracts import Forecaster, View
 from outbreaklab.evaluation.folds import CrossValidation, Origin, rolling_origins
 from outbreaklab.evaluation.loop import Problem
-from outbreaklab.evaluation.pipeline import Pipeline, Snapshot
+from outbreaklab.evaluation.pipeline import Pipeline
+from outbreaklab.evaluation.snapshot import Snapshot
 from outbreaklab.evaluation.truth import Scope, Truth
 
 _CACHED_CELLS = 20_000_000
@@ -28,9 +29,17 @@ def pipeline_for(
     window: int | None,
     quantiles: tuple[float, ...] | None,
     donors: Sequence[Panel],
+    nowcast: bool,
 ) -> Pipeline:
     levels = quantiles or (panel.rounds.levels if panel.rounds else HUB_LEVELS)
-    return Pipeline(fallback=fallback, levels=levels, window=window, donors=tuple(donors))
+    return Pipeline(
+        fallback=fallback,
+        levels=levels,
+        window=window,
+        donors=tuple(donors),
+        nowcasts=nowcast,
+        reconciles=panel.rounds is None,
+    )
 
 
 class Backtest(Problem):
@@ -41,6 +50,7 @@ class Backtest(Problem):
         cv: Which origins to use; by default the last 20, or every round of a hub.
         scope: Which tasks are scored.
         donors: Other panels that models may learn from.
+        nowcast: Whether the newest values are completed where reports come late.
 
     Example:
         >>> from outbreaklab.data.sources.simulated import Simulated
@@ -62,9 +72,11 @@ class Backtest(Problem):
         horizon: int | None = None,
         quantiles: tuple[float, ...] | None = None,
         donors: Sequence[Panel] = (),
+        nowcast: bool = True,
     ) -> None:
         self.panel, self.cv, scope = panel, cv or CrossValidation(), scope or Scope()
-        self.pipeline = pipeline_for(panel, fallback, self.cv.window, quantiles, donors)
+        self.keeps_paths = scope.derived
+        self.pipeline = pipeline_for(panel, fallback, self.cv.window, quantiles, donors, nowcast)
         self.folds, self.notes = rolling_origins(panel, self.cv, horizon)
         horizons = self.folds[0].horizons
         if scope.horizons and not set(scope.horizons) & set(horizons):
@@ -134,7 +146,8 @@ class Backtest(Problem):
         return schedule
 
     def predict(self, model: Forecaster | None, fold: int) -> Forecast:
-        return self.pipeline.forecast(model, self.snapshot(fold))
+        forecast = self.pipeline.forecast(model, self.snapshot(fold))
+        return forecast if self.keeps_paths else replace(forecast, draws=())
 
     def score(
         self, predictions: Sequence[Forecast], labels: pd.DataFrame

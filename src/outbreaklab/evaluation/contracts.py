@@ -52,6 +52,7 @@ class Tags:
         transfer: It learns from donors when `transfer` is set.
         layers: A transfer can copy or freeze its layers by name.
         stacking: Configs that differ only in their rates can be trained in one stack.
+        naive: It is the yardstick, so it gets values as reported: no nowcast, no covariates.
         joint: One fit predicts any column of a table from the others.
         graph: It learns a Bayesian network.
 
@@ -67,6 +68,7 @@ class Tags:
     transfer: bool = False
     layers: bool = False
     stacking: bool = False
+    naive: bool = False
     joint: bool = False
     graph: bool = False
 

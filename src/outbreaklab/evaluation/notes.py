@@ -1,9 +1,11 @@
 """What a reader should know about how a forecast came about."""
 
+import numpy as np
 import pandas as pd
 
 from outbreaklab.core import Forecast, Panel
 from outbreaklab.errors import listed
+from outbreaklab.evaluation.snapshot import Snapshot
 from outbreaklab.transforms.changes import KEYS
 
 
@@ -20,7 +22,28 @@ def task_notes(name: str, tasks: pd.DataFrame) -> list[str]:
             f"A newest value was far from the earlier ones. It may be an error or a real change, so "
             f"{name}'s intervals hold both. Locations (origins): {_places(tasks, 'doubtful')}."
         )
+    if tasks["incomplete"].any():
+        notes.append(
+            f"The newest values fall away as if reports were still to come, so {name}'s intervals hold "
+            "both that and a real fall. With the day of each report (data.as_of) they can be nowcast. "
+            f"Locations (origins): {_places(tasks, 'incomplete')}."
+        )
     return notes
+
+
+def nowcast_notes(snapshot: Snapshot) -> list[str]:
+    """Whether models were given a nowcast in place of the newest reports."""
+    late = snapshot.nowcast
+    if late is None or late.guessed or not late.material.any():
+        return []
+    share = np.nansum(late.panel.values[late.material, -1]) / max(
+        np.nansum(late.expected[late.material, -1]), 1e-9
+    )
+    return [
+        f"The newest {late.panel.calendar.unit} is about {share:.0%} reported in "
+        f"{listed(np.array(late.panel.labels)[late.material], 6)}, so models start from a nowcast. "
+        "The baseline repeats the incomplete value; nowcast_baseline is the same from the nowcast."
+    ]
 
 
 def _places(tasks: pd.DataFrame, mark: str) -> str:

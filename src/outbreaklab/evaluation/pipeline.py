@@ -4,6 +4,7 @@ Backtests, forecasts, saved models, the Python API and the web page all go throu
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -11,25 +12,24 @@ import pandas as pd
 
 from outbreaklab.core import Forecast, Panel
 from outbreaklab.core.storage import Storable
-from outbreaklab.derived.mixture import mixture
+from outbreaklab.derived.mixture import mixture, widened
+from outbreaklab.derived.paths import Paths, enough_paths, quantiles_of
+from outbreaklab.derived.sums import sums_in
 from outbreaklab.errors import UserError, listed
 from outbreaklab.evaluation.contracts import Forecaster, View
 from outbreaklab.evaluation.folds import Origin
+from outbreaklab.evaluation.snapshot import Snapshot
 from outbreaklab.transforms.changes import Changes, doubtful_series, without_doubtful
-from outbreaklab.transforms.increments import as_totals, falls, increments
+from outbreaklab.transforms.covariates import Effects
+from outbreaklab.transforms.increments import falls, increments, is_running_total
+from outbreaklab.transforms.nowcast import nowcast
+from outbreaklab.transforms.truncation import suspected_truncation
 
 # The model's and the naive forecast if a report is wrong, and then both if it is true. Most are
 # wrong, and the naive forecasts make sure that the 95% interval reaches either level.
 _READINGS = (0.6, 0.1, 0.15, 0.15)
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    """A panel as it was `known` at an origin, and the `view` that models get of it."""
-
-    origin: Origin
-    known: Panel
-    view: View
+# Likewise if reports are still to come, and then if cases have really fallen.
+_LATE_OR_FALLEN = (0.55, 0.15, 0.15, 0.15)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +41,8 @@ class Pipeline(Storable):
         levels: The quantile levels, ascending.
         window: How many recent steps models see; all by default.
         donors: Other panels that models may learn from, which are cut on the same day.
+        nowcasts: Whether the newest values are completed where reports come late.
+        reconciles: Whether the quantiles of totals and their parts are read from paths that add up.
 
     Example:
         >>> from outbreaklab.data.sources.simulated import Simulated
@@ -57,6 +59,8 @@ class Pipeline(Storable):
     levels: tuple[float, ...]
     window: int | None = None
     donors: tuple[Panel, ...] = ()
+    nowcasts: bool = False
+    reconciles: bool = False
 
     def snapshot(self, panel: Panel, origin: Origin) -> Snapshot:
         known = panel.as_of(origin.cutoff)
@@ -69,8 +73,18 @@ class Pipeline(Storable):
             start = known.calendar.shift(known.dates[-1], 1 - self.window)
             known, shown = known.between(start), shown.between(start)
         steps = max(1, int(shown.time_of(origin.target_dates).max()) - len(shown.dates) + 1)
-        view = View(panel=shown, cutoff=origin.cutoff, prediction_length=steps, levels=self.levels)
-        return self.with_donors(Snapshot(origin, known, view))
+        late = (
+            (nowcast(shown, origin.cutoff) or suspected_truncation(shown))
+            if self.nowcasts
+            else None
+        )
+        prepared = late.completed() if late and late.material.any() else shown
+        if effects := Effects.of(prepared, steps):
+            prepared = effects.removed(prepared)
+        view = View(
+            panel=prepared, cutoff=origin.cutoff, prediction_length=steps, levels=self.levels
+        )
+        return self.with_donors(Snapshot(origin, known, shown, view, late, effects))
 
     def with_donors(self, snapshot: Snapshot) -> Snapshot:
         """The same snapshot with this pipeline's donors, in place of any others."""
@@ -91,31 +105,72 @@ class Pipeline(Storable):
     def forecast(self, model: Forecaster | None, snapshot: Snapshot) -> Forecast:
         """Ordered quantiles within the target's bounds, for every series and horizon.
 
-        The tasks' `fallback` column marks the series that `model` could not forecast, and
-        `doubtful` those whose newest value may be an error.
+        The tasks' `fallback` column marks the series that `model` could not forecast, `doubtful`
+        those whose newest value may be an error, and `incomplete` those where it looks unfinished.
         """
-        known, view = snapshot.known, snapshot.view
+        naive = bool(model and model.tags.naive)
+        snapshot = snapshot.as_reported() if naive else snapshot
+        view, late, origin = snapshot.view, snapshot.nowcast, snapshot.origin
         able = model.can_forecast(view) if model else np.zeros(len(view.panel), bool)
         changes = model.changes(view) if model and able.any() else []
         doubtful = able & doubtful_series(view.panel, changes)
         made = self._quantiles(model, view, able)
         if doubtful.any():
-            confirmed = replace(view, panel=replace(view.panel, confirmed=True))
-            withheld = replace(view, panel=without_doubtful(view.panel, changes))
-            readings = (
-                made,
-                self._quantiles(None, withheld, able),
-                self._quantiles(model, confirmed, able),
-                self._quantiles(None, view, able),
+            made[doubtful] = self._either_way(model, view, able, changes, made)
+        if snapshot.effects:
+            made *= snapshot.effects.ahead[..., None]
+        incomplete = late.material if late and late.guessed else np.zeros_like(able)
+        if late and late.guessed:
+            plain = snapshot.as_reported().view
+            others = ((None, view), (model, plain), (None, plain))
+            readings = [made, *(self._quantiles(*pair, able) for pair in others)]
+            made[incomplete] = mixture(
+                [own[incomplete] for own in readings], _LATE_OR_FALLEN, self.levels
             )
-            made[doubtful] = mixture([own[doubtful] for own in readings], _READINGS, self.levels)
-        # A running total with a single value has no increments, so it stays where it is.
-        rows = known.rows_of(view.panel.series) if known.cumulative else slice(None)
-        quantiles, flags = np.zeros((len(known), *made.shape[1:])), np.zeros((2, len(known)), bool)
-        quantiles[rows], flags[:, rows] = made, (able, doubtful)
-        marks = {"fallback": ~flags[0], "doubtful": flags[1]}
-        forecast = _at_target_dates(snapshot, as_totals(known, quantiles), marks)
-        return replace(forecast, changes=_listing([*falls(known), *changes], snapshot.origin))
+        elif late and late.material.any():
+            made = widened(made, self.levels, late.level_error())
+        paths = Paths(snapshot.new_counts, made, self.levels)
+        quantiles = snapshot.at_tasks(self._joined(snapshot, paths, sums=not naive), self.levels)
+        flags = snapshot.by_known_series(np.stack([able, doubtful, incomplete], axis=1))
+        flags = flags.repeat(len(origin.horizons), axis=0)
+        tasks = snapshot.tasks(np.array(origin.horizons), origin.target_dates).assign(
+            fallback=~flags[:, 0], doubtful=flags[:, 1], incomplete=flags[:, 2]
+        )
+        changes = [*falls(snapshot.known), *([late.changes()] if late else []), *changes]
+        draw = partial(_task_paths, snapshot, paths)
+        return Forecast(tasks, quantiles, self.levels, _listing(changes, origin), (draw,))
+
+    def _either_way(
+        self,
+        model: Forecaster | None,
+        view: View,
+        able: np.ndarray,
+        changes: list[Changes],
+        made: np.ndarray,
+    ) -> np.ndarray:
+        """`made`, which sets doubtful reports aside, mixed with forecasts that believe them."""
+        confirmed = replace(view, panel=replace(view.panel, confirmed=True))
+        withheld = replace(view, panel=without_doubtful(view.panel, changes))
+        rows = able & doubtful_series(view.panel, changes)
+        readings = (
+            made,
+            self._quantiles(None, withheld, able),
+            self._quantiles(model, confirmed, able),
+            self._quantiles(None, view, able),
+        )
+        return mixture([own[rows] for own in readings], _READINGS, self.levels)
+
+    def _joined(self, snapshot: Snapshot, paths: Paths, *, sums: bool) -> np.ndarray:
+        """Each step's quantiles, read from the paths for the series that add up others or earlier steps."""
+        totals = np.zeros(len(paths.quantiles), bool)
+        for total, parts in sums_in(paths.panel) if sums and self.reconciles else ():
+            totals[total] = totals[parts] = True
+        rows = snapshot.by_known_series(totals) | is_running_total(snapshot.known)
+        quantiles = snapshot.by_known_series(paths.quantiles).copy()
+        if rows.any():
+            drawn = paths.draw(enough_paths(quantiles[..., 0].size), reconciled=bool(totals.any()))
+            quantiles[rows] = quantiles_of(snapshot.as_known(drawn)[rows], self.levels)
+        return quantiles
 
     def _quantiles(self, model: Forecaster | None, view: View, able: np.ndarray) -> np.ndarray:
         """Shape (series, steps, levels)."""
@@ -130,29 +185,8 @@ class Pipeline(Storable):
         return np.sort(np.maximum(quantiles, 0), axis=2)
 
 
-def _at_target_dates(
-    snapshot: Snapshot, quantiles: np.ndarray, marks: dict[str, np.ndarray]
-) -> Forecast:
-    known, origin, shown = snapshot.known, snapshot.origin, snapshot.view.panel
-    times = known.time_of(origin.target_dates)
-    chosen = quantiles[:, np.maximum(shown.time_of(origin.target_dates) - len(shown.dates), 0)]
-    # A hub may require a horizon that is already observed; the observation is its forecast.
-    for column in np.flatnonzero((times >= 0) & (times < len(known.dates))):
-        seen = np.isfinite(observed := known.values[:, times[column]])
-        chosen[seen, column] = observed[seen, None]
-    series = known.series.take(np.arange(len(known)).repeat(len(times)))
-    tasks = pd.DataFrame(
-        {
-            "reference_date": np.full(len(series), origin.reference_date),
-            "target": series["target"].array,
-            "horizon": np.tile(origin.horizons, len(known)),
-            "target_end_date": np.tile(origin.target_dates, len(known)),
-            "location": series["location"].array,
-        }
-        | {name: mask.repeat(len(times)) for name, mask in marks.items()}
-    )
-    bounded = np.minimum(chosen, known.ceiling).reshape(len(tasks), -1)
-    return Forecast(tasks, bounded, snapshot.view.levels)
+def _task_paths(snapshot: Snapshot, paths: Paths, count: int, seed: int) -> np.ndarray:
+    return snapshot.at_tasks(snapshot.as_known(paths.draw(count, seed)), (0.5,))
 
 
 def _listing(changes: list[Changes], origin: Origin) -> pd.DataFrame | None:

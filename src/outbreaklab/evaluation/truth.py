@@ -26,6 +26,7 @@ class Scope:
     models: Names = ()
     runs: Names = ()
     reference: str | None = None
+    derived: bool = False
 
     def within(self, source: Any) -> Self:
         """Without the exclusions that `data.locations` makes idle, or that would leave nothing."""

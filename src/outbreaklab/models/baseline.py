@@ -25,7 +25,7 @@ class Baseline(Forecaster):
         8
     """
 
-    tags = Tags(series=True, tables=True)
+    tags = Tags(series=True, tables=True, naive=True)
 
     window: PositiveInt | None = None
 
@@ -45,6 +45,13 @@ class Baseline(Forecaster):
 
     def for_table(self, classifies: bool) -> TableModel:
         return Constant()
+
+
+@options
+class NowcastBaseline(Baseline):
+    """The baseline from the nowcast, which is the fair yardstick where reports come late."""
+
+    tags = Tags(series=True)
 
 
 def _walk(sizes: np.ndarray, steps: int, shares: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from outbreaklab.evaluation.backtest import Backtest
 from outbreaklab.evaluation.folds import round_column
 from outbreaklab.evaluation.kfold import KFold
 from outbreaklab.evaluation.loop import Outcome, cross_validate
-from outbreaklab.evaluation.notes import repair_table, task_notes
+from outbreaklab.evaluation.notes import nowcast_notes, repair_table, task_notes
 from outbreaklab.evaluation.progress import announced
 from outbreaklab.runs import scorecard
 from outbreaklab.runs.finished import Finished
@@ -65,6 +65,7 @@ def evaluate(job: Job) -> Evaluated:
     )
     if isinstance(problem, Backtest):
         _describe_forecasts(problem.panel, name, outcomes, result)
+        result.notes += nowcast_notes(problem.snapshot(-1))
     return Evaluated(outcomes, scored, result)
 
 

@@ -131,7 +131,9 @@ def _origin(job: Job) -> tuple[Origin, list[str]]:
 
 def _issue_one(job: Job, label: str) -> Issued:
     panel, (origin, notes) = _panel(job), _origin(job)
-    pipeline = pipeline_for(panel, Baseline(), job.cv.window, job.settings.quantiles, job.donors)
+    pipeline = pipeline_for(
+        panel, Baseline(), job.cv.window, job.settings.quantiles, job.donors, job.settings.nowcast
+    )
     snapshot = pipeline.snapshot(panel, origin)
     model = pipeline.fit(cast(Forecaster, job.learner()), snapshot, job.settings.seed)
     forecast = pipeline.forecast(model, snapshot)

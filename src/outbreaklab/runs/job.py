@@ -175,6 +175,7 @@ class Job:
             horizon=self.settings.horizon,
             quantiles=self.settings.quantiles,
             donors=self.donors,
+            nowcast=self.settings.nowcast,
         )
 
     def learner(self) -> Model:
@@ -210,6 +211,7 @@ class Job:
     def saved_config(self) -> Config:
         """What repeats this job: every default spelled out, but no output folder or password."""
         config = merged(self.config, {"out": None, "register": None, "tracking": {"uri": None}})
+        config["nowcast"] = self.settings.nowcast
         built: Config = {"data": self.source, "model": self.model, "cv": self.cv}
         if self.donor_sources:
             built["transfer"] = self.transfer

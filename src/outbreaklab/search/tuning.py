@@ -34,7 +34,7 @@ from outbreaklab.search.trials import DEFAULT, Tuning
 from outbreaklab.tracking.runs import RECORD, LiveRun
 from outbreaklab.tracking.trials import TRIALS
 
-_SCORING = ("cv", "score", "seed", "repeats", "horizon", "quantiles", "trainer")
+_SCORING = ("cv", "score", "seed", "repeats", "horizon", "quantiles", "trainer", "nowcast")
 
 
 def tuning_config(words: Sequence[str]) -> Config:

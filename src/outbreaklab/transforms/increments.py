@@ -12,7 +12,7 @@ from outbreaklab.transforms.changes import Changes
 _MADE: WeakKeyDictionary[Panel, Panel] = WeakKeyDictionary()
 
 
-def _is_total(panel: Panel) -> np.ndarray:
+def is_running_total(panel: Panel) -> np.ndarray:
     return panel.series["target"].isin(panel.cumulative).to_numpy()
 
 
@@ -21,7 +21,7 @@ def increments(panel: Panel) -> Panel:
 
     A series' first total has no increment, and what a gap hides is spread evenly over it.
     """
-    if not (is_total := _is_total(panel)).any():
+    if not (is_total := is_running_total(panel)).any():
         return panel
 
     def differenced(values: np.ndarray) -> np.ndarray:
@@ -42,13 +42,15 @@ def _new_counts(totals: np.ndarray) -> np.ndarray:
     return np.where(np.isfinite(change), carried, np.nan)
 
 
-def as_totals(known: Panel, quantiles: np.ndarray) -> np.ndarray:
-    """Undo `increments` on forecasts of shape (series, steps, levels) that follow `known`."""
-    if not (is_total := _is_total(known)).any():
-        return quantiles
+def as_totals(known: Panel, paths: np.ndarray, unreported: np.ndarray) -> np.ndarray:
+    """Undo `increments` on paths of shape (series, steps, paths) that follow `known`.
+
+    `unreported` is what each series' newest total still lacks.
+    """
     behind = (len(known.dates) - 1 - known.last_time())[:, None, None]
-    running = known.last_value()[:, None, None] + behind * quantiles[:, :1] + quantiles.cumsum(1)
-    return np.where(is_total[:, None, None], running, quantiles)
+    start = (known.last_value() + unreported)[:, None, None]
+    running = start + behind * paths[:, :1] + paths.cumsum(axis=1)
+    return np.where(is_running_total(known)[:, None, None], running, paths)
 
 
 def falls(known: Panel) -> list[Changes]:
@@ -56,5 +58,5 @@ def falls(known: Panel) -> list[Changes]:
     if not known.cumulative:
         return []
     change = known.with_values(np.diff(known.values, prepend=np.nan))
-    fell = _is_total(known)[:, None] & (change.values < 0)
+    fell = is_running_total(known)[:, None] & (change.values < 0)
     return [Changes("downward correction", change, fell, _new_counts(known.values))]

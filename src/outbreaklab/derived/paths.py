@@ -1,0 +1,65 @@
+"""Joint sample paths through dates and series, from any model's quantiles."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from outbreaklab.core import Panel
+from outbreaklab.derived.dependence import Dependence
+from outbreaklab.derived.sums import added_up, balanced, sums_in
+
+_RECORD = 104
+_CELLS, _FEWEST, _MOST = 1_000_000, 400, 4000
+
+
+def enough_paths(cells: int) -> int:
+    """How many paths to draw for a derived quantity, of so many dates and series."""
+    return int(np.clip(_CELLS // cells, _FEWEST, _MOST))
+
+
+def read_quantiles(
+    quantiles: np.ndarray, levels: Sequence[float], scores: np.ndarray
+) -> np.ndarray:
+    """The values at normal `scores`. The last axes are levels and paths, and the others agree.
+
+    Between levels the distribution is linear on the normal scale, and the tails go on likewise.
+    """
+    if len(levels) == 1:
+        return np.broadcast_to(quantiles, scores.shape).copy()
+    known = np.array([NormalDist().inv_cdf(level) for level in levels])
+    segment = np.clip(known.searchsorted(scores) - 1, 0, len(known) - 2)
+    slopes = np.diff(quantiles) / np.diff(known)
+    start, slope = (np.take_along_axis(own, segment, -1) for own in (quantiles, slopes))
+    return np.maximum(start + slope * (scores - known[segment]), 0)
+
+
+def quantiles_of(paths: np.ndarray, levels: Sequence[float]) -> np.ndarray:
+    """The last axis goes from paths to levels. Each quantile is one of the values."""
+    ranks = np.ceil(np.array(levels) * paths.shape[-1]).astype(int) - 1
+    return np.sort(paths, axis=-1)[..., ranks]
+
+
+@dataclass(frozen=True)
+class Paths:
+    """Draws the steps after a panel's last date.
+
+    Args:
+        panel: Its last values show how errors go together, and its sums which series add up.
+        quantiles: Of each step's own value, shape (series, steps, levels).
+    """
+
+    panel: Panel
+    quantiles: np.ndarray
+    levels: tuple[float, ...]
+
+    def draw(self, count: int, seed: int = 0, *, reconciled: bool = True) -> np.ndarray:
+        """Shape (series, steps, count)."""
+        panel, steps = self.panel, self.quantiles.shape[1]
+        dependence = Dependence.of(panel.values[:, -_RECORD:], panel.calendar.steps_in(7), steps)
+        drawn = read_quantiles(self.quantiles, self.levels, dependence.scores(count, seed))
+        sums = sums_in(panel) if reconciled else ()
+        drawn = np.minimum(balanced(drawn, sums), panel.ceiling, out=drawn)
+        np.rint(drawn, out=drawn, where=panel.are_counts()[:, None, None])
+        return added_up(drawn, sums)

@@ -1,0 +1,56 @@
+"""Making the forecasts of totals and of their parts agree."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from outbreaklab.core import Panel
+
+# A total may lack or hold this share beyond its parts, as where some cases have no address.
+_TOLERANCE, _RECENT = 0.02, 26
+# Where the parts add up to nearly nothing, their shares mean little.
+_LARGEST_RATIO = 3
+
+
+class Sum(NamedTuple):
+    """The row of a total, and those of its parts."""
+
+    total: int
+    parts: np.ndarray
+
+
+def sums_in(panel: Panel) -> tuple[Sum, ...]:
+    """The declared sums that the recent values bear out. A rate, or a total of more parts, is none."""
+    found = []
+    recent, places = panel.values[:, -_RECENT:], panel.series["location"]
+    for rows in panel.series.groupby("target").indices.values() if panel.sums else ():
+        index = pd.Index(places.iloc[rows])
+        for name in index.intersection(list(panel.sums or ())):
+            own = index.get_indexer(list((panel.sums or {})[name]))
+            total, parts = rows[index.get_loc(name)], rows[own[own >= 0]]
+            added = np.nansum(recent[parts], axis=0)
+            known = np.isfinite(recent[total])
+            gap = np.abs(recent[total] - added)[known].sum()
+            if len(parts) and known.any() and gap <= _TOLERANCE * added[known].sum():
+                found.append(Sum(total, parts))
+    return tuple(found)
+
+
+def balanced(paths: np.ndarray, sums: tuple[Sum, ...]) -> np.ndarray:
+    """Scale the parts of each sum, so that they meet their total's own forecast halfway.
+
+    `paths` has shape (series, steps, paths). A high sum is paired with an equally high total.
+    """
+    for total, parts in sorted(sums, key=lambda own: len(own.parts)):
+        added = paths[parts].sum(axis=0)
+        own = np.take_along_axis(np.sort(paths[total]), added.argsort().argsort(), axis=1)
+        ratio = np.divide(own, added, out=np.ones_like(own), where=added > 0)
+        paths[parts] *= (1 + np.minimum(ratio, _LARGEST_RATIO)) / 2
+    return paths
+
+
+def added_up(paths: np.ndarray, sums: tuple[Sum, ...]) -> np.ndarray:
+    for total, parts in sums:
+        paths[total] = paths[parts].sum(axis=0)
+    return paths

@@ -1,0 +1,116 @@
+"""The data at one origin, and the way from a model's steps back to that origin's tasks."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from outbreaklab.core import Forecast, Panel
+from outbreaklab.evaluation.contracts import View
+from outbreaklab.evaluation.folds import Origin
+from outbreaklab.transforms.covariates import Effects
+from outbreaklab.transforms.increments import as_totals, is_running_total
+from outbreaklab.transforms.nowcast import Nowcast
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A panel as it was `known` at an origin, and the `view` that models get of it.
+
+    Args:
+        reported: `known` with new counts in place of running totals. The view's panel is this,
+            completed by `nowcast` and without the `effects` of covariates known in advance.
+    """
+
+    origin: Origin
+    known: Panel
+    reported: Panel
+    view: View
+    nowcast: Nowcast | None = None
+    effects: Effects | None = None
+
+    def as_reported(self) -> Self:
+        """The same origin, with nothing completed or adjusted."""
+        if self.nowcast is None and self.effects is None:
+            return self
+        return replace(
+            self, view=replace(self.view, panel=self.reported), nowcast=None, effects=None
+        )
+
+    @cached_property
+    def _measured(self) -> Nowcast | None:
+        return None if self.nowcast is None or self.nowcast.guessed else self.nowcast
+
+    @cached_property
+    def completed(self) -> Panel:
+        """`known`, with the nowcast's medians for its newest values."""
+        if self._measured is None:
+            return self.known
+        return self.known.with_values(self.observed((0.5,), len(self.known.dates))[..., 0])
+
+    @cached_property
+    def new_counts(self) -> Panel:
+        """`reported`, with the nowcast's medians for its newest values."""
+        return self.reported.with_values(self.nowcast.values()) if self.nowcast else self.reported
+
+    def observed(self, levels: tuple[float, ...], count: int) -> np.ndarray:
+        """Quantiles of the last `count` dates of `known` once complete: (series, dates, levels)."""
+        known, made = self.known, self._measured
+        quantiles = np.repeat(known.values[:, -count:, None], len(levels), axis=2)
+        if made is not None:
+            ages = min(count, len(made.dates))
+            to_come = made.quantiles(levels) - made.panel.values[:, -len(made.dates) :, None]
+            to_come = self.by_known_series(np.nan_to_num(to_come))
+            running = is_running_total(known)[:, None, None]
+            quantiles[:, -ages:] += np.where(running, to_come.cumsum(axis=1), to_come)[:, -ages:]
+        return quantiles
+
+    def nowcast_forecast(self, levels: tuple[float, ...]) -> Forecast | None:
+        """The nowcast as tasks, whose horizon is 0 for the newest date."""
+        if self._measured is None:
+            return None
+        dates = self._measured.dates
+        quantiles = self.observed(levels, len(dates)).reshape(-1, len(levels))
+        tasks = self.tasks(np.arange(1 - len(dates), 1), dates)
+        return Forecast(tasks, quantiles, levels).take(np.isfinite(quantiles[:, 0]))
+
+    def by_known_series(self, own: np.ndarray) -> np.ndarray:
+        """Rows for the view's series as rows for those of `known`, which may have more."""
+        if len(own) == len(self.known):
+            return own
+        # A running total with a single value has no increments, so it stays where it is.
+        whole = np.zeros((len(self.known), *own.shape[1:]), own.dtype)
+        whole[self.known.rows_of(self.reported.series)] = own
+        return whole
+
+    def as_known(self, paths: np.ndarray) -> np.ndarray:
+        """Paths of the view's steps in the terms of `known`: as running totals where it has those."""
+        if not self.known.cumulative:
+            return paths
+        unreported = self.completed.last_value() - self.known.last_value()
+        return as_totals(self.known, self.by_known_series(paths), unreported)
+
+    def at_tasks(self, steps: np.ndarray, levels: tuple[float, ...]) -> np.ndarray:
+        """From shape (series, steps, any) to (tasks, any). `levels` are those of the last axis."""
+        known, dates = self.known, self.origin.target_dates
+        chosen = steps[:, np.maximum(self.reported.time_of(dates) - len(self.reported.dates), 0)]
+        # A hub may require a horizon that is already observed; the nowcast is its forecast.
+        ages = len(known.dates) - known.time_of(dates)
+        for column in np.flatnonzero((ages > 0) & (ages <= len(known.dates))):
+            observed = self.observed(levels, ages[column])[:, 0]
+            chosen[:, column] = np.where(np.isfinite(observed), observed, chosen[:, column])
+        return np.minimum(chosen, known.ceiling).reshape(-1, steps.shape[2])
+
+    def tasks(self, horizons: np.ndarray, dates: np.ndarray) -> pd.DataFrame:
+        series = self.known.series.take(np.arange(len(self.known)).repeat(len(dates)))
+        return pd.DataFrame(
+            {
+                "reference_date": np.full(len(series), self.origin.reference_date),
+                "target": series["target"].array,
+                "horizon": np.tile(horizons, len(self.known)),
+                "target_end_date": np.tile(dates, len(self.known)),
+                "location": series["location"].array,
+            }
+        )
