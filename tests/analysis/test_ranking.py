@@ -103,7 +103,6 @@ def test_constant_criteria_and_missing_cells_get_defined_results():
     ("table", "words", "message"),
     [
         (TABLE.assign(a=[1, None, 3, 2]), [], "NA has no value for 'a'.*rank.missing=median"),
-        (TABLE.assign(b=[0, 2, 4, 1]), [], "01 is at the bottom of every criterion"),
         (TABLE.assign(b=1, c=1), [], "two numeric criteria"),
         (TABLE.assign(place=list("aabc")), [], "a has several rows"),
         (TABLE.assign(a=["1", "5", "three", "2"]), [], "c, column 'a': 'three'"),
@@ -113,6 +112,21 @@ def test_constant_criteria_and_missing_cells_get_defined_results():
 def test_undefined_rankings_get_a_message(table, words, message):
     with pytest.raises(UserError, match=message):
         ranked(table, *words)
+
+
+@pytest.mark.parametrize("rows", [2, 4])
+def test_an_alternative_that_is_worst_on_everything_ranks_last(rows):
+    scores = ranked(TABLE.assign(b=[0, 2, 4, 1], c=[1, 3, 8, 9])[:rows]).tables["ranking"]
+    assert scores.iloc[-1][["place", "score", "rank_low"]].tolist() == ["01", 0, rows]
+    assert (scores["score"][:-1] > 0).all()
+
+
+@pytest.mark.parametrize(("numbers", "closing"), [("No.", "Average"), ("Zeile", "Keskiarvo")])
+def test_row_numbers_a_closing_average_and_currency_signs_change_nothing(numbers, closing):
+    saved = pd.concat([TABLE, TABLE[["a", "b", "c"]].mean().to_frame().T.assign(place=closing)])
+    saved.insert(0, numbers, [1, 2, 3, 4, None])
+    saved["c"] = saved["c"].map("\u00a3{:,.2f}".format)
+    pd.testing.assert_frame_equal(ranked(saved).tables["ranking"], ranked(TABLE).tables["ranking"])
 
 
 def test_the_variant_ranking_has_an_index_that_averages_zero(real_data):

@@ -79,7 +79,7 @@ def test_windows_text_and_odd_file_names():
         (CLEAN + "2023-08-05,01,about 7\n", "row 92, column 'value': 'about 7' is not a number"),
         (CLEAN + "2023-08-05,01,1,234\n", "row 92: more cells than the header"),
         (CLEAN + "2023-02-30,01,7\n", "row 92, column 'date'"),
-        (CLEAN + "2023-08-07,01,7\n", "row 92: 2023-08-07 is a Monday"),
+        (CLEAN + "2023-07-31,01,7\n", "row 92: 2023-07-31 is a Monday"),
         (CLEAN + "2023-08-05,,7\n", "row 92, column 'location'"),
         (CLEAN + "2023-08-05,01,inf\n", "row 92"),
         (CLEAN.replace("value", "cases"), "no column 'value'.*cases.*data.target"),

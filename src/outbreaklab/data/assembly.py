@@ -6,11 +6,20 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from outbreaklab.core import DAILY, MONTHLY, WEEKLY, Calendar
+from outbreaklab.core import Calendar
 from outbreaklab.core.panel import Panel, Releases
 from outbreaklab.errors import UserError
 
 MAX_CELLS = 100_000_000
+_MANY_SERIES, _EMPTY_CELLS_PER_ROW = 5_000, 100
+
+
+class Duplicates(UserError):
+    """Two `rows` give a value for one cell."""
+
+    def __init__(self, message: str, rows: tuple[object, ...] = ()) -> None:
+        super().__init__(message)
+        self.rows = rows
 
 
 def assemble(
@@ -18,7 +27,7 @@ def assemble(
     records: pd.DataFrame,
     *,
     signals: Sequence[str] = (),
-    calendar: Calendar | None = None,
+    calendar: Calendar,
 ) -> Panel:
     """Build a panel from one record per location, target, date and, optionally, vintage.
 
@@ -28,18 +37,13 @@ def assemble(
     if records["value"].isna().all():
         raise UserError(f"{name} has no values to forecast.")
     dates = records["date"].to_numpy("datetime64[D]")
-    calendar = calendar or infer_calendar(name, dates)
     dates = calendar.period_end(dates)
     time = calendar.steps_between(dates.min(), dates)
     _refuse_off_grid(name, records, (dates - calendar.shift(dates.min(), time)).astype(int))
     rows, series = _series_of(records)
     shape = (len(series), int(time.max()) + 1, 1 + len(signals))
-    if np.prod(shape, dtype=float) > MAX_CELLS:
-        raise UserError(
-            f"{name} spans {shape[0]:,} series and {shape[1]:,} dates ({dates.min()} to "
-            f"{dates.max()}), past the limit of {MAX_CELLS:,} cells. Check for a mistyped date, "
-            "or narrow it with data.filter."
-        )
+    span = calendar.shift(dates.min(), np.arange(shape[1]))
+    require_size(name, np.bincount(rows), span, shape[2])
     published = records["as_of"].to_numpy("datetime64[D]") if "as_of" in records else None
     cell = rows.astype(np.int64) * shape[1] + time
     order = np.argsort(cell, kind="stable") if published is None else np.lexsort((published, cell))
@@ -75,21 +79,22 @@ def assemble(
     return panel.between(ever=True)
 
 
-def infer_calendar(name: str, dates: np.ndarray) -> Calendar:
-    days = np.unique(dates)
-    if len(days) < 2:
-        raise UserError(f"{name} has only one date, {days[0]}. A forecast needs a history.")
-    gaps = np.diff(days).astype(int)
-    one_a_month = len(np.unique(MONTHLY.period_end(days))) == len(days)
-    if one_a_month and 28 <= np.median(gaps) <= 31 and np.any(gaps % 7):
-        return MONTHLY
-    if np.median(gaps) > 14:
+def require_size(
+    name: str, rows: np.ndarray, dates: np.ndarray, columns: int = 1, most: int = MAX_CELLS
+) -> None:
+    """Refuse a panel that is too large, or large and all but empty. `rows` has each series' count."""
+    cells = len(rows) * len(dates)
+    if len(rows) > _MANY_SERIES and np.median(rows) == 1:
         raise UserError(
-            f"{name} has dates about {np.median(gaps):.0f} days apart. Only daily, weekly and "
-            "monthly data are supported; if the dates were misread, set data.date_format."
+            f"{name} has {len(rows):,} locations, most with a single row, so they have no history. "
+            "Name the column of places with data.location, or remove the column of ids."
         )
-    commonest_weekday = np.bincount(days.astype(int) % 7).max()
-    return WEEKLY if commonest_weekday >= 0.8 * len(days) else DAILY
+    if cells * columns > most or cells > max(most // 10, _EMPTY_CELLS_PER_ROW * rows.sum()):
+        raise UserError(
+            f"{name} spans {len(rows):,} series and {len(dates):,} dates ({dates[0]} to {dates[-1]}) "
+            f"with {rows.sum():,} rows. The limit is {most:,} cells, and a tenth of that if over 99% "
+            "are empty. Check for a mistyped date, or narrow it with data.filter."
+        )
 
 
 def _series_of(records: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
@@ -113,7 +118,7 @@ def _refuse_off_grid(name: str, records: pd.DataFrame, phase: np.ndarray) -> Non
         date, usual = records["date"][stray].iloc[0], records["date"][~stray].iloc[0]
         raise UserError(
             f"{name}, row {records.index[stray.argmax()]}: {date:%Y-%m-%d} is a {date:%A}, but "
-            f"the other weeks are dated on {usual:%A}s. Correct it, or set data.frequency=daily."
+            f"the other weeks are dated on {usual:%A}s. Correct it."
         )
 
 
@@ -130,11 +135,11 @@ def _refuse_duplicates(
     if repeats.any():
         first, second = order[repeats.argmax() :][:2]
         record = records.iloc[first]
-        raise UserError(
-            f"{name}, rows {records.index[first]} and {records.index[second]}: duplicate values "
-            f"for location {record['location']!r} on {record['date']:%Y-%m-%d}. Remove one, name "
-            "the location column (data.location), pick rows (data.filter.COLUMN=VALUE) or add "
-            "them up (data.aggregate=sum)."
+        rows = records.index[first], records.index[second]
+        raise Duplicates(
+            f"{name}, rows {rows[0]} and {rows[1]}: duplicate values "
+            f"for location {record['location']!r} on {record['date']:%Y-%m-%d}.",
+            rows,
         )
 
 

@@ -8,9 +8,9 @@ from outbreaklab.config import Config
 from outbreaklab.config.compose import compose
 from outbreaklab.core import DAILY, WEEKLY, Dataset, Panel
 from outbreaklab.core.build import instantiate
+from outbreaklab.data.resampling import resampled
 from outbreaklab.data.sources.base import Source
 from outbreaklab.data.sources.download import Published, Unavailable
-from outbreaklab.data.weeks import to_weeks
 from outbreaklab.errors import UserError
 
 Load = Callable[[Source], Dataset]
@@ -44,7 +44,7 @@ def suited(name: str, source: Source, own: Dataset, load: Load) -> Dataset:
                 f"Donor {name} is {donor.calendar.frequency} and the data is {own.calendar.frequency}. "
                 "Choose a donor of the data's frequency, or set data.frequency=weekly for daily data."
             )
-        return to_weeks(donor)
+        return resampled(donor, WEEKLY)
     return donor
 
 

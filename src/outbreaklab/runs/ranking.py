@@ -1,8 +1,10 @@
 """Ranking a job's table, and writing the result."""
 
+import re
 import time
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from outbreaklab.core import Table
@@ -14,6 +16,11 @@ from outbreaklab.runs.recording import claiming, recording, tracked
 from outbreaklab.runs.result import Result
 from outbreaklab.runs.scorecard import rounded
 from outbreaklab.tables.ranking import Ranker, Ranking, growth
+
+_NUMBERING = re.compile(
+    r"#|(s\W*|sl\W*|sr\W*|serial |row |lfd\W*)?(no|nr|n[o\u00b0\u00ba]|num|number)\.?|s/n|row|index|id|rank",
+    re.IGNORECASE,
+)
 
 
 def execute(job: Job) -> Result:
@@ -29,8 +36,16 @@ def _ranked(job: Job, ranker: Ranker, started: float) -> Result:
             "rank needs a table with named rows: data=table data.path=FILE data.id=COLUMN."
         )
     ranker, notes = _with_headers(ranker, table)
-    periods = table.frame.groupby(table.group, sort=False) if table.group else [("", table.frame)]
-    rankings = {name: _rank(ranker, rows, table, name, job.settings.seed) for name, rows in periods}
+    periods = {}
+    for name, rows in _periods(table):
+        if summary := _ends_in_summary(rows[list(ranker.criteria)]):
+            notes.append(
+                f"{rows[table.id].iloc[-1]} is the {summary} of the rows above, and is left out."
+            )
+        periods[name] = rows.iloc[:-1] if summary else rows
+    rankings = {
+        name: _rank(ranker, rows, table, name, job.settings.seed) for name, rows in periods.items()
+    }
     key = table.group or "period"
     scores = pd.concat(
         {name: r.scores.sort_values("rank", kind="stable") for name, r in rankings.items()},
@@ -80,12 +95,40 @@ def _ranked(job: Job, ranker: Ranker, started: float) -> Result:
     return tracked(job, result)
 
 
+def _periods(table: Table) -> list[tuple[str, pd.DataFrame]]:
+    return (
+        list(table.frame.groupby(table.group, sort=False)) if table.group else [("", table.frame)]
+    )
+
+
+def _numbers_rows(table: Table, name: str) -> bool:
+    """Whether a column only numbers the rows: by its header, or as the first, counting up by one."""
+    columns = [rows[name].dropna() for _, rows in _periods(table)]
+    if _NUMBERING.fullmatch(name):
+        return all(own.is_unique and not (own % 1).any() for own in columns)
+    counts_up = all(len(own) > 3 and (own.diff().iloc[1:] == 1).all() for own in columns)
+    return name == table.features[0] and counts_up and columns[0].iloc[0] in (0, 1)
+
+
+def _ends_in_summary(matrix: pd.DataFrame) -> str | None:
+    """`sum` or `mean`, if the last row is that of all others, whatever it is called."""
+    above, last = matrix.iloc[:-1], matrix.iloc[-1]
+    if len(above) < 3 or (above.nunique() > 1).sum() < 2:
+        return None
+    rounding = np.minimum(0.5, 0.02 * above.std())
+    return next(
+        (how for how in ("sum", "mean") if ((above.agg(how) - last).abs() <= rounding).all()), None
+    )
+
+
 def _with_headers(ranker: Ranker, table: Table) -> tuple[Ranker, list[str]]:
     """The options with their columns spelled as the table spells them."""
     cells = table.frame.drop(columns=list(filter(None, (table.id, table.group))))
     sheet = Sheet(table.name, cells)
     numeric = list(cells.select_dtypes("float"))
-    criteria = tuple(sheet.require(name, "rank.criteria") for name in ranker.criteria or numeric)
+    numbering = [] if ranker.criteria else [name for name in numeric if _numbers_rows(table, name)]
+    chosen = ranker.criteria or [name for name in numeric if name not in numbering]
+    criteria = tuple(sheet.require(name, "rank.criteria") for name in chosen)
     lowers = tuple(sheet.require(name, "rank.lowers") for name in ranker.lowers)
     if text := [name for name in (*criteria, *lowers) if name not in numeric]:
         raise UserError(
@@ -101,6 +144,10 @@ def _with_headers(ranker: Ranker, table: Table) -> tuple[Ranker, list[str]]:
                 f"{cells[name][row]!r} is not a number. Correct it, or choose rank.criteria."
             )
     notes = [f"Columns of text are not criteria: {listed(ignored)}."] if len(ignored) else []
+    if numbering:
+        notes.append(
+            f"Row numbers are not criteria: {listed(numbering)}. To use them, set rank.criteria."
+        )
     return replace(ranker, criteria=criteria, lowers=lowers), notes
 
 

@@ -11,6 +11,8 @@ from pydantic import Field, PositiveInt
 from outbreaklab.errors import UserError, listed
 from outbreaklab.options import Names, Share, options
 
+_NO_CONFLICT = 1e-9
+
 
 @dataclass(frozen=True)
 class Ranking:
@@ -39,10 +41,8 @@ class Ranker:
         values = matrix.to_numpy(float)
         types = np.where(matrix.columns.isin(self.lowers), -1, 1)
         if (worst := _worst_on_everything(values, types)).any():
-            raise UserError(
-                f"{listed(matrix.index[worst])} is at the bottom of every criterion, so CoCoSo, "
-                "which divides by the lowest sum, is undefined. Leave it out with data.filter, "
-                "add a criterion, or check rank.lowers."
+            notes.append(
+                f"At the bottom of every criterion, so scored 0: {listed(matrix.index[worst])}."
             )
         weights = _critic(values, types)
         score = self._cocoso(values, weights, types)
@@ -96,18 +96,29 @@ class Ranker:
     def _cocoso(self, values: np.ndarray, weights: np.ndarray, types: np.ndarray) -> np.ndarray:
         from pymcdm.methods import COCOSO
 
-        return COCOSO(l=self.balance)(values, weights / weights.sum(), types, validation=False)
+        signed = values * types
+        scaled = (signed - signed.min(axis=0)) / np.ptp(signed, axis=0)
+        # CoCoSo divides by the lowest sums, which are zero for an alternative that is worst on
+        # everything. That one scores 0, and the others keep the scale that it helped to set.
+        scored, scores = scaled.any(axis=1), np.zeros(len(values))
+        method = COCOSO(lambda column, cost=False: column, l=self.balance)
+        scores[scored] = method(
+            scaled[scored], weights / weights.sum(), abs(types), validation=False
+        )
+        return scores
 
     def _without_each(
         self, values: np.ndarray, weights: np.ndarray, types: np.ndarray
     ) -> dict[int, np.ndarray]:
         """The ranks with each criterion left out, wherever they stay defined."""
         ranks, conflict = {}, 1 - np.corrcoef(values * types, rowvar=False)
+        worst = _worst_on_everything(values, types).sum()
         for n in range(len(types)):
             rest, kinds = np.delete(values, n, axis=1), np.delete(types, n)
-            if not _worst_on_everything(rest, kinds).any():
+            if _worst_on_everything(rest, kinds).sum() == worst:
                 # A CRITIC weight is a sum over conflicts, of which just the one with n falls away.
-                kept = np.delete(weights * (1 - conflict[n] / conflict.sum(axis=0)), n)
+                lost = conflict[n] / np.maximum(conflict.sum(axis=0), _NO_CONFLICT)
+                kept = _or_equal(np.delete(weights * (1 - lost), n))
                 ranks[n] = self._ranks(self._cocoso(rest, kept, kinds))
         return ranks
 
@@ -121,9 +132,16 @@ def _worst_on_everything(values: np.ndarray, types: np.ndarray) -> np.ndarray:
     return np.asarray((signed == signed.min(axis=0)).all(axis=1))
 
 
+def _or_equal(weights: np.ndarray) -> np.ndarray:
+    """CRITIC gives no weight to criteria that agree fully. They then count alike."""
+    return weights if weights.sum() > _NO_CONFLICT else np.full(len(weights), 1 / len(weights))
+
+
 def _critic(values: np.ndarray, types: np.ndarray) -> np.ndarray:
     from pymcdm.weights import critic_weights
 
+    if (1 - np.corrcoef(values * types, rowvar=False)).max() < _NO_CONFLICT:
+        return _or_equal(np.zeros(len(types)))
     # critic_weights ignores directions, so the sign carries them.
     with warnings.catch_warnings(action="ignore"):
         return critic_weights(values * types)
@@ -134,7 +152,7 @@ def growth(scores: pd.DataFrame) -> pd.DataFrame:
 
     `scores` has a row for each alternative and a column for each period, earliest first.
     """
-    change = 100 * (scores / scores.shift(axis=1) - 1)
+    change = 100 * (scores / scores.shift(axis=1).replace(0, np.nan) - 1)
     return pd.concat(
         {"growth_pct": change.stack(), "rpi_pct": (change - change.mean()).stack()}, axis=1
     )

@@ -31,6 +31,11 @@ def _is_text(labels: pd.Series) -> bool:
     return not labels.dropna().astype(str).str.fullmatch(r"0|[1-9]\d*").all()
 
 
+def _date_columns(layout: dict[str, Any]) -> list[str]:
+    date = layout.get("date", ())
+    return [date] if isinstance(date, str) else list(date)
+
+
 @dataclass(frozen=True, kw_only=True)
 class SavedForecaster(storage.Storable):
     """A forecaster with its pipeline, and the data and origin of its last forecast."""
@@ -76,7 +81,7 @@ class SavedForecaster(storage.Storable):
 
     def columns(self) -> Columns:
         layout, series = self.known.layout or {}, self.known.series
-        own = [layout.get(role) for role in ("date", "as_of", "population")]
+        own = [*_date_columns(layout), layout.get("as_of"), layout.get("population")]
         usual = [*_DATES, *_VALUES, "as_of", "population"]
         others = [
             *filter(None, own),
@@ -93,7 +98,7 @@ class SavedForecaster(storage.Storable):
         known, sheet = self.known, Sheet("The input", history.reset_index(drop=True))
         targets, layout = tuple(known.series["target"].unique()), known.layout or {}
         needed = [
-            layout.get("date"),
+            *_date_columns(layout),
             *layout.get("location", ()),
             *layout.get("target", ()),
             *layout.get("future", ()),
@@ -102,7 +107,7 @@ class SavedForecaster(storage.Storable):
             absent = [
                 role for role in ("as_of", "population") if not sheet.find(layout.get(role) or role)
             ]
-            options: dict[str, Any] = layout | dict.fromkeys(absent)
+            options: dict[str, Any] = {"absent": "missing"} | layout | dict.fromkeys(absent)
             names = layout.get("target") or targets
         else:
             names = targets if len(targets) > 1 else (sheet.find(*_VALUES, *targets) or "value",)
@@ -110,6 +115,7 @@ class SavedForecaster(storage.Storable):
                 "date": sheet.find(*_DATES) or "date",
                 "target": names,
                 "frequency": known.calendar.frequency,
+                "absent": layout.get("absent", "missing"),
             }
         place = sheet.find(*options.get("location", ()), "location")
         if place and "NA" in set(known.series["location"]):

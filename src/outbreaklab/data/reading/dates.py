@@ -1,14 +1,26 @@
 """Parsing a column of dates or week labels, without guessing."""
 
+import re
+
 import numpy as np
 import pandas as pd
-from epiweeks import Week
 
+from outbreaklab.core import MONTHLY
 from outbreaklab.data.reading.sheet import Sheet
+from outbreaklab.data.reading.week_labels import (
+    CHOICE,
+    LABEL,
+    SYSTEMS,
+    inferred_week_ends,
+    week_ends,
+)
 from outbreaklab.errors import UserError
 
-_WEEK_SYSTEMS = {"iso_week": "iso", "mmwr_week": "cdc"}
-_WEEK = r"^(\d{4})[-_/ ]?(?:[eE]?[wW]|[wW]eek)?[ ]?(\d{1,2})$"
+MONTH_WORDS = r"(?i)month|monat|mois|\bmes\b"
+_WEEK_WORDS = r"(?i)week|woche|semaine|semana|\b[kw][wk]\b"
+_YEAR_AND_NUMBER = r"^(\d{4})[-_/ .]?(\d{1,2})$"
+_INTERVAL_START = r"^\d{4}-\d\d-\d\d ?(/|--?|_) ?(?=\d{4}-)|^.*\d( to | - | ?[\u2013~] ?)(?=\w+[-/., ]+\w+[-/., ]+\d+$)"
+_MONTH_FORMATS = ("%b-%Y", "%B-%Y", "%Y-%b", "%Y-%B", "%m-%Y", "%YM%m", "%Y-M%m", "%Y-%m", "%b-%y")
 _TIME = r"[T ]+\d{1,2}:\d{2}(:\d{2}(\.\d+)?)? ?([AaPp][Mm])? ?(Z|UTC|[+-]\d{2}(:?\d{2})?)?$"
 _CLEAR_FORMATS = (
     "%Y-%m-%d",
@@ -24,25 +36,36 @@ _ORDERS = ("%d-%m-%Y", "%m-%d-%Y", "%d-%m-%y", "%m-%d-%y", "%y-%m-%d")
 _EXCEL_EPOCH = np.datetime64("1899-12-30")
 
 
-def parse_dates(sheet: Sheet, header: str, date_format: str | None = None) -> np.ndarray:
-    """Parse a column to `datetime64[D]`. A week label becomes the last day of its week.
+def parse_dates(
+    sheet: Sheet, header: str, date_format: str | None = None, *, monthly: bool = False
+) -> np.ndarray:
+    """Parse a column to `datetime64[D]`. A week, a month or an interval becomes its last day.
 
-    `date_format` is a `strptime` format, `iso_week` or `mmwr_week`.
+    `date_format` is a `strptime` format, `iso_week` or `mmwr_week`. `monthly` says that a year and
+    a number are a month.
     """
     codes, texts = sheet.distinct(header)
-    texts = texts.str.normalize("NFKC")
-    if date_format in _WEEK_SYSTEMS:
-        dates = _week_ends(texts, _WEEK_SYSTEMS[date_format])
+    texts, date_format = _end_of_intervals(texts.str.normalize("NFKC"), date_format)
+    if date_format in SYSTEMS:
+        if _are_months(texts):
+            raise sheet.fault(
+                header, codes == 0, "is a month: no number passes 12. Leave data.date_format out."
+            )
+        dates = week_ends(texts, SYSTEMS[date_format])
     elif date_format:
         dates = _by_format(texts, date_format)
     else:
-        dates = _by_inspection(sheet, header, codes, texts)
+        dates = _by_inspection(sheet, header, codes, texts, monthly)
     if np.isnat(dates).any():
         remedy = (
             f"does not match data.date_format={date_format}."
             if date_format
             else "is not a date. Correct it, or give its spelling, as in data.date_format=%d/%m/%Y."
         )
+        if re.fullmatch(LABEL, texts[np.isnat(dates).argmax()]) and not np.isnat(dates).all():
+            remedy = (
+                "is no week or month of that year, by the calendar of the other rows. Correct it."
+            )
         raise sheet.fault(header, np.isnat(dates)[codes], remedy)
     return dates[codes]
 
@@ -50,37 +73,62 @@ def parse_dates(sheet: Sheet, header: str, date_format: str | None = None) -> np
 def _by_format(texts: pd.Series, date_format: str) -> np.ndarray:
     try:
         parsed = pd.to_datetime(texts, format=date_format, errors="coerce")
-    except ValueError as error:
+    except (ValueError, re.error) as error:
         raise UserError(f"data.date_format={date_format} is not usable: {error}") from error
     return np.array(parsed.dt.tz_localize(None), "datetime64[D]")
 
 
-def _week_ends(texts: pd.Series, system: str) -> np.ndarray:
-    dates = np.full(len(texts), "NaT", "datetime64[D]")
-    for n, (year, week) in enumerate(texts.str.extract(_WEEK).to_numpy()):
-        try:
-            dates[n] = Week(int(year), int(week), system).enddate()
-        except ValueError:
-            continue
-    return dates
+def _end_of_intervals(texts: pd.Series, date_format: str | None) -> tuple[pd.Series, str | None]:
+    """An interval such as `2024-01-01/2024-01-07` stands for its last day."""
+    ends = texts.str.replace(_INTERVAL_START, "", regex=True)
+    if (ends == texts).all():
+        return texts, date_format
+    twice = re.fullmatch(r"(%.+?)[^%]+\1", date_format or "")
+    if date_format and not twice and np.isnat(_by_format(ends, date_format)).all():
+        return texts, date_format
+    return ends, twice[1] if twice else date_format
 
 
-def _by_inspection(sheet: Sheet, header: str, codes: np.ndarray, texts: pd.Series) -> np.ndarray:
-    if texts.str.fullmatch(r"\d{4}-?[wW]\d{1,2}").mean() > 0.5:
-        return _week_ends(texts, "iso")
-    if texts.str.fullmatch(_WEEK).all() and not texts.str.fullmatch(r"[2-7]\d{4}").all():
-        raise sheet.fault(
-            header,
-            codes == 0,
-            "is not a full date. For week numbers, set data.date_format=iso_week or "
-            "data.date_format=mmwr_week; monthly data is not supported.",
-        )
+def _are_months(texts: pd.Series) -> bool:
+    """Whether years with bare numbers never pass 12, although they cross a year's end."""
+    parts = texts.str.extract(_YEAR_AND_NUMBER).astype(float)
+    return bool(parts.notna().all(axis=None) and parts[1].max() == 12 and parts[0].nunique() > 1)
+
+
+def _numbered_periods(
+    sheet: Sheet, header: str, codes: np.ndarray, texts: pd.Series, monthly: bool
+) -> np.ndarray:
+    """Labels such as `2024-05`, which may be months or weeks."""
+    parts = texts.str.extract(_YEAR_AND_NUMBER)
+    if monthly or re.search(MONTH_WORDS, header) or _are_months(texts):
+        return MONTHLY.period_end(_by_format(parts[0] + "-" + parts[1], "%Y-%m"))
+    if (parts[1].astype(float) > 12).mean() > 0.05 or re.search(_WEEK_WORDS, header):
+        return inferred_week_ends(sheet, header, codes, texts)
+    raise sheet.fault(
+        header,
+        codes == 0,
+        f"may be a month or a week. For months, set data.frequency=monthly; for weeks, {CHOICE}.",
+    )
+
+
+def _by_inspection(
+    sheet: Sheet, header: str, codes: np.ndarray, texts: pd.Series, monthly: bool
+) -> np.ndarray:
+    numbered = texts.str.fullmatch(_YEAR_AND_NUMBER)
+    if (texts.str.fullmatch(LABEL) & ~numbered).mean() > 0.5:
+        return inferred_week_ends(sheet, header, codes, texts)
+    if (numbered & ~texts.str.fullmatch(r"[2-7]\d{4}")).mean() > 0.5:
+        return _numbered_periods(sheet, header, codes, texts, monthly)
     tidy = (
         texts.str.replace(_TIME, "", regex=True)
         .str.replace(r"^(\d{4})(\d{2})(\d{2})$", r"\1-\2-\3", regex=True)
         .str.replace("[/., \u5e74\u6708\u65e5]+", "-", regex=True)
         .str.strip("-")
     )
+    if (tidy.str.count("-") < 2).all():
+        for month_format in _MONTH_FORMATS:
+            if np.isnat(months := _by_format(tidy, month_format)).mean() < 0.1:
+                return MONTHLY.period_end(months)
     dates = np.full(len(texts), "NaT", "datetime64[D]")
     serial = texts.str.fullmatch(r"[2-7]\d{4}(\.\d+)?").to_numpy()
     dates[serial] = _EXCEL_EPOCH + texts[serial].astype(float).to_numpy().astype(int)
@@ -106,7 +154,7 @@ def _by_inspection(sheet: Sheet, header: str, codes: np.ndarray, texts: pd.Serie
 
 
 def _likely_readings(readings: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """The readings that parse most cells; of those, the ones that give a daily or weekly series."""
+    """The readings that parse most cells; of those, the ones that give a regular series."""
     fewest = min(np.isnat(dates).sum() for dates in readings.values())
     readings = {
         order: dates for order, dates in readings.items() if np.isnat(dates).sum() == fewest
@@ -116,4 +164,11 @@ def _likely_readings(readings: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         for order, dates in readings.items()
         if len(dates) > 12 and np.quantile(np.diff(np.sort(dates)).astype(int), 0.75) <= 7
     }
-    return regular or readings
+    # Read the other way round, the first days of months are twelve days in each January.
+    months = {
+        order: dates
+        for order, dates in readings.items()
+        if len(dates) > 12
+        and (np.diff(np.sort(dates).astype("datetime64[M]")).astype(int) == 1).all()
+    }
+    return months or regular or readings

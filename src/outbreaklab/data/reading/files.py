@@ -1,17 +1,20 @@
-"""Finding the table in a CSV, TSV, Excel or Parquet file."""
+"""Finding the table in a CSV, TSV, Excel, Parquet or Arrow file."""
 
 import csv
 import gzip
 import io
 import re
+import zipfile
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import IO, cast
 
 import numpy as np
 import pandas as pd
 
 from outbreaklab.data.reading.sheet import Sheet, plain
+from outbreaklab.data.reading.workbooks import pad_codes, worksheets
 from outbreaklab.errors import UserError, listed
 
 MAX_BYTES = 1_000_000_000
@@ -19,7 +22,14 @@ MAX_PARQUET_CELLS = 400_000_000
 _HEADER_SEARCH_ROWS = 60
 _SEPARATORS = ",;\t|"
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-_TOTAL = re.compile(r"(grand\s+)?(totals?|sum|summe|gesamt)\s*:?", re.IGNORECASE)
+_TYPED = (".parquet", ".arrow", ".feather")
+_NUMBER = r"[\d\W]*\d[\d\W]*"
+_TOTAL = re.compile(
+    r"((grand\s+)?(totals?|sum|summe|gesamt)"
+    r"|(\w+\s+)?(average|avg\.?|mean|median|mittelwert|durchschnitt|moyenne|promedio)"
+    r"(\s+(of|for|across)\s.*|\s*\(.*\))?)\s*:?",
+    re.IGNORECASE,
+)
 
 
 class NoRows(UserError):
@@ -32,11 +42,13 @@ def read_sheet(
     *,
     encoding: str | None = None,
     sheet: str | None = None,
+    header_row: int | None = None,
     only_expected: bool = False,
 ) -> Sheet:
-    """Read a file's cells as text (Parquet keeps its types).
+    """Read a file's cells as text (Parquet and Arrow keep their types).
 
     The header row, the separator and the worksheet are those that match most `expected` names.
+    `sheet` names a worksheet or a file in a zip archive, and `header_row` counts from 1.
     `only_expected` leaves the other columns out, which saves time and memory on wide files.
     """
     if not path.exists():
@@ -45,13 +57,14 @@ def read_sheet(
         raise UserError(f"{path} is a folder, not a file. For a hub's clone, use data=hub.")
     if path.stat().st_size > MAX_BYTES:
         raise _too_large(path)
+    _refuse_lfs_pointer(path)
     wanted = {plain(name) for name in expected}
-    if path.suffix.lower() == ".parquet":
-        return _read_parquet(path, wanted if only_expected else None)
+    if path.suffix.lower() in _TYPED:
+        return _read_typed(path, wanted if only_expected else None)
     if path.suffix.lower() in _WORKBOOKS:
-        grid, separator = _read_workbook(path, wanted, sheet), ""
+        grid, separator = _read_workbook(path, wanted, sheet, header_row), ""
     else:
-        grid, separator = _read_text(path, wanted, encoding)
+        grid, separator = _read_text(path, wanted, encoding, sheet, header_row)
     found = _under_header(str(path), grid, separator)
     if only_expected and (keep := [plain(name) in wanted for name in found.cells]).count(True) > 1:
         return Sheet(found.name, found.cells.loc[:, keep], separator, found.notes)
@@ -65,20 +78,32 @@ def _too_large(path: Path) -> UserError:
     )
 
 
-def _read_parquet(path: Path, wanted: set[str] | None) -> Sheet:
+def _read_typed(path: Path, wanted: set[str] | None) -> Sheet:
     import pyarrow as pa
     import pyarrow.parquet as pq
+    from pyarrow import feather
 
     try:
-        with pq.ParquetFile(path) as file:
-            if file.metadata.num_rows * file.metadata.num_columns > MAX_PARQUET_CELLS:
-                raise _too_large(path)
-            names = [name for name in file.schema_arrow.names if wanted and plain(name) in wanted]
-            table = file.read(names if len(names) > 1 else None)
-    except pa.ArrowException as error:
-        raise UserError(f"{path} is not a readable Parquet file: {error}") from error
+        if path.suffix.lower() == ".parquet":
+            with pq.ParquetFile(path) as file:
+                if file.metadata.num_rows * file.metadata.num_columns > MAX_PARQUET_CELLS:
+                    raise _too_large(path)
+                names = [own for own in file.schema_arrow.names if wanted and plain(own) in wanted]
+                table = file.read(names if len(names) > 1 else None)
+        else:
+            table = feather.read_table(path)
+    except (pa.ArrowException, OSError) as error:
+        kind = path.suffix[1:].capitalize()
+        raise UserError(f"{path} is not a readable {kind} file: {error}") from error
     cells = table.to_pandas(date_as_object=False, ignore_metadata=True)
     return Sheet(str(path), cells.set_axis(pd.RangeIndex(1, len(cells) + 1)))
+
+
+def _refuse_lfs_pointer(path: Path) -> None:
+    if path.stat().st_size < 1024 and path.read_bytes().startswith(b"version https://git-lfs"):
+        raise UserError(
+            f"{path} is a Git LFS pointer, and not the data. Run `git lfs pull` in its repository."
+        )
 
 
 def _header_rank(row: Sequence[str], wanted: set[str]) -> tuple[int, int]:
@@ -86,19 +111,44 @@ def _header_rank(row: Sequence[str], wanted: set[str]) -> tuple[int, int]:
     return len(names & wanted), len(names)
 
 
-def _best_header(rows: Sequence[Sequence[str]], wanted: set[str]) -> tuple[tuple[int, int], int]:
+def _best_header(
+    rows: Sequence[Sequence[str]], wanted: set[str], header_row: int | None
+) -> tuple[tuple[int, int], int]:
     """The rank and position of the likeliest header: most expected names, then most names."""
     ranks = [_header_rank(row, wanted) for row in rows]
+    if header_row:
+        return ranks[header_row - 1] if header_row <= len(rows) else (0, 0), header_row - 1
     best = max(ranks, default=(0, 0))
-    if best[0] == 0 and ranks:
+    if best[0] == 0 and best[1]:
         # With no name to go by, the header is the first row about as full as the fullest.
-        return best, next(n for n, rank in enumerate(ranks) if 2 * rank[1] > best[1] or not best[1])
+        full = [n for n, rank in enumerate(ranks) if 2 * rank[1] > best[1]]
+        return best, _below_titles(rows, full)
     return best, ranks.index(best) if ranks else 0
 
 
-def _read_text(path: Path, wanted: set[str], encoding: str | None) -> tuple[pd.DataFrame, str]:
-    text = read_text(path, encoding).replace("\r\n", "\n").replace("\r", "\n")
-    head = io.StringIO(text[:2_000_000], newline=None).readlines()[:_HEADER_SEARCH_ROWS]
+def _below_titles(rows: Sequence[Sequence[str]], candidates: list[int]) -> int:
+    """A title starts in the first column, and has fewer cells than a row of words below it."""
+    start = candidates[0]
+    for n in candidates[1:5]:
+        above, below = ([cell.strip() for cell in rows[own] if cell.strip()] for own in (start, n))
+        in_words = not any(re.fullmatch(_NUMBER, cell) for cell in below)
+        if in_words and len(above) < len(below) and rows[start][0].strip():
+            start = n
+    return start
+
+
+def _require_row(path: Path, header_row: int | None, rows: int) -> None:
+    if header_row and header_row > rows:
+        raise UserError(f"data.header_row={header_row} is past the end of {path}.")
+
+
+def _read_text(
+    path: Path, wanted: set[str], encoding: str | None, member: str | None, header_row: int | None
+) -> tuple[pd.DataFrame, str]:
+    text = read_text(path, encoding, member=member).replace("\r\n", "\n").replace("\r", "\n")
+    head = io.StringIO(text[:2_000_000], newline=None).readlines()
+    head = head[: _HEADER_SEARCH_ROWS + (header_row or 0)]
+    _require_row(path, header_row, len(head))
     try:
         split = {
             separator: [
@@ -108,7 +158,9 @@ def _read_text(path: Path, wanted: set[str], encoding: str | None) -> tuple[pd.D
             for separator in _SEPARATORS
         }
         # Decimal commas split data rows, but only the real separator splits the header too.
-        found = {separator: _best_header(rows, wanted) for separator, rows in split.items()}
+        found = {
+            separator: _best_header(rows, wanted, header_row) for separator, rows in split.items()
+        }
         separator = max(found, key=lambda s: (found[s][0][0], _steadiness(split[s])))
         start = found[separator][1]
         width = max((len(row) for row in split[separator][start:]), default=0)
@@ -137,13 +189,34 @@ def _steadiness(rows: Sequence[Sequence[str]]) -> tuple[int, int]:
     return int(counts.max()), int(counts.argmax())
 
 
-def read_text(path: Path, encoding: str | None, *, html: bool = False) -> str:
-    """A text file, or a gzipped one. A page may declare its own encoding."""
+def _unpacked(path: Path, member: str | None) -> IO[bytes]:
+    if path.suffix.lower() == ".gz":
+        return cast(IO[bytes], gzip.open(path))
+    if path.suffix.lower() != ".zip":
+        return path.open("rb")
+    with zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if not Path(name).name.startswith(".")]
+        tables = [name for name in names if name.lower().endswith((".csv", ".tsv"))]
+        tables = tables or [name for name in names if name.lower().endswith(".txt")]
+        chosen = [name for name in tables if member in (None, name, Path(name).name)]
+        if not tables:
+            raise UserError(
+                f"{path} holds no CSV file. Unpack it, and name the file with the data."
+            )
+        if len(chosen) != 1:
+            raise UserError(f"{path} holds {listed(tables)}. Choose one with data.sheet=NAME.")
+        return archive.open(chosen[0])
+
+
+def read_text(
+    path: Path, encoding: str | None, *, html: bool = False, member: str | None = None
+) -> str:
+    """A text file, also gzipped or zipped. A page may declare its own encoding."""
     from bs4.dammit import UnicodeDammit
 
     likely = ["utf-8"] if html else ["utf-8", "windows-1252"]
     try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        with _unpacked(path, member) as file:
             raw = file.read(MAX_BYTES + 1)
         if len(raw) > MAX_BYTES:
             raise _too_large(path)
@@ -156,7 +229,7 @@ def read_text(path: Path, encoding: str | None, *, html: bool = False) -> str:
         )
     except (LookupError, UnicodeError) as error:
         raise UserError(f"{path} is not {encoding} text: {error}. Check data.encoding.") from error
-    except (OSError, EOFError, zlib.error) as error:
+    except (OSError, EOFError, RuntimeError, zlib.error, zipfile.BadZipFile) as error:
         raise UserError(f"{path} cannot be read: {error}.") from error
     if not text or text.isspace():
         raise UserError(f"{path} is empty.")
@@ -167,29 +240,12 @@ def read_text(path: Path, encoding: str | None, *, html: bool = False) -> str:
     return text
 
 
-def _read_workbook(path: Path, wanted: set[str], chosen: str | None) -> pd.DataFrame:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        with CalamineWorkbook.from_path(path) as book:
-            if chosen is not None and chosen not in book.sheet_names:
-                raise UserError(
-                    f"{path} has no sheet {chosen!r}. Set data.sheet to one of: "
-                    f"{listed(book.sheet_names)}."
-                )
-            sheets = {
-                name: [
-                    [_cell_text(cell) for cell in row]
-                    for row in book.get_sheet_by_name(name, load_merged_cells=False).to_python(
-                        skip_empty_area=False
-                    )
-                ]
-                for name in ([chosen] if chosen else book.sheet_names)
-            }
-    except CalamineError as error:
-        raise UserError(f"{path} is not a readable workbook: {error}.") from error
+def _read_workbook(
+    path: Path, wanted: set[str], chosen: str | None, header_row: int | None
+) -> pd.DataFrame:
+    sheets = worksheets(path, chosen)
     found = {
-        name: _best_header(rows[:_HEADER_SEARCH_ROWS], wanted)
+        name: _best_header(rows[: _HEADER_SEARCH_ROWS + (header_row or 0)], wanted, header_row)
         for name, rows in sheets.items()
         if rows
     }
@@ -202,17 +258,10 @@ def _read_workbook(path: Path, wanted: set[str], chosen: str | None) -> pd.DataF
             f"{path} has the expected columns on sheets {listed(rivals)}. "
             "Choose one with data.sheet=NAME."
         )
+    _require_row(path, header_row, len(sheets[name]))
+    pad_codes(path, name, sheets[name])
     grid = pd.DataFrame(sheets[name], dtype=str).iloc[found[name][1] :]
     return grid.set_axis(grid.index + 1)
-
-
-def _cell_text(cell: object) -> str:
-    if not isinstance(cell, float):
-        return str(cell)
-    if cell.is_integer() and abs(cell) < 1e15:
-        return f"{cell:.0f}"
-    # The extra zero tells the number 1.234 from the text 1.234, which may mean thousands.
-    return re.sub(r"^-?[1-9]\d{0,2}\.\d{3}$", r"\g<0>0", str(cell))
 
 
 def _under_header(name: str, grid: pd.DataFrame, separator: str) -> Sheet:
@@ -221,7 +270,10 @@ def _under_header(name: str, grid: pd.DataFrame, separator: str) -> Sheet:
     blank = np.column_stack([body[column].str.strip() == "" for column in body])
     named = (header != "").to_numpy()
     if not named.any():
-        raise UserError(f"{name} has no header row. Add one that names the columns.")
+        raise UserError(
+            f"{name} has no header in row {grid.index[0]}. Add one that names the columns, or give "
+            "its row as data.header_row."
+        )
     width = int(np.flatnonzero(named)[-1]) + 1
     sheet = Sheet(name, body.loc[:, named].set_axis(list(header[named]), axis=1), separator)
     keep = np.asarray(~blank.all(axis=1))
@@ -236,7 +288,8 @@ def _under_header(name: str, grid: pd.DataFrame, separator: str) -> Sheet:
     if separator and spilled.any():
         raise UserError(
             f"{name}, row {body.index[spilled.argmax()]}: more cells than the header has. "
-            f"Put quotes around values that contain {separator!r}."
+            f"Put quotes around values that contain {separator!r}, or, if row {grid.index[0]} is "
+            "not the header, set data.header_row."
         )
     if not keep.any():
         raise NoRows(f"{name} has a header but no rows.")
@@ -251,7 +304,7 @@ def _drop_remarks(sheet: Sheet, keep: np.ndarray) -> None:
         return [cell.strip() for cell in sheet.cells.iloc[row]]
 
     def has_digit(row: int) -> bool:
-        return any(re.fullmatch(r"[\d\W]*\d[\d\W]*", cell) for cell in cells(row))
+        return any(re.fullmatch(_NUMBER, cell) for cell in cells(row))
 
     def is_footer(row: int) -> bool:
         filled = [cell for cell in cells(row) if cell]

@@ -13,6 +13,11 @@ Decimal = Literal["point", "comma"]
 MISSING = frozenset(
     {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", ".", "..", ":", "*"}
 )
+MARKS = frozenset({"-", "--", "*"})
+_BLANK = ("", "-", "--")
+# ILINet, among others, writes X for a figure that is not available.
+_NO_NUMBER = MISSING | {"x"}
+_CURRENCY = r"(?:us|[acr]|nz|hk)?[$\u00a2-\u00a5\u20a0-\u20bf]|usd|eur|gbp|chf|cad|aud|jpy|inr"
 
 _SPELLINGS: dict[Decimal, str] = {
     "point": r"[+-]?(([1-9]\d{0,2}(,\d{3})+|\d+)(\.\d*)?|\.\d+)(e[+-]?\d+)?",
@@ -22,10 +27,17 @@ _SPELLINGS: dict[Decimal, str] = {
 
 @dataclass(frozen=True)
 class Numbers:
-    """Floats, NaN where missing. A `censored` count such as `<5` holds half its limit."""
+    """Floats, NaN where missing. A `censored` count such as `<5` holds half its limit.
+
+    Args:
+        blank: The missing cells that are empty or hold a dash, and so may stand for zero.
+        percent: Whether the cells are written with a percent sign.
+    """
 
     values: np.ndarray
     censored: np.ndarray
+    blank: np.ndarray
+    percent: bool = False
 
 
 def parse_numbers(sheet: Sheet, header: str, decimal: Decimal | None = None) -> Numbers:
@@ -33,6 +45,7 @@ def parse_numbers(sheet: Sheet, header: str, decimal: Decimal | None = None) -> 
     column = sheet.cells[header]
     if pd.api.types.is_numeric_dtype(column):
         values, censored = column.to_numpy(float, na_value=np.nan), np.zeros(len(column), bool)
+        blank, percent = np.isnan(values), False
     else:
         codes, texts = sheet.distinct(header)
         digits, limited, missing = _bare_digits(texts)
@@ -46,9 +59,11 @@ def parse_numbers(sheet: Sheet, header: str, decimal: Decimal | None = None) -> 
         parsed = digits.str.replace(grouping, "").str.replace(mark, ".").where(~missing)
         values = parsed.astype(float).to_numpy() * np.where(limited, 0.5, 1)
         values, censored = values[codes], limited[codes]
+        blank = digits.isin(_BLANK).to_numpy()[codes]
+        percent = bool(texts.str.endswith(("%", "\uff05")).any())
     if np.isinf(values).any():
         raise sheet.fault(header, np.isinf(values), "is not a finite number.")
-    return Numbers(values, censored)
+    return Numbers(values, censored, blank, percent)
 
 
 def numeric_share(sheet: Sheet, header: str) -> float:
@@ -69,7 +84,8 @@ def _bare_digits(texts: pd.Series) -> tuple[pd.Series, np.ndarray, np.ndarray]:
     texts = (
         texts.str.normalize("NFKC").str.lower().str.replace("[\u2212\u2013\u2014]", "-", regex=True)
     )
-    missing = texts.isin(MISSING).to_numpy()
+    texts = _without_currency(texts)
+    missing = texts.isin(_NO_NUMBER).to_numpy()
     digits = texts.str.replace("(\\d)[ '\u2019](\\d{3})", r"\1\2", regex=True)
     digits = digits.str.replace("(\\d{3})[ '\u2019](\\d{3})", r"\1\2", regex=True)
     limited = digits.str.match("<|\u2264").to_numpy()
@@ -78,6 +94,15 @@ def _bare_digits(texts: pd.Series) -> tuple[pd.Series, np.ndarray, np.ndarray]:
     if digits[~missing].str.endswith("%").all():
         digits = digits.str.rstrip(" %")
     return digits, limited, missing
+
+
+def _without_currency(texts: pd.Series) -> pd.Series:
+    """Amounts of money as bare numbers. Several currencies are several scales, and stay text."""
+    priced = texts[texts.str.contains(_CURRENCY)]
+    if priced.str.extract(f"({_CURRENCY})")[0].nunique() != 1:
+        return texts
+    bare = texts.str.replace(f" *(?:{_CURRENCY}) *", "", regex=True)
+    return bare.str.replace(r"^\((.*)\)$", r"-\1", regex=True)
 
 
 def _decimal_mark(sheet: Sheet, header: str, codes: np.ndarray, digits: pd.Series) -> Decimal:

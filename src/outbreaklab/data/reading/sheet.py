@@ -27,12 +27,14 @@ class Sheet:
     Args:
         separator: The field separator, or "" where the format has none.
         notes: What was skipped or reinterpreted while reading.
+        unfiltered: The sheet before `data.filter` took rows from it.
     """
 
     name: str
     cells: pd.DataFrame
     separator: str = ""
     notes: list[str] = field(default_factory=list)
+    unfiltered: "Sheet | None" = None
 
     def __len__(self) -> int:
         return len(self.cells)

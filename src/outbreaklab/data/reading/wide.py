@@ -9,6 +9,7 @@ from outbreaklab.data.reading.sheet import Sheet
 
 _DATE_LIKE = r"\d{1,4}[-/. ]\w{1,9}[-/. ,]+\d{1,4}([ T].*)?|\d{4}-?[Ww]\d{1,2}"
 _DATE_LIKE += r"|\d{8}|[A-Za-z]{3,9} \d{1,2},? \d{4}"
+_DATE_LIKE += r"|\d{4}-\d\d|(?:Jan|Feb|Ma[ry]|Apr|Ju[nl]|Aug|Sep|Oct|Nov|Dec)[a-z]*[- ]\d{4}"
 _FEWEST_DATES = 3
 
 

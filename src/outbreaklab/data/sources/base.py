@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
+from pydantic import PositiveInt
 
 from outbreaklab.core import Dataset, Panel
 from outbreaklab.data.reading import Sheet, parse_numbers, read_sheet
@@ -95,13 +96,6 @@ def locations_in(panel: Panel, locations: tuple[str, ...], option: str) -> np.nd
     return known.isin(locations).to_numpy()
 
 
-def running_totals(panel: Panel, *, difference: bool) -> Panel:
-    """A panel of running totals, marked as such or turned into each step's new counts."""
-    if not difference:
-        return replace(panel, cumulative=tuple(panel.series["target"].unique()))
-    return panel.map_vintages(lambda totals: np.diff(totals, prepend=np.nan))
-
-
 def _aligned(panel: Panel, part: Panel) -> np.ndarray | None:
     if panel.censored is None:
         return None
@@ -141,6 +135,7 @@ class FileOptions:
     path: Path
     encoding: str | None = None
     sheet: str | None = None
+    header_row: PositiveInt | None = None
     decimal: Decimal | None = None
     filter: dict[str, Names] = field(default_factory=dict)
 
@@ -150,11 +145,13 @@ class FileOptions:
             [*expected, *self.filter],
             encoding=self.encoding,
             sheet=self.sheet,
+            header_row=self.header_row,
             only_expected=only_expected,
         )
         return self.filtered(sheet)
 
     def filtered(self, sheet: Sheet) -> Sheet:
+        whole = sheet
         for name, wanted in self.filter.items():
             labels = sheet.labels(sheet.require(name))
             matching = [plain(label) in map(plain, wanted) for label in labels.categories]
@@ -164,7 +161,7 @@ class FileOptions:
                     f"That column holds {listed(labels.categories)}."
                 )
             sheet = sheet.take(np.array(matching)[labels.codes])
-        return sheet
+        return sheet if sheet is whole else replace(sheet, unfiltered=whole)
 
     def numbers(self, sheet: Sheet, header: str) -> Numbers:
         return parse_numbers(sheet, header, self.decimal)

@@ -1,5 +1,6 @@
 """A user's own panel."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 
@@ -7,21 +8,30 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, NonNegativeInt, PositiveFloat
 
-from outbreaklab.core import DAILY, WEEKLY, Calendar, Panel
+from outbreaklab.core import MONTHLY, Calendar, Panel
 from outbreaklab.core.calendar import Frequency
 from outbreaklab.core.panel import Covariates
-from outbreaklab.data.assembly import assemble, infer_calendar
+from outbreaklab.data.assembly import Duplicates, assemble
 from outbreaklab.data.reading import Sheet, parse_dates
+from outbreaklab.data.reading.guessing import guessed
+from outbreaklab.data.reading.periods import parse_periods, split_date_headers
 from outbreaklab.data.reading.wide import date_headers, to_long
-from outbreaklab.data.sources.base import FileOptions, PanelSource, running_totals
+from outbreaklab.data.resampling import WeekEnd, resampled
+from outbreaklab.data.running_totals import as_running_totals, carried_forward, differenced
+from outbreaklab.data.sources.base import FileOptions, PanelSource
+from outbreaklab.data.spacing import days_of, far_dates
 from outbreaklab.data.strata import joined, parents_of, sums_of_parents, with_absent_sums
-from outbreaklab.data.weeks import WeekEnd, to_weeks
+from outbreaklab.data.summing import refuse_total_stratum, sum_strata
+from outbreaklab.data.timeline import Absent, Timeline, today
+from outbreaklab.data.zeros import count_cases, with_zeros
 from outbreaklab.errors import UserError, listed
 from outbreaklab.options import Names, options
 
 SINGLE_LOCATION = "all"
+_RESERVED = ("date", "location", "target", "value", "as_of", "population", "censored", "blank")
 _LAYOUT = (
     "date_format",
+    "timezone",
     "decimal",
     "frequency",
     "week_end",
@@ -43,7 +53,7 @@ class CsvSource(PanelSource, FileOptions):
     """
 
     name: str = "csv"
-    date: str = "date"
+    date: Annotated[Names, Field(min_length=1, max_length=3)] = ("date",)
     location: Names = ()
     parent: str | None = None
     target: Annotated[Names, Field(min_length=1)] = ("value",)
@@ -52,6 +62,8 @@ class CsvSource(PanelSource, FileOptions):
     signals: Names = ()
     future: Names = ()
     date_format: str | None = None
+    timezone: str | None = None
+    absent: Absent | None = None
     frequency: Frequency | None = None
     week_end: WeekEnd = "saturday"
     aggregate: Literal["count", "sum"] | None = None
@@ -67,83 +79,170 @@ class CsvSource(PanelSource, FileOptions):
             self.population or "population",
         ]
         others = [*self.signals, *self.future, *filter(None, [self.parent])]
-        return self.parse(self.open([self.date, *self.target, *names, *others]))
+        return self.parse(self.open([*self.date, *self.target, *names, *others]))
 
     def parse(self, sheet: Sheet) -> Panel:
-        optional = {"as_of": self.as_of, "population": self.population}
-        keys = self.location
-        if not sheet.find(self.date) and (dated := date_headers(sheet)) is not None:
-            if dated.sum() == len(dated) - 1:
-                keys = keys or (sheet.cells.columns[~dated][0],)
-            sheet = to_long(sheet, dated, self.date, self.target[0])
-        columns: dict[str, Any] = {
-            role: sheet.require(name, f"data.{role}") if name else sheet.find(role)
-            for role, name in optional.items()
-        }
-        columns["location"] = tuple(sheet.require(key, "data.location") for key in keys) or tuple(
-            filter(None, [sheet.find("location")])
+        sheet, columns = self._columns(sheet)
+        records, percent = self._records(sheet, columns)
+        unused = self._unused(sheet, columns)
+        if self.aggregate == "sum":
+            if percent:
+                raise UserError(
+                    f"{sheet.name}: percentages cannot be added up. Pick rows with data.filter."
+                )
+            refuse_total_stratum(sheet, records.iloc[: len(sheet)], unused)
+        timeline = Timeline(
+            sheet=sheet,
+            frequency=self.frequency,
+            start=self.start,
+            end=self.end or self.until,
+            line_list=self.aggregate == "count",
+            absent=self.absent,
+            totals=self.cumulative or self.difference,
         )
-        records = self._records(sheet, columns)
-        calendar = self._calendar(sheet.name, records)
-        future = self._known_ahead(sheet, records)
+        records, calendar = timeline.placed(records)
+        future = self._known_ahead(records)
         sums = sums_of_parents(parents_of(records)) if self.parent else {}
-        records = records.drop(columns="parent", errors="ignore")
-        if self.aggregate == "count":
-            records = _count_cases(records, calendar)
-        elif self.aggregate == "sum":
-            records = _sum_strata(records, self.signals)
-        panel = assemble(
-            sheet.name, with_absent_sums(records, sums), signals=self.signals, calendar=calendar
+        records = records.drop(columns=["parent", *map(_ahead, self.future)], errors="ignore")
+        records = self._completed(sheet, columns, records, calendar)
+        try:
+            panel = assemble(
+                sheet.name, with_absent_sums(records, sums), signals=self.signals, calendar=calendar
+            )
+        except Duplicates as error:
+            raise _with_remedy(error, sheet, unused) from None
+        bounded = percent and not (records["value"] > 100).any()
+        panel = replace(
+            panel,
+            future=future,
+            sums=sums or None,
+            delay=self.delay,
+            ceiling=self.ceiling or (100.0 if bounded else np.inf),
+            layout=self._layout(sheet, columns, calendar),
         )
-        panel = replace(panel, future=future, sums=sums or None)
+        notes = [*self._unused_signals(records, panel), *dict.fromkeys(sheet.notes)]
+        return self._converted(panel.noting(*notes))
+
+    def _columns(self, sheet: Sheet) -> tuple[Sheet, dict[str, Any]]:
+        """The sheet in long form, and the headers that have each role in it."""
+        keys, dates = self.location, self.date
+        if len(dates) == 1 and not sheet.find(dates[0]):
+            if (dated := date_headers(sheet)) is not None:
+                if dated.sum() == len(dated) - 1:
+                    keys = keys or (sheet.cells.columns[~dated][0],)
+                sheet = to_long(sheet, dated, dates[0], self.target[0])
+            elif dates == ("date",):
+                dates = split_date_headers(sheet) or dates
+        columns: dict[str, Any] = {
+            role: sheet.require(name, f"data.{role}") if name else guessed(sheet, role)
+            for role, name in {"as_of": self.as_of, "population": self.population}.items()
+        }
+        columns["date"] = tuple(sheet.require(name, "data.date") for name in dates)
+        columns["location"] = tuple(sheet.require(key, "data.location") for key in keys) or tuple(
+            filter(None, [guessed(sheet, "location")])
+        )
+        return sheet, columns
+
+    def _unused(self, sheet: Sheet, columns: dict[str, Any]) -> list[str]:
+        named = [*self.target, *self.signals, *self.future, *columns["date"], *columns["location"]]
+        used = {*map(sheet.find, named), columns["as_of"], columns["population"]}
+        headers = sheet.cells.columns
+        return [name for name in headers[~headers.duplicated(keep=False)] if name not in used]
+
+    def _layout(self, sheet: Sheet, columns: dict[str, Any], calendar: Calendar) -> dict[str, Any]:
+        layout = {name: getattr(self, name) for name in _LAYOUT} | columns
+        # Further rows may be too few to show what these did, and their sender cannot be asked.
+        layout["absent"] = self.absent or "missing"
+        if calendar == MONTHLY:
+            layout["frequency"] = calendar.frequency
+        if self.aggregate != "count":
+            layout["target"] = tuple(map(sheet.require, self.target))
+        return layout
+
+    def _completed(
+        self, sheet: Sheet, columns: dict[str, Any], records: pd.DataFrame, calendar: Calendar
+    ) -> pd.DataFrame:
+        """One record for each cell: cases counted, strata added up, and zeros filled in."""
+        if self.aggregate == "count":
+            last = self._export_day(sheet, columns, records)
+            return count_cases(sheet.name, records, calendar, last)
+        if self.absent == "zero" and not (self.cumulative or self.difference):
+            # Rows that only carry covariates lie ahead of the observations.
+            ahead = records["blank"] & bool(self.signals or self.future)
+            days = days_of(records)
+            last = days[~ahead.to_numpy() & (days < today())].max(initial=days.min())
+            last = max(last, self._last_day_in_file(sheet, columns, last))
+            records = with_zeros(sheet.name, records, calendar, last).fillna({"blank": False})
+        return sum_strata(records, self.signals) if self.aggregate == "sum" else records
+
+    def _export_day(
+        self, sheet: Sheet, columns: dict[str, Any], records: pd.DataFrame
+    ) -> np.datetime64:
+        """The last day that a line list covers, which may be long after its last case."""
+        last = days_of(records).max()
+        if self.until:
+            return max(last, min(np.datetime64(self.until) - self.delay, today()))
+        last = self._last_day_in_file(sheet, columns, last)
+        if header := columns["as_of"] or sheet.find("as_of"):
+            with suppress(UserError):
+                return max(last, min(self._publication_days(sheet, header).max(), today()))
+        sheet.notes.append(
+            f"{sheet.name} is counted up to its last case, on {last}. If it was exported later, give "
+            "that day as data.until, so that the days since count as zeros."
+        )
+        return last
+
+    def _last_day_in_file(
+        self, sheet: Sheet, columns: dict[str, Any], last: np.datetime64
+    ) -> np.datetime64:
+        """Rows that `data.filter` left out still show how far the file reaches."""
+        if sheet.unfiltered is not None and not (self.signals or self.future):
+            with suppress(UserError):
+                days = self._dates(
+                    sheet.unfiltered, tuple(map(sheet.unfiltered.require, columns["date"]))
+                )
+                _, late = far_dates(days, sporadic=True)
+                return days[~late & (days < today())].max(initial=last)
+        return last
+
+    def _unused_signals(self, records: pd.DataFrame, panel: Panel) -> list[str]:
         later = records["date"] > panel.dates[-1]
-        if unused := [
+        unused = [
             name
             for name in self.signals
             if name not in self.future and records.loc[later, name].notna().any()
-        ]:
-            panel = panel.noting(
-                f"Rows after the last observation give {listed(unused)}, which is not used. If it is "
-                f"known in advance, set data.future=[{','.join(unused)}]."
-            )
-        layout = {name: getattr(self, name) for name in _LAYOUT} | columns
-        layout["date"] = sheet.require(self.date)
-        if self.aggregate != "count":
-            layout["target"] = tuple(map(sheet.require, self.target))
-        panel = replace(
-            panel, delay=self.delay, ceiling=self.ceiling or np.inf, layout=layout
-        ).noting(*sheet.notes)
-        if self.cumulative or self.difference:
-            panel = running_totals(panel, difference=self.difference)
-        if self.frequency == "weekly" and panel.calendar == DAILY:
-            return to_weeks(panel, self.week_end)
-        return panel
+        ]
+        if not unused:
+            return []
+        return [
+            f"Rows after the last observation give {listed(unused)}, which is not used. If it is "
+            f"known in advance, set data.future=[{','.join(unused)}]."
+        ]
 
-    def _known_ahead(self, sheet: Sheet, records: pd.DataFrame) -> Covariates | None:
+    def _converted(self, panel: Panel) -> Panel:
+        """The panel in the periods and the kind of count that are asked for."""
+        if self.cumulative or self.difference:
+            panel = as_running_totals(carried_forward(panel) if self.absent == "zero" else panel)
+        if self.frequency and panel.calendar.frequency != self.frequency:
+            panel = resampled(panel, Calendar(self.frequency), self.week_end)
+        return differenced(panel) if self.difference else panel
+
+    def _known_ahead(self, records: pd.DataFrame) -> Covariates | None:
         if not self.future:
             return None
-        rows = records[["location", "date"]].iloc[: len(sheet)].astype({"location": str})
-        values = {
-            name: self.numbers(sheet, sheet.require(name, "data.future")).values
-            for name in self.future
-        }
+        rows = records[["location", "date"]].astype({"location": str})
+        values = {name: records[_ahead(name)].to_numpy() for name in self.future}
         return Covariates(
             self.future, rows.assign(**values).groupby(["location", "date"], as_index=False).mean()
         )
 
-    def _calendar(self, name: str, records: pd.DataFrame) -> Calendar:
-        if self.frequency in ("daily", "monthly"):
-            return Calendar(self.frequency)
-        dates = records["date"].to_numpy("datetime64[D]")
-        if self.aggregate == "count":
-            return WEEKLY if len(np.unique(dates.astype(int) % 7)) == 1 else DAILY
-        return infer_calendar(name, dates)
+    def _dates(self, sheet: Sheet, headers: tuple[str, ...]) -> np.ndarray:
+        monthly = self.frequency == "monthly"
+        return parse_periods(sheet, headers, self.date_format, self.timezone, monthly)
 
-    def _records(self, sheet: Sheet, columns: dict[str, Any]) -> pd.DataFrame:
-        date = sheet.require(self.date, "data.date")
-        shared = pd.DataFrame(
-            {"date": parse_dates(sheet, date, self.date_format)}, index=sheet.cells.index
-        )
+    def _records(self, sheet: Sheet, columns: dict[str, Any]) -> tuple[pd.DataFrame, bool]:
+        """A record for each row and target, and whether all targets are percentages."""
+        shared = pd.DataFrame({"date": self._dates(sheet, columns["date"])}, sheet.cells.index)
         keys = [_locations(sheet, header) for header in columns["location"]]
         shared["location"] = joined(keys) if keys else SINGLE_LOCATION
         if self.parent:
@@ -155,22 +254,24 @@ class CsvSource(PanelSource, FileOptions):
         if columns["population"]:
             shared["population"] = self.numbers(sheet, columns["population"]).values
         for signal in self.signals:
-            if signal in ("date", "location", "target", "value", "as_of", "population", "censored"):
+            if signal in _RESERVED:
                 raise UserError(f"data.signals: rename column {signal!r}, whose name is reserved.")
             shared[signal] = self.numbers(sheet, sheet.require(signal, "data.signals")).values
+        for name in self.future:
+            shared[_ahead(name)] = self.numbers(sheet, sheet.require(name, "data.future")).values
         if self.aggregate == "count":
-            return shared.assign(target="count", value=1.0)
-        parts = []
+            return shared.assign(target="count", value=1.0), False
+        parts, percent = [], True
         for code, target in enumerate(self.target):
             header = sheet.require(target, "data.target")
             numbers = self.numbers(sheet, header)
             if self.ceiling and (above := numbers.values > self.ceiling).any():
                 raise sheet.fault(header, above, f"is above data.ceiling={self.ceiling:g}.")
             label = pd.Categorical.from_codes(np.full(len(sheet), code), self.target)
-            parts.append(
-                shared.assign(target=label, value=numbers.values, censored=numbers.censored)
-            )
-        return pd.concat(parts)
+            cells = {"value": numbers.values, "censored": numbers.censored, "blank": numbers.blank}
+            parts.append(shared.assign(target=label, **cells))
+            percent = percent and (numbers.percent or "%" in header)
+        return pd.concat(parts), percent
 
     def _publication_days(self, sheet: Sheet, header: str) -> np.ndarray:
         """`date_format` describes the dates; publication days may be spelled like them, or not."""
@@ -180,6 +281,11 @@ class CsvSource(PanelSource, FileOptions):
             return parse_dates(sheet, header, self.date_format)
 
 
+def _ahead(name: str) -> str:
+    """The records' column for a covariate that is known in advance, which may be a signal too."""
+    return f"{name} (ahead)"
+
+
 def _locations(sheet: Sheet, header: str) -> pd.Categorical:
     labels = sheet.names(header)
     if (unnamed := np.asarray(labels == "")).any():
@@ -187,34 +293,14 @@ def _locations(sheet: Sheet, header: str) -> pd.Categorical:
     return labels
 
 
-def _sum_strata(records: pd.DataFrame, signals: tuple[str, ...]) -> pd.DataFrame:
-    """Add up rows that share a key. One missing stratum makes the total missing."""
-    keys = [key for key in ("location", "target", "date", "as_of") if key in records]
-    groups = records.groupby(keys, observed=True)
-    totals = groups[["value", *signals]].sum(skipna=False).assign(censored=groups["censored"].any())
-    if "population" in records:
-        # A figure repeated on every stratum is the location's; differing ones are the strata's.
-        population = groups["population"]
-        totals["population"] = population.first().where(population.nunique() == 1, population.sum())
-    return totals.reset_index()
-
-
-def _count_cases(records: pd.DataFrame, calendar: Calendar) -> pd.DataFrame:
-    """Count a line list. A day without rows had no cases, from a location's first case on."""
-    keys = [key for key in ("location", "date", "as_of") if key in records]
-    counts = records.groupby(keys, observed=True).size().rename("value").reset_index()
-    days = pd.date_range(records["date"].min(), records["date"].max(), freq=f"{calendar.days}D")
-    first = counts.groupby("location", observed=True)[keys[1:]].min()
-    zeros = first.add_prefix("first_").reset_index().merge(pd.DataFrame({"date": days}), "cross")
-    zeros = zeros[zeros["date"] >= zeros["first_date"]].assign(value=0)
-    if "as_of" in records:
-        zeros["as_of"] = zeros[["date", "first_as_of"]].max(axis=1)
-    counts = pd.concat([counts, zeros]).groupby(keys, observed=True)["value"].sum()
-    if "as_of" in records:
-        counts = counts.groupby(["location", "date"], observed=True).cumsum()
-    counted = counts.reset_index().assign(target="count")
-    extras = records.columns.difference([*keys, "value", "target"])
-    if len(extras):
-        means = records.groupby(["location", "date"], observed=True)[list(extras)].mean()
-        counted = counted.join(means, on=["location", "date"])
-    return counted
+def _with_remedy(error: Duplicates, sheet: Sheet, unused: list[str]) -> UserError:
+    """Only rows that differ in some other column can be series or strata."""
+    pair = sheet.cells.loc[sheet.cells.index.isin(error.rows), unused]
+    if not len(differing := pair.columns[pair.nunique() > 1]):
+        return UserError(f"{error} Remove one.")
+    name = differing[0]
+    return UserError(
+        f"{error} They differ in {name!r}. Name the columns of the series (data.location), pick rows "
+        f"('data.filter.{name}={pair[name].iloc[0]}'), name a column of publication days "
+        "(data.as_of) or, if they are parts of a whole, add them up (data.aggregate=sum)."
+    )

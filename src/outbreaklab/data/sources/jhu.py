@@ -9,7 +9,8 @@ from outbreaklab.core import DAILY, Panel
 from outbreaklab.data.assembly import assemble
 from outbreaklab.data.reading import parse_dates, parse_numbers, read_sheet
 from outbreaklab.data.reading.wide import date_headers, to_long
-from outbreaklab.data.sources.base import PanelSource, running_totals
+from outbreaklab.data.running_totals import as_running_totals, differenced
+from outbreaklab.data.sources.base import PanelSource
 from outbreaklab.data.sources.download import PublishedFile, local
 from outbreaklab.errors import UserError
 from outbreaklab.options import options
@@ -51,4 +52,4 @@ class Jhu(PanelSource):
         )
         totals = records.groupby(["location", "date"], as_index=False).sum(skipna=False)
         panel = assemble("Johns Hopkins", totals.assign(target=self.series), calendar=DAILY)
-        return running_totals(panel, difference=self.difference)
+        return differenced(panel) if self.difference else as_running_totals(panel)

@@ -27,7 +27,8 @@ class Jordan(PanelSource):
 
     def read(self) -> Panel:
         panel = replace(
-            CsvSource(path=self.file.file(), target=(self.target,)).read(), name="Jordan"
+            CsvSource(path=self.file.file(), target=(self.target,), absent="missing").read(),
+            name="Jordan",
         )
         if self.target != "positive_rate":
             return panel

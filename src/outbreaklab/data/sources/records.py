@@ -27,6 +27,7 @@ from outbreaklab.data.sources.table import (
     categories,
     numbers_or_categories,
     stray_answers,
+    without_marks,
 )
 from outbreaklab.errors import UserError, listed
 from outbreaklab.options import Names, options
@@ -90,7 +91,8 @@ class RecordSource(Source):
         sheet, notes = tally.sheet, list(tally.sheet.notes)
         if self.complete:
             filled = [
-                categories(sheet, header_of(sheet, n, "data.complete")) for n in self.complete
+                without_marks(categories(sheet, header_of(sheet, name, "data.complete")))
+                for name in self.complete
             ]
             tally = _keep(
                 tally, pd.notna(np.array(filled)).all(axis=0), listed(self.complete, 3), notes
@@ -101,7 +103,7 @@ class RecordSource(Source):
             notes += self.rule.notes(sheet)
         elif self.target:
             target = sheet.require(self.target, "data.target")
-            outcome = self._column(tally, target, as_text=True)
+            outcome = without_marks(self._column(tally, target, as_text=True))
         else:
             raise UserError(
                 f"Name the column to predict with data.target=COLUMN. {sheet.name} has "
@@ -180,6 +182,7 @@ class RecordFiles(RecordSource, FileOptions):
             counted=self.counts_rows(),
             encoding=self.encoding,
             worksheet=self.sheet,
+            header_row=self.header_row,
         )
         return filtered(reader.read_all(str(self.path), self.files(), mapper), self.filter)
 
@@ -214,6 +217,7 @@ class FileReader:
     signs: bool = False
     encoding: str | None = None
     worksheet: str | None = None
+    header_row: int | None = None
 
     def read_all(self, name: str, files: Sequence[Path], mapper: Mapper) -> Tally:
         if len(files) == 1:
@@ -233,6 +237,7 @@ class FileReader:
             self.columns,
             encoding=self.encoding,
             sheet=self.worksheet,
+            header_row=self.header_row,
             only_expected=not whole,
         )
         if self.only_named and self.signs:

@@ -8,7 +8,7 @@ import pandas as pd
 from outbreaklab.core import Table
 from outbreaklab.core.privacy import without_identifiers
 from outbreaklab.data.reading import Sheet, parse_numbers
-from outbreaklab.data.reading.numbers import MISSING, Decimal, numeric_share
+from outbreaklab.data.reading.numbers import MARKS, MISSING, Decimal, numeric_share
 from outbreaklab.data.sources.base import FileOptions, Source
 from outbreaklab.options import Names, options
 
@@ -77,7 +77,7 @@ class TableSource(Source, FileOptions):
         values = self._column(sheet, header, self.task == "classification")
         if values.dtype.kind == "f" and set(values[np.isfinite(values)]) == {0, 1}:
             return categories(sheet, header)
-        return values
+        return values if values.dtype.kind == "f" else without_marks(values)
 
 
 def numbers_or_categories(
@@ -113,5 +113,17 @@ def categories(sheet: Sheet, header: str) -> np.ndarray:
     # "None" is a common category, and among two-letter codes NA is Namibia.
     codes = labels.categories.str.fullmatch(r"[A-Z]{2}|").all()
     missing = MISSING - {"none"} - ({"na"} if codes else set())
+    # Beside + or among words, - and * are labels. Beside numbers or yes and no, they are gaps.
+    others = {name.casefold() for name in labels.categories} - MISSING
+    if len(others) < 2 or not all(name in ANSWERS or name.isdigit() for name in others):
+        missing -= MARKS
     names = [None if name.casefold() in missing else name for name in labels.categories]
     return np.array(names, dtype=object)[labels.codes]
+
+
+def without_marks(labels: np.ndarray) -> np.ndarray:
+    """Outcomes, among which `-` or `*` beside two classes in words means that none is known."""
+    others = set(labels) - MARKS - {None}
+    if len(others) < 2 or not all(name[-1].isalnum() for name in others):
+        return labels
+    return np.where(pd.Series(labels).isin(MARKS), np.array(None), labels)

@@ -1,0 +1,108 @@
+"""The dates of a series, which may be spread over columns, or be local midnights in UTC."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import numpy as np
+import pandas as pd
+
+from outbreaklab.data.reading.dates import MONTH_WORDS, parse_dates
+from outbreaklab.data.reading.sheet import Sheet
+from outbreaklab.errors import UserError
+
+_YEARS = ("year", "mmwr year", "current mmwr year", "iso year", "epi year")
+_PARTS = ("week", "mmwr week", "iso week", "epi week", "week number")
+_STAMP = r"^\d{4}-\d\d-\d\d[T ](\d\d):(\d\d)(?::00(?:\.0+)?)? ?(Z|UTC|\+00(?::?00)?)?$"
+_ZONED = r"\d{4}-\d\d-\d\d[T ].*\d ?(Z|UTC|[+-]\d\d(:?\d\d)?)"
+# The hours in UTC at which a day begins further east.
+_EUROPEAN_MIDNIGHT, _ASIAN_MIDNIGHT = 21, 13
+
+
+def split_date_headers(sheet: Sheet) -> tuple[str, ...]:
+    """The columns that hold a date between them, going by their names; else none."""
+    year, week = sheet.find(*_YEARS), sheet.find(*_PARTS)
+    month, day = sheet.find("month"), sheet.find("day")
+    if year and month and day:
+        return year, month, day
+    part = week or month
+    return (year, part) if year and part else ()
+
+
+def parse_periods(
+    sheet: Sheet,
+    headers: Sequence[str],
+    date_format: str | None = None,
+    timezone: str | None = None,
+    monthly: bool = False,
+) -> np.ndarray:
+    """Each row's date. `monthly` says that a year and a number are a month, and not a week."""
+    if len(headers) > 1:
+        header = " and ".join(headers)
+        sheet = replace(sheet, cells=_joined(sheet, headers, monthly).to_frame(header))
+        return parse_dates(sheet, header, date_format, monthly=monthly)
+    (header,) = headers
+    dates = parse_dates(sheet, header, date_format, monthly=monthly)
+    if timezone:
+        return _in_zone(sheet, header, dates, timezone)
+    if ":" not in str(sheet.cells[header].iloc[0]):
+        return dates
+    return np.where(_before_local_midnight(sheet, header), dates + 1, dates)
+
+
+def _joined(sheet: Sheet, headers: Sequence[str], monthly: bool) -> pd.Series:
+    """Labels such as `2024-W05`, `2024-5` or `2024-5-17`."""
+    parts = []
+    for header in headers:
+        codes, texts = sheet.distinct(header)
+        texts = texts.str.replace(r"\.0+$|^(?i:w|wk|week|kw|ew) ?(?=\d)", "", regex=True)
+        parts.append(pd.Series(texts.array.take(codes), sheet.cells.index))
+    if len(parts) == 2 and parts[1].str.fullmatch(r"\d{4}").all():
+        parts, headers = parts[::-1], headers[::-1]
+    if len(parts) == 2 and not (monthly or re.search(MONTH_WORDS, headers[1])):
+        numbers = pd.to_numeric(parts[1], errors="coerce")
+        if numbers.max() > 12:
+            parts[1] = "W" + parts[1]
+    return sum(("-" + part.array for part in parts[1:]), parts[0])
+
+
+def _in_zone(sheet: Sheet, header: str, dates: np.ndarray, timezone: str) -> np.ndarray:
+    try:
+        zone = ZoneInfo(timezone)
+    except (ZoneInfoNotFoundError, ValueError, OSError) as error:
+        raise UserError(
+            f"data.timezone={timezone} is no time zone. Give one such as Europe/London."
+        ) from error
+    codes, texts = sheet.distinct(header)
+    zoned = texts.where(texts.str.fullmatch(_ZONED)).str.replace(r" ?UTC$", "Z", regex=True)
+    moments = pd.to_datetime(zoned, format="ISO8601", utc=True, errors="coerce")
+    local = np.array(moments.dt.tz_convert(zone).dt.tz_localize(None), "datetime64[D]")[codes]
+    return np.where(np.isnat(local), dates, local)
+
+
+def _before_local_midnight(sheet: Sheet, header: str) -> np.ndarray:
+    """A mask of the rows whose time in UTC is the start of the next day where they were made."""
+    codes, texts = sheet.distinct(header)
+    stamps = texts.str.extract(_STAMP)
+    hours = (stamps[0].astype(float) + stamps[1].astype(float) / 60).to_numpy()
+    distinct, nowhere = np.unique(hours), np.zeros(len(codes), bool)
+    # One local time is one time in UTC, or two an hour apart where clocks change.
+    clocks_change = len(distinct) == 2 and np.ptp(distinct) in (1, 23)
+    in_utc = stamps[2].notna().all()
+    if not (clocks_change or (len(distinct) == 1 and in_utc)) or (distinct % 0.5).any():
+        return nowhere
+    if distinct[-1] >= _EUROPEAN_MIDNIGHT and not (distinct % 1).any():
+        sheet.notes.append(
+            f"{sheet.name}: times such as {texts[hours.argmax()]} are read as the local midnight "
+            "that starts the next day. If they are not, name the time zone with data.timezone."
+        )
+        return (hours > 0)[codes]
+    if in_utc and (distinct[-1] >= _ASIAN_MIDNIGHT or list(distinct) == [11, 12]):
+        raise sheet.fault(
+            header,
+            ~nowhere,
+            "may be the next day's midnight in another time zone. Name the zone, as in "
+            "data.timezone=Asia/Tokyo, or keep the dates as written with data.timezone=UTC.",
+        )
+    return nowhere

@@ -1,0 +1,74 @@
+"""Adding daily panels up to weeks or months."""
+
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from outbreaklab.core import WEEKLY, Calendar
+from outbreaklab.core.panel import Panel
+from outbreaklab.data.assembly import assemble
+from outbreaklab.errors import UserError
+
+WeekEnd = Literal["saturday", "sunday"]
+_AN_END = {"saturday": np.datetime64("2000-01-01"), "sunday": np.datetime64("2000-01-02")}
+
+
+def resampled(daily: Panel, calendar: Calendar, week_end: WeekEnd = "saturday") -> Panel:
+    """Sum each complete period, keep a running total's last value, and average the signals."""
+    latest, unit = _by_period(daily, calendar, week_end), calendar.unit
+    if not np.isfinite(latest.values).any():
+        raise UserError(
+            f"{daily.name} has no {unit} with all its days, so it has no {calendar.frequency} "
+            "totals. If a day without a row had no cases, set data.absent=zero."
+        )
+    panel = latest.between()
+    if daily.releases is not None:
+        vintages = [
+            _by_period(view, calendar, week_end).to_frame().assign(as_of=day)
+            for day in np.unique(daily.releases.day)
+            if len(view := daily.as_of(day))
+        ]
+        replayed = assemble(
+            daily.name, pd.concat(vintages), signals=daily.signals, calendar=calendar
+        )
+        panel = replace(panel, releases=replayed.releases, **_layout(replayed))
+    if latest.dates[-1] > daily.dates[-1]:
+        panel = panel.noting(f"The incomplete last {unit}, ending {latest.dates[-1]}, is left out.")
+    return panel
+
+
+def _layout(panel: Panel) -> dict:
+    return {"series": panel.series, "start": panel.start, "cube": panel.cube}
+
+
+def _by_period(daily: Panel, calendar: Calendar, week_end: WeekEnd) -> Panel:
+    start = calendar.period_end(daily.start)
+    if calendar == WEEKLY:
+        start = start + (_AN_END[week_end] - start).astype(int) % calendar.days
+    periods = calendar.steps_between(start, daily.dates[-1]) + 2
+    ends = calendar.shift(start, np.arange(-1, periods))
+    ends = ends[: ends.searchsorted(daily.dates[-1]) + 1]
+    edges, lengths = (ends - ends[0]).astype(int), np.diff(ends).astype(int)
+    margins = int((daily.start - ends[0]).astype(int)) - 1, (ends[-1] - daily.dates[-1]).astype(int)
+    days = np.pad(daily.cube, [(0, 0), margins, (0, 0)], constant_values=np.nan)
+
+    def summed(values: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(values, edges[:-1], axis=1)
+
+    with np.errstate(invalid="ignore"):
+        cube = summed(np.nan_to_num(days)) / summed(np.isfinite(days).astype(int))
+    # A bounded target is a percentage or a share, which is averaged.
+    cube[..., 0] = summed(days[..., 0]) / (lengths if np.isfinite(daily.ceiling) else 1)
+    if (totals := daily.series["target"].isin(daily.cumulative).to_numpy()).any():
+        # A period's last report stands for its end, once a later one shows that it was the last.
+        carried = pd.DataFrame(days[totals, :, 0].T).ffill(limit_area="inside").to_numpy().T
+        reported = summed(np.isfinite(days[totals, :, 0]).astype(int)) > 0
+        cube[totals, :, 0] = np.where(reported, carried[:, edges[1:] - 1], np.nan)
+    censored = daily.censored
+    if censored is not None:
+        censored = summed(np.pad(censored, [(0, 0), margins]).astype(int)) > 0
+    return replace(
+        daily, start=start, calendar=calendar, cube=cube, releases=None, censored=censored
+    )
