@@ -38,7 +38,7 @@ def test_year_and_week_are_read_within_a_day_or_asked_about(start, count, system
     ends = pd.date_range(start, periods=count, freq="W-SUN" if system == "iso" else "W-SAT")
     # A week belongs to the year of its fourth day.
     middle = ends - pd.Timedelta(days=3)
-    rows = {"Year": middle.year, "Week": (middle.dayofyear - 1) // 7 + 1, "value": 50}
+    rows = {"Year": middle.year, "Week": (middle.day_of_year - 1) // 7 + 1, "value": 50}
     told = read(rows, date=["year", "week"], date_format=f"{system}_week")
     np.testing.assert_array_equal(told.dates, days(ends))
     try:
@@ -198,7 +198,7 @@ def test_days_add_up_to_months_and_weekday_totals_to_weeks():
     rows = cases(100, ["a"], "D")
     months = rows.set_index("date")["value"].resample("ME").sum()[1:-1]
     np.testing.assert_array_equal(read(rows, frequency="monthly").values[0], months)
-    totals = rows.assign(value=10 * np.arange(100))[rows["date"].dt.dayofweek < 5]
+    totals = rows.assign(value=10 * np.arange(100))[rows["date"].dt.day_of_week < 5]
     assert set(read(totals, difference=True, frequency="weekly").values[0]) == {70}
 
 

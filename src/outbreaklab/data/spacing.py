@@ -67,7 +67,8 @@ def require_spacing(name: str, records: pd.DataFrame, calendar: Calendar, filled
     """
     gaps = gaps_within_series(records)
     steps = np.round(gaps / calendar.days)
-    if not len(gaps) or np.mean(steps <= 1) >= 0.1:
+    too_few = len(gaps) < 3 and (gaps < WEEKLY.days).all()
+    if too_few or np.mean(steps <= 1) >= 0.1:
         return
     if (gaps == 1).sum() >= WEEKLY.days and np.median(gaps) == WEEKLY.days:
         # Daily reports that later became weekly, which the repairs spread over their days.

@@ -19,7 +19,10 @@ from outbreaklab.errors import UserError
 MONTH_WORDS = r"(?i)month|monat|mois|\bmes\b"
 _WEEK_WORDS = r"(?i)week|woche|semaine|semana|\b[kw][wk]\b"
 _YEAR_AND_NUMBER = r"^(\d{4})[-_/ .]?(\d{1,2})$"
-_INTERVAL_START = r"^\d{4}-\d\d-\d\d ?(/|--?|_) ?(?=\d{4}-)|^.*\d( to | - | ?[\u2013~] ?)(?=\w+[-/., ]+\w+[-/., ]+\d+$)"
+_INTERVAL_START = (
+    r"^\d{4}-\d\d-\d\d ?(/|--?|_) ?(?=\d{4}-)"
+    r"|^.*\d( to | - | ?[\u2013~] ?)(?=\w+[-/., ]+\w+[-/., ]+\d+$)"
+)
 _MONTH_FORMATS = ("%b-%Y", "%B-%Y", "%Y-%b", "%Y-%B", "%m-%Y", "%YM%m", "%Y-M%m", "%Y-%m", "%b-%y")
 _TIME = r"[T ]+\d{1,2}:\d{2}(:\d{2}(\.\d+)?)? ?([AaPp][Mm])? ?(Z|UTC|[+-]\d{2}(:?\d{2})?)?$"
 _CLEAR_FORMATS = (
