@@ -47,8 +47,9 @@ def _next_steps(result: Result) -> list[str]:
     steps = []
     if result.out:
         steps.append(f"Results: {result.out}")
-        if (chart := result.out / "plots" / "fan_chart.png").is_file():
-            steps.append(f"Fan chart: {chart}")
+        for label, name in (("Brief", "brief.html"), ("Fan chart", "plots/fan_chart.png")):
+            if (result.out / name).is_file():
+                steps.append(f"{label}: {result.out / name}")
     if result.run_id:
         program = "outbreaklab" if shutil.which("outbreaklab") else sys.argv[0]
         steps.append(f"MLflow run {result.run_id}. To open it: {program} ui")

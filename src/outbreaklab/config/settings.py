@@ -5,7 +5,7 @@ from datetime import date
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from outbreaklab.config import Config
 from outbreaklab.core.build import construct
@@ -44,7 +44,12 @@ class Settings:
     nowcast: bool = True
     also: Names = ()
     categories: Config = field(default_factory=dict)
-    thresholds: tuple[float, ...] = ()
+    thresholds: tuple[float, ...] | dict[str, float] = ()
+    rate_thresholds: tuple[NonNegativeFloat, ...] = ()
+    samples: Annotated[int, Field(ge=1, le=100_000)] | None = None
+    peak_from: date | None = None
+    peak_by: date | None = None
+    generation_time: tuple[PositiveFloat, NonNegativeFloat] | None = None
     team: Config = field(default_factory=dict)
     register: str | None = None
     round: date | None = None
@@ -54,6 +59,8 @@ class Settings:
     def __post_init__(self) -> None:
         if self.quantiles:
             self.quantiles = tuple(sorted({*self.quantiles, 0.5}))
+        if self.peak_from and not (self.peak_by and self.peak_from < self.peak_by):
+            raise ValueError("peak_from needs a later peak_by, the season's last date")
 
     @classmethod
     def of(cls, config: dict[str, Any]) -> "Settings":

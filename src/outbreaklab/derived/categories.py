@@ -13,7 +13,7 @@ from outbreaklab.options import options
 
 @options
 class RateChange:
-    """Five categories of the change in a count since its newest reported value.
+    """Five categories of the change in a count since its newest value.
 
     Args:
         names: From the largest fall to the largest rise.
@@ -25,6 +25,15 @@ class RateChange:
     limits: dict[int, tuple[float, float]]
     stable_count: NonNegativeFloat = 0
 
+    def bounds(self, tasks: pd.DataFrame, population: np.ndarray) -> np.ndarray:
+        """The changes at which one category gives way to the next, shape (4, tasks)."""
+        rates = np.array([self.limits[horizon] for horizon in tasks["horizon"]]).reshape(-1, 2)
+        # Counts are whole, so a category begins half a count before its first one.
+        stable, large = (
+            np.ceil(np.maximum(rates * population[:, None] / 1e5, self.stable_count)).T - 0.5
+        )
+        return np.array([-large, -stable, stable, large])
+
     def rows(self, target: str, forecasts: Forecast, known: Panel) -> pd.DataFrame:
         """Hubverse rows of output type `pmf`."""
         forecasts = forecasts.take(forecasts.tasks["horizon"].isin(self.limits))
@@ -35,14 +44,9 @@ class RateChange:
             raise UserError(
                 f"{target!r} needs the population of {listed(places)}, in the hub's locations.csv."
             )
-        rates = np.array([self.limits[horizon] for horizon in forecasts.tasks["horizon"]])
-        # Counts are whole, so a category begins half a count before its first one.
-        stable, large = (
-            np.ceil(np.maximum(rates * population[:, None] / 1e5, self.stable_count)).T - 0.5
-        )
         above = [
             probability_above(forecasts, known.last_value()[series] + change)
-            for change in (-large, -stable, stable, large)
+            for change in self.bounds(forecasts.tasks, population)
         ]
         chances = np.minimum.accumulate([np.ones(len(series)), *above, np.zeros(len(series))])
         tasks = forecasts.tasks[TASK_KEYS].take(np.arange(len(series)).repeat(len(self.names)))

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from outbreaklab.core import Panel
+from outbreaklab.errors import listed
 
 # A total may lack or hold this share beyond its parts, as where some cases have no address.
 _TOLERANCE, _RECENT = 0.02, 26
@@ -54,3 +55,12 @@ def added_up(paths: np.ndarray, sums: tuple[Sum, ...]) -> np.ndarray:
     for total, parts in sums:
         paths[total] = paths[parts].sum(axis=0)
     return paths
+
+
+def sum_notes(panel: Panel) -> list[str]:
+    """The declared totals that `sums_in` leaves out."""
+    places = panel.series["location"]
+    kept = {places.iloc[own.total] for own in sums_in(panel)}
+    apart = sorted(set(panel.sums or ()) & set(places) - kept)
+    note = f"Forecast on their own, since their values are not the sums of their parts': {listed(apart)}."
+    return [note] if apart and panel.are_counts().all() else []

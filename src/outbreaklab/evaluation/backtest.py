@@ -120,6 +120,11 @@ class Backtest(Problem):
         other.pipeline, other._snapshots = replace(self.pipeline, donors=tuple(donors)), {}
         return other
 
+    def from_origins(self, origins: list[Origin]) -> Self:
+        other = copy.copy(self)
+        other.folds, other._shared, other._snapshots = origins, {}, {}
+        return other
+
     def fold_labels(self) -> dict[str, list[Any]]:
         return {
             "reference_date": [origin.reference_date for origin in self.folds],

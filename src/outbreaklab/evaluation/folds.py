@@ -81,6 +81,30 @@ def hub_origins(panel: Panel) -> tuple[list[Origin], np.ndarray]:
     return origins, newest_dates(panel, rounds.cutoffs) >= rounds.dates - rounds.lag
 
 
+def origins_on(panel: Panel, dates: np.ndarray, horizon: int) -> list[Origin]:
+    """The origins of forecasts with those reference `dates`, as far as the panel has data for them."""
+    if panel.rounds:
+        origins, fresh = hub_origins(panel)
+        return [
+            own
+            for own, has in zip(origins, fresh, strict=True)
+            if has and own.reference_date in dates
+        ]
+    newest, cutoffs = _first_releases(panel)
+    dates = dates[(dates >= panel.start) & (dates <= newest[-1])]
+    return [
+        origin_after(panel, date, cutoffs[newest.searchsorted(date)], horizon) for date in dates
+    ]
+
+
+def _first_releases(panel: Panel) -> tuple[np.ndarray, np.ndarray]:
+    """Each date that was once the newest, and the day on which it became so."""
+    releases = panel.releases
+    cutoffs = panel.dates + panel.delay if releases is None else np.unique(releases.day)
+    dates, first = np.unique(newest_dates(panel, cutoffs), return_index=True)
+    return dates, cutoffs[first]
+
+
 def rolling_origins(
     panel: Panel, cv: CrossValidation, horizon: int | None
 ) -> tuple[list[Origin], list[str]]:
@@ -132,10 +156,7 @@ def _round_origins(panel: Panel, cv: CrossValidation) -> tuple[list[Origin], lis
 
 def _release_origins(panel: Panel, cv: CrossValidation, horizon: int | None) -> list[Origin]:
     """An origin for each release that brought a newer date."""
-    releases = panel.releases
-    cutoffs = panel.dates + panel.delay if releases is None else np.unique(releases.day)
-    newest = newest_dates(panel, cutoffs)
-    dates, first = np.unique(newest, return_index=True)
+    dates, cutoffs = _first_releases(panel)
     steps = horizon or default_horizon(panel)
     # Unless the user bounds the backtest, only origins with every horizon observed are taken.
     last = panel.calendar.shift(panel.dates[-1], -1 if cv.start or cv.end else -steps)
@@ -151,7 +172,7 @@ def _release_origins(panel: Panel, cv: CrossValidation, horizon: int | None) -> 
             f"and cv.min_history={cv.min_history} with horizon={steps} needs "
             f"{cv.min_history + steps}. Add data, or lower those options."
         )
-    pairs = zip(dates[usable], cutoffs[first][usable], strict=True)
+    pairs = zip(dates[usable], cutoffs[usable], strict=True)
     origins = [origin_after(panel, date, cutoff, horizon) for date, cutoff in pairs]
     if not (chosen := [origin for origin in origins if _within(origin, cv)]):
         raise UserError(

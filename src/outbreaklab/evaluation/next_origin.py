@@ -5,7 +5,7 @@ import datetime as dt
 import numpy as np
 
 from outbreaklab.core import Panel
-from outbreaklab.errors import UserError
+from outbreaklab.errors import UserError, listed
 from outbreaklab.evaluation.folds import Origin, hub_origins, origin_after
 from outbreaklab.hubs.rounds import round_notes
 
@@ -52,3 +52,32 @@ def next_origin(
             f"Round {origin.reference_date} closed on {origin.cutoff}; only data published by then was used."
         )
     return origin, notes
+
+
+def data_notes(known: Panel, today: np.datetime64) -> list[str]:
+    """Which series have `ended`, and whether the whole file is stale."""
+    notes, calendar, last = [], known.calendar, known.dates[known.last_time()]
+    if (over := ended(known)).any():
+        places = (
+            f"{name} ({date})"
+            for name, date in zip(np.array(known.labels)[over], last[over], strict=True)
+        )
+        notes.append(f"Not forecast, since they have ended (last value): {listed(places, 12)}.")
+    if age := staleness(known, today):
+        notes.append(
+            f"The data is stale: it ends on {last.max()}, {calendar.duration(age)} ago. "
+            "The forecast starts there, and not today."
+        )
+    return notes
+
+
+def ended(known: Panel) -> np.ndarray:
+    """A mask of the series that have been silent for far longer than a late report explains."""
+    silence = len(known.dates) - 1 - known.last_time()
+    return silence > known.calendar.choose(daily=35, weekly=12, monthly=6)
+
+
+def staleness(known: Panel, today: np.datetime64) -> int:
+    """The periods since the newest date, if those are more than publishing takes; else 0."""
+    age = int(known.calendar.steps_between(known.dates[-1], today))
+    return age if age > known.calendar.choose(daily=10, weekly=3, monthly=3) else 0

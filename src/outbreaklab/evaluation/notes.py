@@ -39,11 +39,27 @@ def nowcast_notes(snapshot: Snapshot) -> list[str]:
     share = np.nansum(late.panel.values[late.material, -1]) / max(
         np.nansum(late.expected[late.material, -1]), 1e-9
     )
+    where = (
+        ""
+        if late.material.all()
+        else f" in {listed(np.array(late.panel.labels)[late.material], 6)}"
+    )
     return [
-        f"The newest {late.panel.calendar.unit} is about {share:.0%} reported in "
-        f"{listed(np.array(late.panel.labels)[late.material], 6)}, so models start from a nowcast. "
+        f"The newest {late.panel.calendar.unit} is about {share:.0%} reported{where}, so models start "
+        "from a nowcast. "
         "The baseline repeats the incomplete value; nowcast_baseline is the same from the nowcast."
     ]
+
+
+def covariate_notes(snapshot: Snapshot) -> list[str]:
+    """The covariates declared as known in advance that are not given for every date ahead."""
+    panel, steps = snapshot.reported, snapshot.view.prediction_length
+    if panel.future is None:
+        return []
+    lacking = np.isnan(panel.future.at(panel, steps)[:, -steps:]).any(axis=(0, 1))
+    names = listed(np.array(panel.future.names)[lacking])
+    note = f"data.future: {names} is not given for every date ahead, and is taken as usual there."
+    return [note] if lacking.any() else []
 
 
 def _places(tasks: pd.DataFrame, mark: str) -> str:

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from outbreaklab.core import Forecast, Panel
+from outbreaklab.derived.outlook import Outlook
+from outbreaklab.derived.paths import enough_paths
 from outbreaklab.evaluation.contracts import View
 from outbreaklab.evaluation.folds import Origin
 from outbreaklab.transforms.covariates import Effects
@@ -75,6 +77,27 @@ class Snapshot:
         quantiles = self.observed(levels, len(dates)).reshape(-1, len(levels))
         tasks = self.tasks(np.arange(1 - len(dates), 1), dates)
         return Forecast(tasks, quantiles, levels).take(np.isfinite(quantiles[:, 0]))
+
+    def outlook(self, forecast: Forecast, count: int | None = None, seed: int = 0) -> Outlook:
+        """`forecast`, which is this origin's and whole, as paths of the dates not yet observed."""
+        dates, rows = self.origin.target_dates, self.known.rows_of(self.reported.series)
+        ahead = dates > self.known.dates[-1]
+        drawn = forecast.samples(count or enough_paths(len(forecast)), seed)
+        paths = drawn.reshape(len(self.known), len(dates), -1)[np.ix_(rows, ahead)]
+        running = np.where(is_running_total(self.known), self.completed.last_value(), np.nan)[rows]
+        own = np.isfinite(running)
+        paths[own] = np.diff(paths[own] - running[own, None, None], axis=1, prepend=0)
+        spread = np.zeros_like(self.reported.values)
+        if self.nowcast:
+            spread[:, -len(self.nowcast.dates) :] = np.nan_to_num(self.nowcast.spread)
+        return Outlook(
+            reported=self.reported,
+            completed=self.new_counts,
+            spread=spread,
+            dates=dates[ahead],
+            paths=paths,
+            running=running,
+        )
 
     def by_known_series(self, own: np.ndarray) -> np.ndarray:
         """Rows for the view's series as rows for those of `known`, which may have more."""

@@ -10,7 +10,7 @@ from outbreaklab.core import Panel
 from outbreaklab.core.forecast import Forecast
 from outbreaklab.data.sources.base import locations_in
 from outbreaklab.data.strata import SEPARATOR, is_total
-from outbreaklab.errors import UserError, listed
+from outbreaklab.errors import UserError
 from outbreaklab.options import Names, options
 from outbreaklab.scoring.quantile import score_quantiles
 
@@ -74,8 +74,8 @@ class Truth:
 
     def nothing_scored(self) -> UserError:
         return UserError(
-            f"No forecast of {self.panel.name} has an observation to be scored against at horizons "
-            f"{listed(self.horizons)}. Check cv.start, cv.end and the score options."
+            f"No forecast of {self.panel.name} has an observation to be scored against: the data ends on "
+            f"{self.panel.dates[-1]}. Use newer data, or check cv.start, cv.end and score.horizons."
         )
 
 

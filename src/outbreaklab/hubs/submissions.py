@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from outbreaklab.data.reading import parse_dates, parse_numbers, read_sheet
+from outbreaklab.data.reading import Sheet, parse_dates, parse_numbers, read_sheet
 
 _SUFFIXES = (".csv", ".parquet", ".csv.gz")
 
@@ -24,9 +24,26 @@ def submission_files(hub: Path) -> dict[str, list[Path]]:
 
 
 def read_submission(path: Path, round_column: str, target: str) -> pd.DataFrame:
-    """A file's quantile rows for one target. The round date is always `reference_date` here."""
-    sheet = read_sheet(path, [round_column, "output_type", "output_type_id", "value"])
-    keep = np.asarray(sheet.labels(sheet.require("output_type")) == "quantile")
+    """A file's quantile rows for one target."""
+    return submitted_rows(open_submission(path, round_column), round_column, target)
+
+
+def open_submission(path: Path, round_column: str) -> Sheet:
+    return read_sheet(path, [round_column, "output_type", "output_type_id", "value"])
+
+
+def outputs_in(sheet: Sheet, default_target: str) -> list[tuple[str, str]]:
+    """The pairs of target and output type that a file holds."""
+    kinds, header = sheet.labels(sheet.require("output_type")), sheet.find("target")
+    targets = sheet.labels(header) if header else [default_target] * len(sheet)
+    return list(pd.MultiIndex.from_arrays([targets, kinds]).unique())
+
+
+def submitted_rows(
+    sheet: Sheet, round_column: str, target: str, output_type: str = "quantile"
+) -> pd.DataFrame:
+    """The rows of one target and output type. The round date is always `reference_date` here."""
+    keep = np.asarray(sheet.labels(sheet.require("output_type")) == output_type)
     if header := sheet.find("target"):
         keep = keep & (sheet.labels(header) == target)
     sheet = sheet.take(keep)
@@ -39,9 +56,18 @@ def read_submission(path: Path, round_column: str, target: str) -> pd.DataFrame:
             "location": sheet.labels(location).astype(str) if location else "all",
         }
     )
-    for name in ("horizon", "output_type_id", "value"):
+    for name in ("horizon", "value"):
         rows[name] = parse_numbers(sheet, sheet.require(name), "point").values
-    if header := sheet.find("target_end_date"):
+    ids = sheet.require("output_type_id")
+    rows["output_type_id"] = (
+        parse_numbers(sheet, ids, "point").values
+        if output_type == "quantile"
+        else sheet.labels(ids)
+    )
+    # A target without horizons, such as a peak, has no dates either.
+    if (header := sheet.find("target_end_date")) and not (
+        len(rows) and rows["horizon"].isna().all()
+    ):
         rows["target_end_date"] = parse_dates(sheet, header)
     for name in filter(None, (sheet.find("model_id"), sheet.find("seed"))):
         rows[name] = sheet.labels(name).astype(str)

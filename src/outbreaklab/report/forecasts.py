@@ -8,9 +8,10 @@ from matplotlib.figure import Figure
 
 from outbreaklab.core import Panel
 from outbreaklab.core.forecast import Forecast
-from outbreaklab.report.style import COLOURS, figure
+from outbreaklab.report.style import COLOURS, GREY, figure
 
 _BANDS = ((0.025, 0.975, 0.18, "95%"), (0.25, 0.75, 0.35, "50%"))
+_MOST_ORIGINS = 16
 
 
 def largest(panel: Panel, count: int) -> np.ndarray:
@@ -19,21 +20,30 @@ def largest(panel: Panel, count: int) -> np.ndarray:
 
 
 def plot_fans(
-    panel: Panel, forecasts: Forecast, rows: np.ndarray, title: str, path: Path | None
+    panel: Panel,
+    forecasts: Forecast,
+    rows: np.ndarray,
+    title: str,
+    path: Path | None,
+    nowcast: Forecast | None = None,
 ) -> Figure:
-    """For series `rows`, the median and intervals from origins far enough apart not to overlap."""
+    """For series `rows`, the median and intervals from origins far enough apart not to overlap.
+
+    Values that a `nowcast` expects to change are drawn apart from complete ones.
+    """
     tasks = forecasts.tasks
     origins = np.unique(tasks["reference_date"].to_numpy("datetime64[D]"))
     span = tasks["horizon"].nunique() * panel.calendar.days
-    shown = [origins[-1]]
+    shown, whole = [origins[-1]], (origins[-1] - origins[0]).astype(int)
     for origin in origins[::-1]:
-        if shown[-1] - origin >= span:
+        if shown[-1] - origin >= max(span, whole // _MOST_ORIGINS):
             shown.append(origin)
     start = origins[0] - span * (8 if len(origins) == 1 else 3)
     end = tasks["target_end_date"].max()
     visible = (panel.dates >= start) & (panel.dates <= end)
     series, labels = panel.rows_of(tasks), panel.labels
     wanted = tasks["reference_date"].isin(shown).to_numpy()
+    nowcast_series, incomplete = _incomplete(panel, nowcast)
     with figure(
         path,
         title,
@@ -42,20 +52,61 @@ def plot_fans(
         size=(4.2, 2.8) if len(rows) <= 12 else (3.4, 2.1),
     ) as axes:
         for axis, row in zip(axes, rows, strict=True):
+            own = nowcast.take(incomplete & (nowcast_series == row)) if nowcast else None
+            complete = visible & ~np.isin(
+                panel.dates, own.tasks["target_end_date"].to_numpy("datetime64[D]") if own else []
+            )
             axis.plot(
-                panel.dates[visible],
-                panel.values[row, visible],
+                panel.dates[complete],
+                panel.values[row, complete],
                 "k.-",
                 lw=0.8,
                 ms=2.5,
                 label="observed",
             )
+            if own:
+                _draw_nowcast(axis, own, panel.values[row, visible & ~complete])
             _draw_fans(axis, forecasts.take(wanted & (series == row)))
             axis.set_title(labels[row])
             if not panel.cumulative:
                 axis.set_ylim(bottom=0)
-        axes[0].legend(fontsize=8)
+        entries = {
+            label: handle
+            for axis in axes
+            for handle, label in zip(*axis.get_legend_handles_labels(), strict=True)
+        }
+        axes[0].legend(entries.values(), entries)
     return axes[0].figure
+
+
+def incomplete_dates(reported: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """A mask, along the last axis, from the first value that is expected to change visibly."""
+    return np.logical_or.accumulate(np.abs(expected - reported) > 0.03 * expected, axis=-1)
+
+
+def _incomplete(panel: Panel, nowcast: Forecast | None) -> tuple[np.ndarray, np.ndarray]:
+    """Each nowcast task's series, and a mask of the tasks that are drawn."""
+    if not nowcast:
+        return np.empty(0, int), np.empty(0, bool)
+    cells = panel.rows_of(nowcast.tasks), panel.time_of(nowcast.tasks["target_end_date"].to_numpy())
+    expected = panel.values.copy()
+    expected[cells] = nowcast.at(0.5)
+    return cells[0], incomplete_dates(panel.values, expected)[cells]
+
+
+def _draw_nowcast(axis: Any, nowcast: Forecast, reported: np.ndarray) -> None:
+    dates, colour = nowcast.tasks["target_end_date"].to_numpy(), COLOURS[1]
+    axis.plot(
+        dates[: len(reported)],
+        reported[: len(dates)],
+        "o",
+        ms=3,
+        mfc="none",
+        color=GREY,
+        label="reported so far",
+    )
+    axis.vlines(dates, nowcast.at(0.025), nowcast.at(0.975), color=colour, lw=1)
+    axis.plot(dates, nowcast.at(0.5), "D", ms=2.5, color=colour, label="nowcast")
 
 
 def _draw_fans(axis: Any, forecasts: Forecast) -> None:

@@ -18,8 +18,9 @@ from outbreaklab.evaluation.loop import Outcome, cross_validate
 from outbreaklab.evaluation.notes import nowcast_notes, repair_table, task_notes
 from outbreaklab.evaluation.progress import announced
 from outbreaklab.runs import scorecard
+from outbreaklab.runs.derived_scores import add_derived, derived_scores
 from outbreaklab.runs.finished import Finished
-from outbreaklab.runs.job import Job
+from outbreaklab.runs.job import BASELINE, Job
 from outbreaklab.runs.predictions import write_predictions
 from outbreaklab.runs.recording import Record, claiming, recording
 from outbreaklab.runs.result import Result
@@ -38,6 +39,7 @@ class Evaluated:
     outcomes: dict[str, Outcome]
     scored: pd.DataFrame
     result: Result
+    derived: list[pd.DataFrame]
 
 
 def evaluate(job: Job) -> Evaluated:
@@ -63,10 +65,14 @@ def evaluate(job: Job) -> Evaluated:
         findings=scorecard.verdicts(paired, problem.headline),
         notes=[*job.dataset.notes, *problem.notes, *job.donor_notes],
     )
+    derived = []
     if isinstance(problem, Backtest):
         _describe_forecasts(problem.panel, name, outcomes, result)
         result.notes += nowcast_notes(problem.snapshot(-1))
-    return Evaluated(outcomes, scored, result)
+        if job.scope.derived:
+            derived = derived_scores(job, problem, outcomes)
+            add_derived(derived, BASELINE, result)
+    return Evaluated(outcomes, scored, result, derived)
 
 
 def run_one(job: Job, out: Path | None = None) -> Result:
@@ -96,7 +102,7 @@ def run_and_keep(job: Job, out: Path | None = None) -> Evaluated:
                 # Plots go to MLflow, and a scatter has a dot for each person.
                 dots = own.scored[:0] if getattr(job.dataset, "individuals", False) else own.scored
                 _plot_scores(result, dots, problem.headline, record.folder)
-            finished = Finished(job, run.outcomes, scored, result, record.folder)
+            finished = Finished(job, run.outcomes, scored, result, record.folder, run.derived)
             if problem.headline == "log_loss":
                 from outbreaklab.runs.classifiers import describe_classifiers
 

@@ -4,7 +4,7 @@ An analysis is a class whose instances are called with a `Finished` run or a `Fi
 It adds to the result's tables, metrics and findings, and writes any files into `folder`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
@@ -23,6 +23,7 @@ class Finished:
     scored: pd.DataFrame
     result: Result
     folder: Path
+    derived: list[pd.DataFrame] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

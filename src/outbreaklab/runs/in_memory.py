@@ -20,9 +20,10 @@ from outbreaklab.data.sources.csv import CsvSource
 from outbreaklab.errors import UserError
 from outbreaklab.options import option_fields
 from outbreaklab.report.markup import html_table
+from outbreaklab.runs.briefing import brief_of
 from outbreaklab.runs.contestants import build_models
 from outbreaklab.runs.experiment import Evaluated, plot_backtest
-from outbreaklab.runs.forecasting import Issued
+from outbreaklab.runs.issuing import Issued
 from outbreaklab.runs.job import Datasets, Job
 from outbreaklab.runs.result import Result
 
@@ -184,6 +185,24 @@ class ForecastResult(_Shown):
     def quantiles(self) -> pd.DataFrame:
         """Every quantile, in hubverse columns."""
         return self.result.tables["forecast"]
+
+    @property
+    def outlook(self) -> pd.DataFrame:
+        """For each series its growth, its total over the horizon, and any thresholds and peak."""
+        return self.result.tables["outlook"]
+
+    @property
+    def nowcast(self) -> pd.DataFrame:
+        """Quantiles of the newest values once complete. It is empty where nothing was ever revised."""
+        return self.result.tables.get("nowcast", self.quantiles[:0])
+
+    def samples(self, count: int) -> pd.DataFrame:
+        """Joint paths, in hubverse columns. One `output_type_id` runs through all dates and series."""
+        return self.issued[0].samples(count)
+
+    def brief(self) -> str:
+        """The page of `brief.html`."""
+        return brief_of(self.issued[0], self.result)
 
     @property
     def model(self) -> Any:

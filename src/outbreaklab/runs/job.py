@@ -1,6 +1,6 @@
 """A configuration turned into sources, models and folds."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -81,6 +81,8 @@ class Job:
         self.transfer = construct(Transfer, transfer, "transfer")
         self.cv = construct(CrossValidation, settings.cv, "cv")
         self.scope = construct(Scope, settings.score, "score").within(self.source)
+        if settings.peak_by or settings.also:
+            self.scope = replace(self.scope, derived=True)
         self.tracking = construct(Tracking, settings.tracking, "tracking")
         if settings.register and not self.tracking.enabled:
             raise UserError("register= needs MLflow. Remove tracking=none.")

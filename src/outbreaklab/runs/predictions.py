@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -45,3 +46,13 @@ def _long(forecasts: Forecast, columns: list[str], date_name: str) -> pa.Table:
     table = pa.table(arrays).take(np.arange(len(tasks)).repeat(len(forecasts.levels)))
     table = table.append_column("output_type_id", pa.array(np.tile(forecasts.levels, len(tasks))))
     return table.append_column("value", pa.array(forecasts.quantiles.ravel()))
+
+
+def write_samples(rows: pd.DataFrame, path: Path) -> None:
+    """With dates as days, as the hubs' own Parquet files have them."""
+    table = pa.Table.from_pandas(rows, preserve_index=False)
+    fields = [
+        own.with_type(pa.date32()) if pa.types.is_timestamp(own.type) else own
+        for own in table.schema
+    ]
+    pq.write_table(table.cast(pa.schema(fields)), path)

@@ -33,6 +33,7 @@ _SCORES = (
         "folds.csv",
         "paired.csv",
         "scores_by_*.csv",
+        "scores_of_*.csv",
         "losses.csv",
         "fallbacks.csv",
         "repairs.csv",
@@ -76,6 +77,10 @@ _PLANNED = {
         RECORD,
         "forecast.csv",
         "summary.csv",
+        "nowcast.csv",
+        "outlook.csv",
+        "samples.parquet",
+        "brief.html",
         "repairs.csv",
         "model",
         "plots/fan_chart*.png",
@@ -98,7 +103,7 @@ _PLANNED = {
         "weights.csv",
         *(f"plots/{name}.png" for name in ("ranking", "stability", "weights", "rpi")),
     ),
-    "score": (*_RECORD, "scores.csv", "scores_by_*.csv"),
+    "score": (*_RECORD, "scores.csv", "scores_by_*.csv", "scores_of_*.csv"),
 }
 """What each command may write. An analysis' own files are checked when they are published."""
 

@@ -6,10 +6,13 @@ import numpy as np
 import pandas as pd
 
 from outbreaklab.files import write_csv
+from outbreaklab.hubs.outputs import hub_targets, peak_targets, sample_rules
 from outbreaklab.hubs.source import Hub
 from outbreaklab.hubs.target_data import populations
 from outbreaklab.hubs.tasks import read_tasks, task_columns
 from outbreaklab.hubs.validation import faults_of
+from outbreaklab.runs.hub_targets import EVERY
+from outbreaklab.runs.issuing import Issued
 from outbreaklab.runs.job import Job
 from outbreaklab.runs.metadata import team_of, write_metadata
 from outbreaklab.runs.result import Result
@@ -20,22 +23,25 @@ def submission_name(job: Job, date: object) -> str:
     return f"model-output/{model}/{str(date)[:10]}-{model}.csv"
 
 
-def write_submission(job: Job, hub: Hub, rows: pd.DataFrame, result: Result, folder: Path) -> None:
-    """Write `rows`, whose first column is the round date, and the model's metadata. Check both."""
-    clone = hub.clone()
-    name, out = Path(submission_name(job, rows.iloc[0, 0])), Path(str(result.out))
+def write_submission(job: Job, hub: Hub, made: list[Issued], result: Result, folder: Path) -> None:
+    """Write the result's forecast, any samples and the model's metadata. Check them."""
+    clone, first = hub.clone(), made[0]
+    name, out = (
+        Path(submission_name(job, first.snapshot.origin.reference_date)),
+        Path(str(result.out)),
+    )
+    rows = _within_listed_weeks(result.tables["forecast"], clone, result)
     values = rows["value"].astype(object)
-    for target, own in rows[rows["output_type"] == "quantile"].groupby("target"):
-        if read_tasks(clone, str(target)).counts:
-            people = own["location"].map(populations(clone)).astype(float)
-            values[own.index] = np.fmin(own["value"].round(), people - 1).astype(int)
+    counted = {own.target for own in made if read_tasks(clone, own.target).counts}
+    counted |= peak_targets(clone).keys() if first.target in counted else set()
+    own = rows[(rows["output_type"] == "quantile") & rows["target"].isin(counted)]
+    people = own["location"].map(populations(clone)).astype(float)
+    values[own.index] = np.fmin(own["value"].round(), people - 1).astype(int)
+    samples = [_samples(own, clone, result) for own in made]
+    rows = pd.concat([rows.assign(value=values), *samples])
     asked = [*task_columns(clone), "output_type", "output_type_id", "value"]
     (folder / name.parent).mkdir(parents=True)
-    write_csv(
-        rows.assign(value=values)[[column for column in rows if column in asked]],
-        folder / name,
-        digits=None,
-    )
+    write_csv(rows[[column for column in rows if column in asked]], folder / name, digits=None)
     faults = faults_of(folder / name, clone, hub.known_offset())
     result.findings += [
         f"Submission: {out / name} ({'it has faults' if faults else 'valid'})",
@@ -43,3 +49,39 @@ def write_submission(job: Job, hub: Hub, rows: pd.DataFrame, result: Result, fol
     ]
     result.failed = bool(faults)
     write_metadata(job, clone, result, folder)
+
+
+def _within_listed_weeks(rows: pd.DataFrame, clone: Path, result: Result) -> pd.DataFrame:
+    """Without a peak's date if its weeks are not the hub's, as in a round of an earlier season."""
+    for name, target in peak_targets(clone).items():
+        own = rows["target"] == name
+        if (
+            target.dates
+            and own.any()
+            and set(rows["output_type_id"][own]) != set(map(str, target.dates))
+        ):
+            rows = rows[~own]
+            result.notes.append(
+                f"{name!r} is in forecast.csv but not in the submission: the hub takes only the weeks "
+                f"from {target.dates[0]} to {target.dates[-1]}."
+            )
+    return rows
+
+
+def _samples(issued: Issued, clone: Path, result: Result) -> pd.DataFrame | None:
+    """As many as were asked for or as the hub requires, within its limits."""
+    settings, rules = issued.job.settings, sample_rules(clone, issued.target)
+    if rules is None or not (rules.required or settings.samples or settings.also == (EVERY,)):
+        return None
+    count = int(np.clip(settings.samples or 0, rules.fewest, rules.most))
+    if settings.samples not in (None, count):
+        result.notes.append(f"The submission has {count} samples, as the hub requires.")
+    rows = issued.samples(count).rename(columns={"reference_date": issued.saved.round_column})
+    if rules.by_location:
+        rows["output_type_id"] += count * pd.factorize(rows["location"])[0]
+    # Two targets are drawn apart, so their paths must not share ids.
+    rows["output_type_id"] += hub_targets(clone).index(issued.target) * 10 ** len(str(len(rows)))
+    values = rows["value"].round().astype(int) if rules.whole else rows["value"]
+    return rows.assign(
+        value=values.astype(object), output_type_id=rows["output_type_id"].astype(object)
+    )

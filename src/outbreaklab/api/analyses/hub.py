@@ -12,6 +12,7 @@ class BesideHub:
     def __call__(self, finished: Finished) -> None:
         scorer = HubScorer(finished.job)
         scorer.scored |= {name: outcome.scored for name, outcome in finished.outcomes.items()}
+        scorer.derived += finished.derived
         scorer.compare(scorer.reference(), finished.result, "hub")
         finished.result.notes.append(
             "A replay has hindsight that the teams lacked: its methods were chosen after these seasons."

@@ -1,0 +1,189 @@
+"""The brief: one printable page about a forecast, in words that need no modeller."""
+
+import datetime as dt
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import jinja2
+import numpy as np
+import pandas as pd
+
+from outbreaklab.derived.outlook import Outlook
+from outbreaklab.derived.paths import quantiles_of
+from outbreaklab.derived.thresholds import BY_LOCATION
+
+_TRENDS = {"unclear": "no clear trend"}
+_UNNAMED = ("value", "count", "y", "observation")
+
+
+def amount(value: float, *, whole: bool) -> str:
+    """Counts are whole. Other values keep three digits."""
+    return (
+        f"{value:,.0f}"
+        if whole or abs(value) >= 100
+        else np.format_float_positional(value, 3, fractional=False, trim="-")
+    )
+
+
+def chance(probability: float) -> str:
+    """No forecast is certain."""
+    return (
+        "under 1%"
+        if probability < 0.01
+        else "over 99%"
+        if probability > 0.99
+        else f"{probability:.0%}"
+    )
+
+
+def day(date: Any) -> str:
+    own = dt.date.fromisoformat(str(date)[:10])
+    return f"{own.day} {own:%B %Y}"
+
+
+@dataclass(frozen=True)
+class Place:
+    """One series in words.
+
+    Args:
+        outlook: Of this series alone.
+        row: Its row of `outlook.csv`.
+        limits: Its thresholds, by their names in that row.
+    """
+
+    outlook: Outlook
+    name: str
+    row: Mapping[str, Any]
+    limits: dict[str, float]
+
+    def _amount(self, value: float) -> str:
+        return amount(value, whole=self.is_count)
+
+    def _range(self, low: float, middle: float, high: float) -> str:
+        return f"{self._amount(middle)} ({self._amount(low)} to {self._amount(high)})"
+
+    @cached_property
+    def is_count(self) -> bool:
+        return bool(self.outlook.reported.are_counts()[0])
+
+    @property
+    def measure(self) -> str:
+        target, unit = self.row["target"], self.outlook.completed.calendar.unit
+        name = ("Count" if self.is_count else "Value") if target.lower() in _UNNAMED else target
+        new = " (new)" if np.isfinite(self.outlook.running[0]) else ""
+        return f"{name}{new} per {unit}" if self.is_count else name
+
+    def _mean(self, values: np.ndarray, end: int) -> float:
+        """Days are averaged over a week, in which the pattern of weekdays cancels."""
+        return np.nanmean(
+            values[max(0, end - self.outlook.completed.calendar.steps_in(7)) : end], axis=0
+        )
+
+    @property
+    def latest(self) -> str:
+        end = int(self.outlook.completed.last_time()[0]) + 1
+        panels = self.outlook.completed, self.outlook.reported
+        expected, reported = (self._mean(panel.values[0], end) for panel in panels)
+        if abs(expected - reported) <= 0.03 * expected:
+            return self._amount(reported)
+        return f"about {self._amount(expected)} ({self._amount(reported)} reported so far)"
+
+    @property
+    def trend(self) -> str:
+        trend, days = self.row["trend"], abs(self.row["doubling_time"])
+        if trend not in ("growing", "declining") or days > 365:
+            return _TRENDS.get(trend, trend)
+        span = f"{days:.0f} days" if days < 28 else f"{days / 7:.0f} weeks"
+        verb = "doubling" if trend == "growing" else "halving"
+        return f"{trend}, {verb} about every {span if days >= 1.5 else 'day'}"
+
+    @property
+    def ahead(self) -> str:
+        """The level at the end of the horizon."""
+        paths = self._mean(self.outlook.paths[0], len(self.outlook.dates))
+        return self._range(*quantiles_of(np.asarray(paths), (0.025, 0.5, 0.975)))
+
+    @property
+    def total(self) -> str:
+        return self._range(
+            *(self.row[f"total_{end}"] for end in ("lower_95", "median", "upper_95"))
+        )
+
+    @property
+    def peak(self) -> str | None:
+        if "peak_median" not in self.row:
+            return None
+        height = self._range(
+            *(self.row[f"peak_{end}"] for end in ("lower_95", "median", "upper_95"))
+        )
+        first, last = (day(self.row[f"peak_date_{end}_95"]) for end in ("lower", "upper"))
+        return f"{height}, around {day(self.row['peak_date'])}" + (
+            f" ({first} to {last})" if first != last else ""
+        )
+
+    @property
+    def chances(self) -> dict[str, str]:
+        """For each threshold in words, the chance that any date passes it."""
+        return {
+            "its threshold"
+            if name == BY_LOCATION
+            else name.replace("_per_100k", " per 100,000"): ""
+            if np.isnan(limit)
+            else chance(self.row[f"p_any_above_{name}"])
+            + ("" if name[0].isdigit() and "_" not in name else f" (above {self._amount(limit)})")
+            for name, limit in self.limits.items()
+        }
+
+    def chart(self) -> str:
+        from outbreaklab.report.brief_charts import outlook_chart
+
+        # A running total's thresholds have no place among its new counts.
+        limits = [
+            own
+            for own in self.limits.values()
+            if np.isfinite(own) and np.isnan(self.outlook.running[0])
+        ]
+        return outlook_chart(
+            self.outlook, self.name, self.measure, limits, growing="growing" in self.row["trend"]
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Brief:
+    """All that the page says.
+
+    Args:
+        places: The total first, if there is one, and then the largest.
+        led: Whether the first place stands for them all.
+        trends: How many series have each trend.
+    """
+
+    title: str
+    places: list[Place]
+    led: bool
+    trends: pd.Series
+    changes: list[str]
+    record: list[str]
+    doubts: list[str]
+    charts: int
+
+    def html(self) -> str:
+        templates = jinja2.Environment(
+            loader=jinja2.PackageLoader("outbreaklab.report"),
+            autoescape=True,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        lead = self.places[0].outlook
+        return templates.get_template("brief.html").render(
+            brief=self,
+            lead=self.places[0],
+            unit=lead.completed.calendar.unit,
+            span=lead.completed.calendar.duration(len(lead.dates)),
+            newest=day(lead.completed.dates[-1]),
+            end=day(lead.dates[-1]),
+            counted=[f"{count} {name}" for name, count in self.trends.items()],
+        )

@@ -1,0 +1,108 @@
+"""Gathering what the brief says of an issued forecast."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from outbreaklab.derived.outlook import Outlook
+from outbreaklab.derived.thresholds import limits_of
+from outbreaklab.errors import listed
+from outbreaklab.evaluation.next_origin import ended, staleness
+from outbreaklab.report.brief import Brief, Place, day
+from outbreaklab.runs.issuing import Issued
+from outbreaklab.runs.result import Result
+from outbreaklab.runs.track_record import TrackRecord
+
+_MOST_ROWS, _MOST_CHARTS = 60, 4
+_EVERYWHERE = "All locations"
+
+
+def write_brief(issued: Issued, result: Result, path: Path) -> None:
+    path.write_text(brief_of(issued, result), encoding="utf-8")
+
+
+def brief_of(issued: Issued, result: Result) -> str:
+    """`result` holds the outlook's table, whose first rows are those of `issued`."""
+    outlook, settings = issued.outlook, issued.job.settings
+    series, (order, led) = outlook.completed.series, outlook.total_first()
+    table, limits = result.tables["outlook"][: len(series)], issued.limits_for(series)
+    title = issued.job.settings.name or Path(issued.snapshot.known.name).stem
+    labels = [title] if outlook.completed.labels == ["all"] else outlook.completed.labels
+    places = [
+        Place(
+            outlook.select(np.arange(len(series)) == row),
+            labels[row],
+            table.iloc[row].to_dict(),
+            {name: own[row] for name, own in limits.items()},
+        )
+        for row in order[:_MOST_ROWS]
+    ]
+    lead = series.iloc[order[:1]]
+    if (
+        not (led or outlook.completed.sums)
+        and series["target"].nunique() == 1
+        and outlook.reported.are_counts().all()
+    ):
+        places.insert(0, _total(outlook.summed(_EVERYWHERE), issued, list(limits)))
+        lead, led = series, True
+    past = TrackRecord.of(issued, result)
+    return Brief(
+        title=f"Outlook for {title}",
+        places=places,
+        led=led,
+        trends=table["trend"].value_counts(),
+        changes=past.changes(lead),
+        record=past.record(),
+        doubts=_doubts(issued),
+        charts=_MOST_CHARTS if settings.plots else 0,
+    ).html()
+
+
+def _total(summed: Outlook, issued: Issued, names: list[str]) -> Place:
+    """Thresholds that are given as counts are meant for single locations, so only rates apply."""
+    settings = issued.job.settings
+    has_people = summed.completed.series["population"].notna().all()
+    limits = limits_of(summed.completed.series, (), settings.rate_thresholds if has_people else ())
+    row = summed.table(limits, settings.generation_time).iloc[0].to_dict()
+    return Place(summed, _EVERYWHERE, row, {name: limits.get(name, [np.nan])[0] for name in names})
+
+
+def _doubts(issued: Issued) -> list[str]:
+    known, late, tasks = issued.snapshot.known, issued.snapshot.nowcast, issued.forecast.tasks
+    calendar, places = known.calendar, known.series["location"]
+    doubts = []
+    if age := staleness(known, np.datetime64("today")):
+        doubts.append(
+            f"The data is stale: it ends on {day(known.dates[-1])}, {calendar.duration(age)} ago."
+        )
+    length = np.isfinite(known.values).sum(axis=1)
+    short = length < calendar.choose(daily=42, weekly=26, monthly=24)
+    behind = (known.last_time() < len(known.dates) - 1) & ~ended(known)
+    estimated = (
+        late.panel.series["location"][late.material] if late and not late.guessed else places[:0]
+    )
+    marked = {
+        name: tasks["location"][tasks[name]] for name in ("incomplete", "doubtful", "fallback")
+    }
+    reasons: dict[str, pd.Series] = {
+        "The newest reports are incomplete, so their final values are estimated": estimated,
+        "The newest values look incomplete; the ranges also allow for a real fall": marked[
+            "incomplete"
+        ],
+        "The newest report may be an error; the ranges also allow for a real change": marked[
+            "doubtful"
+        ],
+        f"The newest {calendar.unit} has not been reported": places[behind],
+        "The history is short, so the outlook is rough": places[short & ~ended(known)],
+        "There is too little recent data to expect anything but no change": marked["fallback"],
+        "Reports have stopped, so there is no forecast": places[ended(known)],
+    }
+    for reason, where in reasons.items():
+        if len(where):
+            doubts.append(
+                f"{reason}."
+                if where.nunique() == places.nunique()
+                else f"{reason} ({listed(where.unique(), 8)})."
+            )
+    return doubts

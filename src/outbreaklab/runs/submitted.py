@@ -1,0 +1,145 @@
+"""Reading forecast files, whether a hub's or the user's own, and scoring what is not a quantile."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from outbreaklab.core import Forecast, Panel
+from outbreaklab.core.build import construct
+from outbreaklab.core.forecast import TASK_KEYS
+from outbreaklab.data.reading import Sheet
+from outbreaklab.derived.categories import RateChange
+from outbreaklab.errors import UserError
+from outbreaklab.evaluation.derived_truth import DerivedTruth
+from outbreaklab.evaluation.folds import round_column
+from outbreaklab.evaluation.season import Season
+from outbreaklab.folders import ISSUED
+from outbreaklab.hubs.outputs import PeakTarget, peak_targets
+from outbreaklab.hubs.source import Hub
+from outbreaklab.hubs.submissions import open_submission, outputs_in, submitted_rows
+from outbreaklab.runs.job import Job
+
+
+@dataclass
+class Submitted:
+    """One model's quantile forecasts, the scores of its other outputs, and notes on its files."""
+
+    forecasts: list[Forecast] = field(default_factory=list)
+    derived: list[pd.DataFrame] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def forecast_files(path: Path) -> list[Path]:
+    """A file itself, a run's predictions, or a folder's forecasts with those issued before; oldest first."""
+    if not path.is_dir():
+        return [path]
+    if (path / "predictions.parquet").is_file():
+        return [path / "predictions.parquet"]
+    places = [*sorted(path.glob(f"{ISSUED}/*/")), path, *sorted(path.glob("forecast-*/"))]
+    names = ("forecast.csv", "samples.parquet")
+    return [own / name for own in places for name in names if (own / name).is_file()]
+
+
+@dataclass(frozen=True)
+class Reader:
+    """What it takes to read forecasts of a panel, in this process or another."""
+
+    truth: DerivedTruth
+    categories: dict[str, RateChange]
+    peaks: dict[str, PeakTarget]
+
+    @classmethod
+    def of(cls, job: Job, scorable: Panel) -> Self:
+        rules = job.settings.categories.items()
+        return cls(
+            DerivedTruth(scorable),
+            {name: construct(RateChange, rule, f"categories.{name}") for name, rule in rules},
+            peak_targets(job.source.clone()) if isinstance(job.source, Hub) else {},
+        )
+
+    @property
+    def targets(self) -> list[str]:
+        return list(self.truth.panel.series["target"].unique())
+
+    def open(self, path: Path) -> Sheet:
+        return open_submission(path, round_column(self.truth.panel))
+
+    def quantile_rows(self, sheet: Sheet) -> pd.DataFrame:
+        return pd.concat([self._rows(sheet, target, "quantile") for target in self.targets])
+
+    def gather(self, rows: pd.DataFrame) -> Forecast:
+        rounds = self.truth.panel.rounds
+        keys = [*TASK_KEYS, *rows.columns.intersection(["seed"])]
+        return Forecast.from_long(rows, keys, rounds.levels if rounds else None)
+
+    def read(self, files: list[Path]) -> Submitted:
+        """A file that cannot be read costs a note."""
+        found = Submitted()
+        for path in files:
+            try:
+                sheet = self.open(path)
+                found.forecasts.append(self.gather(self.quantile_rows(sheet)))
+                found.derived += self.derived(sheet)
+            except UserError as error:
+                found.notes.append(f"Skipped {path.name}: {error}")
+        return found
+
+    def derived(self, sheet: Sheet) -> Iterator[pd.DataFrame]:
+        """The scores of a file's samples, categories and peaks."""
+        for target, kind in outputs_in(sheet, self.targets[0]):
+            scorable = {
+                "sample": self.targets,
+                "pmf": [*self.categories, *self.peaks],
+                "quantile": list(self.peaks),
+            }
+            if target in scorable.get(kind, ()):
+                for date, rows in self._rows(sheet, target, kind).groupby("reference_date"):
+                    yield self._scored(target, kind, np.datetime64(str(date)[:10]), rows)
+
+    def _rows(self, sheet: Sheet, target: str, kind: str) -> pd.DataFrame:
+        panel = self.truth.panel
+        rows = submitted_rows(sheet, round_column(panel), target, kind)
+        if "target_end_date" not in rows and target not in self.peaks:
+            start = rows["reference_date"].to_numpy("datetime64[D]") + (
+                panel.rounds.offset if panel.rounds else 0
+            )
+            rows["target_end_date"] = panel.calendar.shift(
+                start, rows["horizon"].fillna(0).to_numpy(int)
+            )
+        return rows
+
+    def _scored(
+        self, target: str, kind: str, date: np.datetime64, rows: pd.DataFrame
+    ) -> pd.DataFrame:
+        keys = [key for key in TASK_KEYS if key in rows and rows[key].notna().any()]
+        if kind == "sample":
+            # Ids may be a location's own, so samples are matched by their order within it.
+            order = rows.groupby("location")["output_type_id"].transform(
+                lambda ids: pd.factorize(ids)[0]
+            )
+            made = Forecast.from_long(rows.assign(output_type_id=order), keys)
+            return self.truth.samples(made.tasks, made.quantiles)
+        rows = rows.assign(target=self.targets[0])
+        if kind == "quantile":
+            listed_dates = next(
+                (own.dates_for(date) for own in self.peaks.values() if own.dates), None
+            )
+            season = (
+                Season(*listed_dates[[0, -1]])
+                if listed_dates is not None
+                else Season(date, date - 1)
+            )
+            return self.truth.peak_height(Forecast.from_long(rows, keys), season)
+        rule, ids = self.categories.get(target), rows["output_type_id"].astype(str)
+        names = pd.Index(rule.names if rule else sorted(ids.unique()))
+        made = Forecast.from_long(
+            rows.assign(output_type_id=names.get_indexer(ids)), keys, range(len(names))
+        )
+        if rule:
+            return self.truth.rate_change(target, rule, made.tasks, made.quantiles)
+        dates = pd.to_datetime(names, format="ISO8601", errors="coerce").to_numpy("datetime64[D]")
+        return self.truth.peak_date(made.tasks, dates, made.quantiles)

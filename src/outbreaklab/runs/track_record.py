@@ -1,0 +1,137 @@
+"""A forecast beside those that were issued before it, in plain words."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from outbreaklab.config.compose import read_config
+from outbreaklab.core import Forecast
+from outbreaklab.core.forecast import TASK_KEYS
+from outbreaklab.errors import UserError
+from outbreaklab.evaluation.derived_truth import DerivedTruth
+from outbreaklab.report.brief import amount, day
+from outbreaklab.runs.issuing import Issued
+from outbreaklab.runs.job import slug
+from outbreaklab.runs.result import Result
+from outbreaklab.runs.submitted import Reader, forecast_files
+
+_MOST_FILES = 26
+_LEVELS = (0.025, 0.5, 0.975)
+_CELL = ["target", "location", "target_end_date"]
+
+
+@dataclass(frozen=True)
+class TrackRecord:
+    """`past` has a row for each earlier task: its keys, `low`, `median` and `high`."""
+
+    issued: Issued
+    past: pd.DataFrame
+
+    @classmethod
+    def of(cls, issued: Issued, result: Result) -> Self:
+        """From the forecasts in `result.out`, in default folders for the same data, and in `score.runs`."""
+        job, parts = issued.job, []
+        places = [
+            *(Path(run).expanduser() for run in job.scope.runs),
+            *_earlier_folders(issued, result.out),
+        ]
+        files = [
+            own
+            for place in places
+            for own in forecast_files(place)
+            if own.name != "samples.parquet"
+        ]
+        reader = Reader(DerivedTruth(issued.snapshot.known), {}, {})
+        for path in files[-_MOST_FILES:]:
+            try:
+                rows = reader.quantile_rows(reader.open(path))
+                own = rows[rows["model_id"] == job.model_name] if "model_id" in rows else rows
+                parts.append(
+                    Forecast.from_long(
+                        own.drop_duplicates([*TASK_KEYS, "output_type_id"]), TASK_KEYS, _LEVELS
+                    )
+                )
+            except UserError as error:
+                result.notes.append(f"The brief leaves out an earlier forecast: {error}")
+        made = Forecast.concat(
+            [replace(issued.forecast.take(np.s_[:0]), quantiles=np.empty((0, 3))), *parts]
+        )
+        past = made.tasks[TASK_KEYS].assign(
+            low=made.quantiles[:, 0], median=made.quantiles[:, 1], high=made.quantiles[:, 2]
+        )
+        past = past[past["reference_date"] < issued.snapshot.origin.reference_date]
+        return cls(issued, past.drop_duplicates(TASK_KEYS, keep="last").dropna())
+
+    def changes(self, lead: pd.DataFrame) -> list[str]:
+        """How the series `lead`, added up, moved against the newest earlier forecast."""
+        past = self.past.merge(lead[["target", "location"]])
+        last = past[past["reference_date"] == past["reference_date"].max()]
+        if last.empty:
+            return []
+        forecast, known = self.issued.forecast, self.issued.snapshot.completed
+        whole, lines = bool(known.are_counts().all()), []
+        since = f"The forecast of {day(last['reference_date'].iloc[0])}"
+        seen = last.assign(now=self._observed(last)).dropna()
+        ahead = last.merge(forecast.tasks[_CELL].assign(now=forecast.at(0.5)))
+        for rows, verb in ((seen, "it came to"), (ahead, "we now expect")):
+            if len(rows := rows[rows["target_end_date"] == rows["target_end_date"].max()]):
+                then, now = (amount(rows[name].sum(), whole=whole) for name in ("median", "now"))
+                lines.append(
+                    f"{since} expected {then} for {day(rows['target_end_date'].iloc[0])}; {verb} {now}."
+                )
+                since = "It"
+        return lines
+
+    def record(self) -> list[str]:
+        past = self.past
+        start = self._observed(past.assign(target_end_date=past["reference_date"] - self._lag()))
+        scored = past.assign(observed=self._observed(past), start=start).dropna()
+        if scored.empty:
+            return []
+        inside, origins = (
+            scored["observed"].between(scored["low"], scored["high"]),
+            scored["reference_date"].nunique(),
+        )
+        whole = bool(self.issued.snapshot.known.are_counts().all())
+        own, naive = (
+            amount((scored[name] - scored["observed"]).abs().mean(), whole=whole)
+            for name in ("median", "start")
+        )
+        return [
+            f"Of {len(scored):,} values that were forecast on {origins} earlier "
+            f"{'date' if origins == 1 else 'dates'}, "
+            f"{inside.sum():,} ({inside.mean():.0%}) fell within their range. It should be about 95%.",
+            f"The forecasts missed by {own} on average. Assuming no change would have missed by {naive}.",
+        ]
+
+    def _lag(self) -> pd.Timedelta:
+        snapshot = self.issued.snapshot
+        return pd.Timedelta(snapshot.origin.reference_date - snapshot.known.dates[-1])
+
+    def _observed(self, rows: pd.DataFrame) -> np.ndarray:
+        dates = rows["target_end_date"].to_numpy("datetime64[D]")[:, None]
+        return DerivedTruth(self.issued.snapshot.completed).at(rows, dates)[:, 0]
+
+
+def _earlier_folders(issued: Issued, out: Path | None) -> list[Path]:
+    """New data gets a new default folder, so the earlier forecasts of a file lie beside `out`."""
+    job = issued.job
+    if out is None or job.settings.out:
+        return [out] if out and out.is_dir() else []
+    wanted = {
+        key: value
+        for key, value in job.saved_config()["data"].items()
+        if key in ("_target_", "path", "target", "where")
+    }
+    configs = sorted(
+        out.parent.glob(f"forecast-{slug(job.name)}-*/config.yaml"),
+        key=lambda path: path.stat().st_mtime,
+    )
+    return [
+        path.parent
+        for path in configs[-_MOST_FILES:]
+        if all(read_config(path)["data"].get(key) == value for key, value in wanted.items())
+    ]
