@@ -45,6 +45,10 @@ class Outlook:
             running=self.running[keep],
         )
 
+    def are_counts(self) -> np.ndarray:
+        """What a running total's gap hides is spread over it in fractions, and is still a count."""
+        return self.reported.are_counts() | (self.running % 1 == 0)
+
     def total_first(self) -> tuple[np.ndarray, bool]:
         """The series from the highest level down, and whether the first is the sum of the others."""
         levels = np.nansum(self.completed.values[:, -_RECENT:], axis=1)
@@ -78,7 +82,8 @@ class Outlook:
 
     def totals(self, levels: tuple[float, ...]) -> np.ndarray:
         """Quantiles of the sum over all dates, shape (series, levels)."""
-        return quantiles_of(self.paths.sum(axis=1), levels)
+        totals = quantiles_of(self.paths.sum(axis=1), levels)
+        return np.where(self.are_counts()[:, None], totals.round(), totals)
 
     def highest(self) -> np.ndarray:
         """Each path's highest value, shape (series, paths). A running total's is its last."""

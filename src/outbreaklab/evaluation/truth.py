@@ -13,8 +13,10 @@ from outbreaklab.data.strata import SEPARATOR, is_total
 from outbreaklab.errors import UserError
 from outbreaklab.options import Names, options
 from outbreaklab.scoring.quantile import score_quantiles
+from outbreaklab.transforms.nowcast import nowcast
 
 _SEASON_START_MONTH = 10
+_PENDING = 0.05
 
 
 @options
@@ -51,6 +53,23 @@ class Truth:
         changes = np.abs(np.diff(panel.values, prepend=np.nan))
         with np.errstate(invalid="ignore"):
             self.naive_error = np.nancumsum(changes, axis=1) / np.isfinite(changes).cumsum(axis=1)
+
+    def leave_out_incomplete(self) -> list[str]:
+        """Stop scoring against values that late reports will still change much. Gives a note if any."""
+        panel = self.panel
+        late = panel.releases and nowcast(panel, panel.releases.day.max())
+        pending = (
+            np.abs(late.values() - panel.values) > _PENDING * late.values()
+            if late
+            else np.zeros(1, bool)
+        )
+        if not pending.any():
+            return []
+        self.values[pending] = np.nan
+        first = panel.dates[pending.any(axis=0).argmax()]
+        return [
+            f"Values that are still incomplete are not scored: {pending.sum():,} since {first}."
+        ]
 
     def score(self, forecasts: Forecast) -> pd.DataFrame:
         """A row of scores for each task that counts and has an observation."""

@@ -66,7 +66,7 @@ class Place:
 
     @cached_property
     def is_count(self) -> bool:
-        return bool(self.outlook.reported.are_counts()[0])
+        return bool(self.outlook.are_counts()[0])
 
     @property
     def measure(self) -> str:

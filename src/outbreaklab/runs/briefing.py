@@ -42,7 +42,7 @@ def brief_of(issued: Issued, result: Result) -> str:
     if (
         not (led or outlook.completed.sums)
         and series["target"].nunique() == 1
-        and outlook.reported.are_counts().all()
+        and outlook.are_counts().all()
     ):
         places.insert(0, _total(outlook.summed(_EVERYWHERE), issued, list(limits)))
         lead, led = series, True

@@ -44,10 +44,10 @@ class HubScorer:
         self.truth = Truth(
             panel, job.scope, panel.rounds.horizons if panel.rounds else _ANY_HORIZON
         )
+        self.notes: list[str] = [] if panel.rounds else self.truth.leave_out_incomplete()
         self.reader = Reader.of(job, panel.with_values(self.truth.values))
         self.scored: dict[str, pd.DataFrame] = {}
         self.derived: list[pd.DataFrame] = []
-        self.notes: list[str] = []
         self._levels: tuple[float, ...] = ()
         if isinstance(job.source, Hub):
             self._add_submissions(job.source)
@@ -152,7 +152,7 @@ class HubScorer:
     def reference(self) -> str:
         """The chosen model, else the hub's own baseline, else ours, which is replayed if need be."""
         if not self.scored:
-            raise self.truth.nothing_scored()
+            raise UserError(" ".join([str(self.truth.nothing_scored()), *self.notes[:3]]))
         naive = [model for model in self.scored if BASELINE in model.lower()]
         reference = self.job.scope.reference or (naive or [BASELINE])[0]
         if BASELINE not in self.scored and (reference == BASELINE or not naive):

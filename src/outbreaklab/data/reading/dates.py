@@ -130,7 +130,7 @@ def _by_inspection(
     )
     if (tidy.str.count("-") < 2).all():
         for month_format in _MONTH_FORMATS:
-            if np.isnat(months := _by_format(tidy, month_format)).mean() < 0.1:
+            if np.isnat(months := _by_format(tidy, month_format)).sum() < 0.1 * len(tidy):
                 return MONTHLY.period_end(months)
     dates = np.full(len(texts), "NaT", "datetime64[D]")
     serial = texts.str.fullmatch(r"[2-7]\d{4}(\.\d+)?").to_numpy()
