@@ -62,7 +62,8 @@ class Place:
         return amount(value, whole=self.is_count)
 
     def _range(self, low: float, middle: float, high: float) -> str:
-        return f"{self._amount(middle)} ({self._amount(low)} to {self._amount(high)})"
+        ends = f" ({self._amount(low)} to {self._amount(high)})" if high > low else ""
+        return self._amount(middle) + ends
 
     @cached_property
     def is_count(self) -> bool:
@@ -183,6 +184,9 @@ class Brief:
             lead=self.places[0],
             unit=lead.completed.calendar.unit,
             span=lead.completed.calendar.duration(len(lead.dates)),
+            trend_span=lead.completed.calendar.choose(
+                daily="2 weeks", weekly="3 weeks", monthly="3 months"
+            ),
             newest=day(lead.completed.dates[-1]),
             end=day(lead.dates[-1]),
             counted=[f"{count} {name}" for name, count in self.trends.items()],

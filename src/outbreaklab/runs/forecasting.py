@@ -10,6 +10,7 @@ from outbreaklab.core import Forecast
 from outbreaklab.core.forecast import TASK_KEYS
 from outbreaklab.data.sources.download import fetching_once
 from outbreaklab.derived.peaks import INTERVALS
+from outbreaklab.errors import UserError
 from outbreaklab.files import write_csv
 from outbreaklab.hubs.source import Hub
 from outbreaklab.runs.briefing import write_brief
@@ -33,7 +34,12 @@ def issue(job: Job) -> tuple[Result, list[Issued]]:
     made, origin, known = [first], first.snapshot.origin, first.snapshot.known
     for target in further.own:
         other = job.changed({"data": {"target": target}, "round": str(origin.reference_date)})
-        made.append(Issued.of(other.with_newest_data(), f"{job.model_name} ({target})"))
+        try:
+            made.append(Issued.of(other.with_newest_data(), f"{job.model_name} ({target})"))
+        except UserError as error:
+            if target in job.settings.also:
+                raise
+            first.notes.append(f"also=[all] leaves out {target!r}. {error}")
     parts = {
         "forecast": [_rows(own.forecast) for own in made],
         "summary": [own.summary() for own in made],
