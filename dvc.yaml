@@ -52,8 +52,9 @@ stages:
       outs:
         - experiments/${item}/output
         - experiments/${item}/tables: {cache: false}
-      metrics:
         - experiments/${item}/metrics.json: {cache: false}
+      metrics:
+        - experiments/${item}/headline.json: {cache: false}
 
   report:
     cmd: outbreaklab report from=experiments out=report

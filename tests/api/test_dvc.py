@@ -11,6 +11,7 @@ from helpers import ROOT, cases
 
 from outbreaklab import api
 from outbreaklab.config.groups import choices
+from outbreaklab.tracking.metrics import summary
 
 EXPERIMENT = """# @package _global_
 defaults: [{override /data: csv}, {override /model: baseline}, {override /tracking: none}]
@@ -64,7 +65,8 @@ def test_a_workspace_reruns_only_what_changed(workspace, monkeypatch):
         "report",
     }
     changes = json.loads(shell("dvc", "metrics", "diff", "--json"))
-    assert [name for name in changes if changes[name]] == ["experiments/second/metrics.json"]
+    assert [name for name in changes if changes[name]] == ["experiments/second/headline.json"]
+    assert max(map(len, shell("dvc", "metrics", "show").splitlines())) <= 100
     shell("dvc", "plots", "show")
     assert "baseline" in Path("dvc_plots/index.html").read_text()
 
@@ -85,6 +87,15 @@ def test_a_model_whose_edits_dvc_would_miss_is_refused():
             text=True,
         )
         assert ("DVC would miss" in done.stderr) == (module == "unwatched") == bool(done.returncode)
+
+
+@pytest.mark.parametrize(
+    "path", sorted(ROOT.glob("experiments/*/metrics.json")), ids=lambda p: p.parent.name
+)
+def test_each_experiments_headline_is_current(path):
+    assert json.loads(path.with_name("headline.json").read_text()) == summary(
+        json.loads(path.read_text())
+    )
 
 
 def test_the_projects_pipeline_covers_every_experiment():

@@ -27,12 +27,19 @@ def test_mlflow_holds_every_fold_and_a_model_that_repeats_its_forecast():
         result.metrics["baseline_wis"],
     )
     assert {"protocol", "data_hash", "git_commit", "version.torch"} <= set(run.data.tags)
+    plain = ["baseline_wis", "coverage_50", "coverage_95", "mae", "relative_wis", "wis"]
+    assert (
+        sorted(run.data.metrics)[:6] == plain == sorted(k for k in run.data.metrics if "/" not in k)
+    )
+    logged = {key.rpartition("/")[2]: value for key, value in run.data.metrics.items()}
+    assert logged.items() >= {k: v for k, v in result.metrics.items() if np.isfinite(v)}.items()
     history = sorted(
-        client().get_metric_history(result.run_id, "fold_wis"), key=lambda point: point.step
+        client().get_metric_history(result.run_id, "z_curves/fold_wis"),
+        key=lambda point: point.step,
     )
     folds = result.tables["folds"].query("model_id == 'mlp'")
     assert [point.value for point in history] == pytest.approx(list(folds["wis"]), rel=1e-5)
-    assert client().get_metric_history(result.run_id, "loss_validation")
+    assert client().get_metric_history(result.run_id, "z_curves/loss_validation")
     assert {"config.yaml", "plots"} <= {
         item.path for item in client().list_artifacts(result.run_id)
     }
@@ -64,6 +71,10 @@ def test_a_sweep_is_a_parent_with_children_and_survives_a_move(monkeypatch, work
     ).run_id
     children = client().search_runs(["1"], f"tags.mlflow.parentRunId = '{parent}'")
     assert sorted(child.data.params["model.window"] for child in children) == ["5", "9"]
+    assert sorted(child.info.run_name for child in children) == [
+        f"window={window} (simulated-baseline)" for window in (5, 9)
+    ]
+    assert client().get_run(parent).info.run_name == "sweep of model.window (simulated)"
     monkeypatch.chdir(workspace)
     shutil.move("before", "after")
     monkeypatch.chdir("after")
@@ -72,6 +83,14 @@ def test_a_sweep_is_a_parent_with_children_and_survives_a_move(monkeypatch, work
         item.path for item in client().list_artifacts(children[0].info.run_id)
     }
     assert not (workspace / "before").exists()
+
+
+def test_a_ranking_is_not_named_after_a_model():
+    pd.DataFrame({"id": list("abcd"), "x": [1, 2, 3, 4], "y": [3, 1, 4, 2]}).to_csv(
+        "t.csv", index=False
+    )
+    result = api.rank("data=table", "data.path=t.csv", "data.id=id", "plots=false")
+    assert client().get_run(result.run_id).info.run_name == "rank table"
 
 
 def test_records_of_individuals_stay_out_of_mlflow():

@@ -11,6 +11,7 @@ from helpers import QUICK, cases
 from outbreaklab import api
 from outbreaklab.errors import UserError
 from outbreaklab.report.folders import Folder
+from outbreaklab.report.labels import differences
 from outbreaklab.report.leaderboard import comparable, rank
 
 ODD = "<script>alert(1)</script>"
@@ -62,17 +63,44 @@ def test_the_leaderboard_agrees_with_each_run(run):
     assert board["wis"].is_monotonic_increasing
     assert board["wis"].to_dict() == pytest.approx(
         {
-            "ridge (a)": results[0].metrics["wis"],
-            "ridge (b)": results[1].metrics["wis"],
-            "baseline (c)": results[2].metrics["wis"],
+            "ridge (alpha=1.0)": results[0].metrics["wis"],
+            "ridge (alpha=10000.0)": results[1].metrics["wis"],
+            "baseline (window=3)": results[2].metrics["wis"],
             "baseline": results[0].metrics["baseline_wis"],
         }
     )
     paired = results[0].tables["paired"].iloc[0]
     expected = "{ratio:.3f} ({ratio_low:.3f} to {ratio_high:.3f})".format(**paired)
-    assert board.loc["ridge (a)", "ratio_to_baseline"] == expected
+    assert board.loc["ridge (alpha=1.0)", "ratio_to_baseline"] == expected
     gaps = board["behind_the_best"].iloc[1:].str.split().str[0].astype(float)
     assert gaps.tolist() == pytest.approx((board["wis"] - board["wis"].min()).tolist()[1:], abs=0.5)
+
+
+def test_runs_of_one_name_are_labelled_by_what_differs(run):
+    for words in (["model.alpha=2"], ["model.alpha=3"], ["model.alpha=3", "model.window=2"]):
+        run("same", "model=ridge", *words)
+    headings = {heading.get_text() for heading in page().select("section[id^=run] h3")}
+    assert len(headings) == 3
+    assert all("alpha=" in heading and "window=" in heading for heading in headings)
+
+
+@pytest.mark.parametrize(
+    ("runs", "labels"),
+    [
+        ([{"model.lr": 1, "seed": 0}, {"model.lr": 2, "seed": 0}], ["lr=1", "lr=2"]),
+        (
+            [{"a.steps": 1, "b.steps": 1}, {"a.steps": 2}],
+            ["a.steps=1 b.steps=1", "a.steps=2 b.steps=default"],
+        ),
+        (
+            [{"data.path": "/x/y/a1.csv"}, {"data.path": "/x/y/a2.csv"}],
+            ["path=a1.csv", "path=a2.csv"],
+        ),
+        ([dict.fromkeys("abcde", 1), dict.fromkeys("abcde", 2)], ["a=1 b=1 c=1", "a=2 b=2 c=2"]),
+    ],
+)
+def test_labels_are_short(runs, labels):
+    assert differences(runs) == labels
 
 
 def test_a_task_that_one_model_lacks_counts_for_none(run):
@@ -128,7 +156,9 @@ def test_transfer_and_sweeps_are_shown(run):
     html = page()
     assert len(html.select("section[id^=board]")) == 3
     cells = html.find("h2", string="Transfer").find_next("tbody").select("td")
-    assert cells[3].get_text() == f"{result.metrics['transfer_wis_ratio']:.3f}"
+    assert cells[1].get_text() == f"{result.metrics['transfer_wis_ratio']:.3f}"
+    origins = result.tables["folds"]["reference_date"].astype(str)
+    assert cells[2].get_text() == f"all 4 origins, {origins.min()} to {origins.max()}"
 
 
 def test_faults_are_named(run):

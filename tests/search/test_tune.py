@@ -126,7 +126,7 @@ def test_faulty_trials_are_recorded_and_logged_and_the_rest_go_on(toy, logged):
     runs = {run.data.tags.get("trial"): run for run in logged()}
     parent = runs.pop(None)
     assert (parent.info.run_id, parent.info.status) == (result.run_id, "FINISHED")
-    assert parent.data.metrics["trials"] == len(runs) == len(logged()) - 1 == 14
+    assert parent.data.metrics["z_search/trials"] == len(runs) == len(logged()) - 1 == 14
     for row in trials.itertuples():
         run = runs[str(row.number)]
         assert run.data.tags["mlflow.parentRunId"] == result.run_id

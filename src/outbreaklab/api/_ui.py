@@ -10,6 +10,7 @@ from outbreaklab.core.build import construct
 from outbreaklab.errors import UserError
 from outbreaklab.options import options
 from outbreaklab.runs.result import Result
+from outbreaklab.tracking import server
 from outbreaklab.tracking.runs import finished_runs, log_folder
 from outbreaklab.tracking.store import Tracking
 
@@ -49,21 +50,19 @@ def ui(*words: str) -> Result:
     elif serving.serve:
         serving.require_free_port()
         with tracking.connect() as (_, experiment):
-            page = f"experiments/{experiment}/runs?workflowType=machine_learning"
-        url = f"http://{LOOPBACK}:{serving.port}/#/{page}"
+            url = f"http://{LOOPBACK}:{serving.port}"
         print(*result.findings, f"MLflow starts at {url} (Ctrl-C stops it).", sep="\n", flush=True)
-        _serve(tracking, serving.port)
+        _serve(tracking, serving.port, experiment)
     return result
 
 
-def _serve(tracking: Tracking, port: int) -> None:
+def _serve(tracking: Tracking, port: int, experiment: str) -> None:
     """Become the server, so that any signal that stops this process stops it too."""
-    arguments = [sys.executable, "-m", "mlflow", "server", "--host", LOOPBACK, "--port", str(port)]
-    arguments += ["--workers", "1", "--uvicorn-opts", "--log-level warning"]
+    arguments = [sys.executable, "-P", "-m", server.__name__, LOOPBACK, str(port), experiment]
     settings = {
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
         "MLFLOW_ENABLE_AI_GATEWAY": "false",
         "PYTHONWARNINGS": "ignore",
-        "MLFLOW_BACKEND_STORE_URI": tracking.address(),
+        server.STORE_VARIABLE: tracking.address(),
     }
     os.execve(sys.executable, arguments, os.environ | settings)

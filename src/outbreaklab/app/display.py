@@ -25,7 +25,7 @@ _STYLES = """
 
 
 def add_styles() -> None:
-    tables = (files("outbreaklab.report") / "templates" / "tables.css").read_text("utf-8")
+    tables = (files("outbreaklab.report") / "templates" / "parts.css").read_text("utf-8")
     st.html(f"<style>{_STYLES}{tables}</style>")
 
 

@@ -12,6 +12,7 @@ from outbreaklab.app.session import scratch, unlogged, working
 from outbreaklab.config.compose import compose
 from outbreaklab.core import Panel
 from outbreaklab.report.folders import Folder
+from outbreaklab.report.variants import headline_gain
 from outbreaklab.runs.job import Job, slug
 
 _EXAMPLE = "variants-example"
@@ -84,7 +85,7 @@ def _example_table(path: Path) -> Path:
 
 def _transfer(run: Folder) -> None:
     show_plots(run.path, "gain")
-    show_table(run.gain())
+    show_table(headline_gain(run.table("gain")))
     offer("Download the comparisons", run.path / "gain.csv")
 
 

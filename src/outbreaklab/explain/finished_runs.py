@@ -53,7 +53,7 @@ def explain_run(words: Sequence[str]) -> Result:
         )
     out = cast(Path, result.out)
     with claiming(job, "explain", out), recording(job, "explain", result, started) as record:
-        runs = _explainable(folder, job.datasets)
+        runs, record.name = _explainable(folder, job.datasets), f"explain {job.name}"
         record.tags = {
             "data_hash": " ".join(dict.fromkeys(own.data_hash() for own, _ in runs.values()))
         }

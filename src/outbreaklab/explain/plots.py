@@ -26,8 +26,8 @@ def plot_beeswarm(found: Attributions, title: str, path: Path) -> None:
     )
     with figure(path, title, size=(7, 4.6)) as (axis,):
         shap.plots.beeswarm(explanation, _SHOWN, ax=axis, plot_size=None, show=False, s=10)
-        axis.tick_params(labelsize=9)
-        axis.set_xlabel("SHAP value", fontsize=9)
+        axis.tick_params(labelsize="medium")
+        axis.set_xlabel("SHAP value", fontsize="medium")
 
 
 def plot_waterfall(found: Attributions, row: int, title: str, path: Path) -> None:
@@ -41,12 +41,12 @@ def plot_waterfall(found: Attributions, row: int, title: str, path: Path) -> Non
     with figure(path, title, size=(7.5, 4.4)) as (axis,):
         colours = np.where(steps > 0, COLOURS[1], COLOURS[0])
         bars = axis.barh(steps.index, steps, left=base + steps.cumsum() - steps, color=colours)
-        axis.bar_label(bars, [f"{step:+.3g}" for step in steps], padding=2, fontsize=8)
+        axis.bar_label(bars, [f"{step:+.3g}" for step in steps], padding=2, fontsize="small")
         axis.axvline(base, color=GREY, ls=":", label=f"mean output {base:.3g}")
         axis.axvline(output, color="k", lw=0.8, label=f"this output {output:.3g}")
         axis.use_sticky_edges = False
         axis.margins(x=0.15)
-        axis.legend(loc="upper center", bbox_to_anchor=(0.5, -0.07), ncols=2)
+        axis.legend()
 
 
 def plot_comparison(importance: pd.DataFrame, path: Path) -> None:

@@ -44,6 +44,7 @@ class VariantGain:
         gain = pd.concat(
             _against_all(rows, model, overlap).assign(variant=name) for name, rows in groups.items()
         )
+        gain["weeks"] = self.early_weeks
         by_weeks = pd.concat(
             _against_all(rows, model, overlap).assign(weeks=weeks)
             for weeks, rows in scored[scored["weeks"].isin(self.weeks)].groupby("weeks")

@@ -3,6 +3,8 @@
 import os
 import re
 import shlex
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +16,9 @@ from outbreaklab.core.privacy import public_files
 from outbreaklab.errors import UserError
 from outbreaklab.files import read_json
 from outbreaklab.folders import written
+from outbreaklab.report.labels import differences
 
+_INCIDENTAL = re.compile(r"(name|out|plots|command|register|tracking|executor|search|analyses)\b")
 _LABEL_COLUMNS = ("model_id", "location", "state", "target", "node", "country", "alternative")
 
 
@@ -70,21 +74,25 @@ class Folder:
         ]
 
     def table(self, name: str) -> pd.DataFrame:
-        try:
-            # Only an empty cell is missing, and codes stay text: NA is Namibia, and 01 is Alabama.
-            return pd.read_csv(
-                self.path / f"{name}.csv",
-                dtype=dict.fromkeys(_LABEL_COLUMNS, str),
-                keep_default_na=False,
-                na_values=[""],
-            )
-        except pd.errors.EmptyDataError:
-            return pd.DataFrame()
+        return read_table(self.path / f"{name}.csv")
 
-    def gain(self) -> pd.DataFrame:
-        """The headline rows of a comparison across variants."""
-        rows = self.table("gain").query("score == 'wis'")
-        return rows[["variant", "against", "tasks", "ratio", "ratio_low", "ratio_high"]]
+    def span(self) -> str:
+        """What the run was scored on, in words."""
+        folds = self.table("folds")
+        if "reference_date" not in folds:
+            return f"all {folds['fold'].nunique()} folds"
+        origins = folds["reference_date"]
+        return f"all {origins.nunique()} origins, {origins.min()} to {origins.max()}"
+
+    def options(self, model: str | None = None) -> dict[str, Any]:
+        """The flat options that bear on the scores of `model`, or on any. The model's come first."""
+        flat = {k: v for k, v in self.record["parameters"].items() if not _INCIDENTAL.match(k)}
+        prefix = "model." if model in (None, "control", self.tags["model"]) else f"rivals.{model}."
+        own = {
+            f"model.{k.removeprefix(prefix)}": v for k, v in flat.items() if k.startswith(prefix)
+        }
+        others = ("model.", "rivals") if model else ("model.",)
+        return own | {k: v for k, v in flat.items() if not k.startswith(others)}
 
     def plots(self) -> list[Path]:
         return [self.path / name for name in self.public if re.fullmatch(r"plots/.+\.png", name)]
@@ -101,3 +109,35 @@ class Folder:
         stage = re.fullmatch(r"experiments/([\w.\-]+)/output", self.place)
         direct = shlex.join(["outbreaklab", command, f"{self.place}/config.yaml"])
         return [direct, *([f"dvc repro run@{stage[1]}"] if stage else [])]
+
+
+def read_table(path: Path) -> pd.DataFrame:
+    try:
+        # Only an empty cell is missing, and codes stay text: NA is Namibia, and 01 is Alabama.
+        return pd.read_csv(
+            path, dtype=dict.fromkeys(_LABEL_COLUMNS, str), keep_default_na=False, na_values=[""]
+        )
+    except pd.errors.EmptyDataError:
+        return pd.DataFrame()
+
+
+def told_apart(runs: Sequence[Folder], model: str | None = None) -> list[str]:
+    """For each run, the options in which it differs; failing that its name, or else its folder."""
+    varied = differences([run.options(model) for run in runs])
+    names = [run.name for run in runs]
+    return [
+        own if varied.count(own) == 1 else run.name if names.count(run.name) == 1 else run.place
+        for run, own in zip(runs, varied, strict=True)
+    ]
+
+
+def labelled(runs: Sequence[Folder]) -> dict[Path, str]:
+    """Each run's name, and with it what differs if others have that name too."""
+    namesakes = defaultdict(list)
+    for run in runs:
+        namesakes[run.name].append(run)
+    return {
+        run.path: f"{name} ({own})" if len(group) > 1 else name
+        for name, group in namesakes.items()
+        for run, own in zip(group, told_apart(group), strict=True)
+    }

@@ -1,12 +1,13 @@
 """Each model's score relative to the baseline's, by location or by any other grouping."""
 
+import math
 from pathlib import Path
 
 import pandas as pd
 
 from outbreaklab.report.style import figure
 
-_MOST_GROUPS = 70
+_MOST_GROUPS, _GROUPS_PER_PANEL = 70, 24
 _MARKERS = "os^Dv<>P"
 
 
@@ -16,11 +17,17 @@ def plot_relative(table: pd.DataFrame, key: str, score: str, label: str, path: P
     largest = table.groupby(key)[score].mean().nlargest(_MOST_GROUPS).index
     ratios = ratios.loc[largest, table["model_id"].unique()].drop(columns="baseline")
     ratios = ratios.loc[ratios.mean(axis=1).sort_values().index]
-    with figure(path, f"{label} relative to the baseline, by {key}", size=(12.6, 3.4)) as (axis,):
-        for n, (model, values) in enumerate(ratios.items()):
-            axis.plot(values.to_numpy(), _MARKERS[n % len(_MARKERS)], ms=4, alpha=0.8, label=model)
-        axis.axhline(1, color="k", lw=0.6)
-        names = [str(name)[:18] for name in ratios.index]
-        axis.set_xticks(range(len(names)), names, rotation=90 if sum(map(len, names)) > 130 else 0)
-        axis.set_ylabel("below 1 is better")
-        axis.legend(fontsize=8, loc="center left", bbox_to_anchor=(1, 0.5))
+    panels = math.ceil(len(ratios) / _GROUPS_PER_PANEL)
+    rows = math.ceil(len(ratios) / panels)
+    title = f"{label} relative to the baseline, by {key}"
+    with figure(path, title, panels, size=(4.2, 1.1 + 0.24 * rows)) as axes:
+        for place, axis in enumerate(axes):
+            own = ratios.iloc[place * rows : (place + 1) * rows]
+            for n, (model, values) in enumerate(own.items()):
+                marker = _MARKERS[n % len(_MARKERS)]
+                axis.plot(values.to_numpy(), range(len(own)), marker, ms=4, alpha=0.8, label=model)
+            axis.axvline(1, color="k", lw=0.6)
+            axis.set_yticks(range(len(own)), [str(name)[:18] for name in own.index])
+            axis.set(xlabel="below 1 is better", ylim=(rows - 0.5, -0.5))
+            axis.sharex(axes[0])
+        axes[0].legend()

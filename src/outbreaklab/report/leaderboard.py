@@ -1,6 +1,6 @@
 """Ranking the models of all runs that scored the same tasks of the same data in the same folds."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from outbreaklab.folders import written
-from outbreaklab.report.folders import Folder
+from outbreaklab.report.folders import Folder, told_apart
 from outbreaklab.scoring.classes import auc, calibration, calibration_error
 from outbreaklab.scoring.paired import SCORE_NAMES, paired_difference, verdict
 from outbreaklab.scoring.summary import compare
@@ -107,13 +107,15 @@ def _entrants(runs: list[Folder], score: str) -> pd.DataFrame:
             "model_id", sort=False
         ):
             found.setdefault((str(model), rows[score].to_numpy().tobytes()), (run, rows))
-    models = Counter(model for model, _ in found)
-    in_runs = Counter((model, run.name) for (model, _), (run, _) in found.items())
+    namesakes = defaultdict(list)
+    for (model, _), entrant in found.items():
+        namesakes[model].append(entrant)
     named: dict[str, pd.DataFrame] = {}
-    for (model, _), (run, rows) in found.items():
-        alone = models[model] == 1 or (model == BASELINE and BASELINE not in named)
-        source = run.name if in_runs[model, run.name] == 1 else run.place
-        named[model if alone else f"{model} ({source})"] = rows
+    for model, group in namesakes.items():
+        labels = told_apart([run for run, _ in group], model)
+        for n, ((_, rows), label) in enumerate(zip(group, labels, strict=True)):
+            alone = len(group) == 1 or (model == BASELINE and n == 0)
+            named[model if alone else f"{model} ({label})"] = rows
     return pd.concat(
         [rows.assign(model_id=name) for name, rows in named.items()], ignore_index=True
     )

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 from markupsafe import Markup
 
+_LONGEST_UNWRAPPED = 22
 _HEADERS = {
     **{"model_id": "model", "r2": "R²", "sd": "SD"},
     **{name: name.upper() for name in ("wis", "mae", "mse", "rmse", "mape", "auc", "shap")},
@@ -13,7 +14,7 @@ _HEADERS = {
 
 
 def html_table(table: pd.DataFrame, most: int = 120) -> Markup:
-    kinds = ["number" if dtype.kind in "iuf" else "text" for dtype in table.dtypes]
+    kinds = [_kind(column) for _, column in table.head(most).items()]
 
     def row(tag: str, cells: Any) -> Markup:
         cell = Markup(f'<{tag} class="{{}}">{{}}</{tag}>')
@@ -26,6 +27,14 @@ def html_table(table: pd.DataFrame, most: int = 120) -> Markup:
     return Markup(
         '<div class="table"><table><thead>{}</thead><tbody>{}</tbody></table>{}</div>'
     ).format(row("th", map(_header, table.columns)), body, rest)
+
+
+def _kind(column: pd.Series) -> str:
+    """Long text wraps, so that it does not push the numbers off a phone's screen."""
+    if column.dtype.kind in "iuf":
+        return "number"
+    is_long = any(len(_cell(value)) > _LONGEST_UNWRAPPED for value in column)
+    return "text long" if is_long else "text"
 
 
 def _header(name: Any) -> str:

@@ -73,7 +73,9 @@ def plot_graph(nodes: Sequence[str], edges: pd.DataFrame, title: str, path: Path
             fill, ink = (COLOURS[0], "white") if node == target else ("#e8f1f8", "black")
             label = textwrap.fill(node.replace("_", " "), 14, max_lines=3)
             box = {"boxstyle": "round,pad=0.45", "fc": fill, "ec": COLOURS[0]}
-            boxes[node] = axis.text(*place, label, ha="center", va="center", color=ink, bbox=box)
+            boxes[node] = axis.text(
+                *place, label, ha="center", va="center", color=ink, bbox=box, size="small"
+            )
         for parent, child, share in edges[["parent", "child", "share_of_folds"]].to_numpy():
             spoke = hub and parent == target
             bend = 0 if spoke else _bend(inches, parent, child)
@@ -92,7 +94,7 @@ def plot_graph(nodes: Sequence[str], edges: pd.DataFrame, title: str, path: Path
         axis.autoscale_view()
         axis.set_axis_off()
         caption = "Arrows show dependence, not cause. Dashed: linked in under 80% of the folds."
-        axis.set_title(caption, color=GREY, fontsize=8)
+        axis.set_title(caption, color=GREY, fontsize="small")
 
 
 def plot_by_target(profile: pd.DataFrame, target: str, title: str, path: Path) -> None:
@@ -141,4 +143,4 @@ def plot_calibration(bins: pd.DataFrame, title: str, path: Path) -> None:
         )
         plain_log_axis(axis.xaxis)
         plain_log_axis(axis.yaxis)
-        axis.legend(fontsize=8, loc="center left", bbox_to_anchor=(1, 0.5))
+        axis.legend()

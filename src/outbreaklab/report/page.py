@@ -1,7 +1,5 @@
 """The report: one HTML file with everything inside it, and no script."""
 
-import base64
-import io
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,14 +7,15 @@ from pathlib import Path
 
 import jinja2
 import pandas as pd
-from PIL import Image
 
-from outbreaklab.report.folders import Folder
+from outbreaklab.report.folders import Folder, labelled
 from outbreaklab.report.groups import plot_relative
 from outbreaklab.report.leaderboard import Contest
 from outbreaklab.report.markup import html_table
 from outbreaklab.report.networks import plot_calibration
+from outbreaklab.report.pictures import Picture
 from outbreaklab.report.scores import plot_scores
+from outbreaklab.report.variants import headline_gain
 from outbreaklab.scoring.paired import SCORE_NAMES, verdict
 
 _SECTIONS = {
@@ -25,7 +24,7 @@ _SECTIONS = {
     "compare": "Searches",
     "explain": "Explanations and rankings",
     "rank": "Explanations and rankings",
-    "forecast": "Forecast",
+    "forecast": "Forecasts",
 }
 _ORDER = ("Backtests and cross-validations", *dict.fromkeys(_SECTIONS.values()))
 _MAIN_TABLES = ("ranks", "ranking", "leaderboard", "summary")
@@ -35,24 +34,6 @@ _UNREAD = ("forecast", "losses", "shap_values", "convergence")
 _HUB_SCORES = ["model_id", "tasks", "wis", "relative_wis", "mae", "coverage_50", "coverage_95"]
 _SHOWN_INPUTS = 5
 _MAIN_PLOTS = ("fan_chart", "gain", "graph", "shap_comparison", "shap_beeswarm")
-_HALF_PAGE_PIXELS = 760
-
-
-@dataclass(frozen=True)
-class Picture:
-    name: str
-    data: str
-    narrow: bool
-
-    @classmethod
-    def of(cls, path: Path) -> "Picture":
-        with Image.open(path) as image:
-            narrow, packed = image.width <= _HALF_PAGE_PIXELS, io.BytesIO()
-            # Plots have few colours, so a palette shrinks them to a third without a visible change.
-            image.convert("RGB").quantize(dither=Image.Dither.NONE).save(packed, "PNG")
-        return cls(
-            path.stem.replace("_", " "), base64.b64encode(packed.getvalue()).decode(), narrow
-        )
 
 
 @dataclass(frozen=True)
@@ -72,6 +53,7 @@ def render(runs: Sequence[Folder], contests: Sequence[Contest]) -> str:
     for run in runs:
         sections[_section(run)].append(_card(run, set(ranked)))
     everything = [folder for run in runs for folder in run.family()]
+    labels = labelled(everything)
     explained = [
         _explanation(run)
         for run in everything
@@ -91,7 +73,8 @@ def render(runs: Sequence[Folder], contests: Sequence[Contest]) -> str:
         boards=[(contest, _pictures(contest), _breakdowns(contest)) for contest in contests],
         sections={name: cards for name, cards in sections.items() if name in filled},
         explained=explained,
-        transfers=_transfers(everything),
+        labels=labels,
+        transfers=_transfers(everything, labels),
         anchors={folder.path: f"run-{n}" for n, folder in enumerate(everything)},
         ranked=ranked,
         score_names=SCORE_NAMES,
@@ -117,7 +100,7 @@ def _card(run: Folder, ranked: set[Path]) -> Card:
         tables.pop("leaderboard", None)
     main = next((tables.pop(name) for name in _MAIN_TABLES if name in tables), None)
     if "gain" in tables:
-        main = run.gain()
+        main = headline_gain(tables["gain"])
     elif "shap_importance" in tables:
         main = _top_inputs(run)
     elif "scores" in tables:
@@ -172,18 +155,18 @@ def _breakdowns(contest: Contest) -> dict[str, pd.DataFrame]:
     }
 
 
-def _transfers(runs: Sequence[Folder]) -> pd.DataFrame:
+def _transfers(runs: Sequence[Folder], labels: dict[Path, str]) -> pd.DataFrame:
     """Each transfer run against the same training without donors."""
-    rows = [
-        {"run": run.name, "donors": run.tags["transfer"]} | row
+    return pd.DataFrame(
+        {
+            "run": labels[run.path],
+            "ratio": row["ratio"],
+            "scored on": run.span(),
+            "donors": run.tags["transfer"],
+            "verdict": verdict("Transfer", "its control", row["score"], row),
+        }
         for run in runs
         if "paired" in run.table_names() and run.tags.get("transfer", "none") != "none"
         for row in run.table("paired").to_dict("records")
         if row["against"] == "control" and row["score"] == run.record["headline"]
-    ]
-    table = pd.DataFrame(
-        rows, columns=["run", "donors", "score", "ratio", "ratio_low", "ratio_high"]
-    )
-    return table.assign(
-        verdict=[verdict("Transfer", "its control", row["score"], row) for row in rows]
     )

@@ -18,7 +18,8 @@ def plot_rankings(
     shown = dict(list(rankings.items())[-_MOST_PERIODS:])
     rows = min(_MOST_ROWS, max(len(ranking.scores) for ranking in shown.values()))
     size = (4.4, 1.4 + 0.19 * rows)
-    with figure(folder / "ranking.png", "CoCoSo scores, best first", len(shown), size=size) as axes:
+    title = f"CoCoSo scores from rank 1 down. Rank 1 has the {best_score(scores)} score"
+    with figure(folder / "ranking.png", title, len(shown), size=size) as axes:
         for axis, (name, ranking) in zip(axes, shown.items(), strict=True):
             top = ranking.scores.nsmallest(rows, "rank")[::-1]
             axis.barh(top.index, top["score"])
@@ -44,21 +45,35 @@ def plot_rankings(
             )
             axis.set(title=name, xlabel="weight", ymargin=0.01)
     if "rpi_pct" in scores:
-        _plot_index(scores.dropna(subset="rpi_pct"), label, folder / "rpi.png")
+        plot_index(scores, label, folder / "rpi.png")
 
 
-def _plot_index(scores: pd.DataFrame, label: str, path: Path) -> None:
-    periods = list(scores.groupby(scores.columns[0], sort=False))[-_MOST_PERIODS:]
+def best_score(scores: pd.DataFrame) -> str:
+    """Whether rank 1 has the `lowest` or the `highest` score in a table like `ranking.csv`."""
+    # Each period's rows are in the order of their ranks.
+    steps = scores["score"].diff()[scores["rank"].diff() > 0]
+    return "lowest" if steps.sum() > 0 else "highest"
+
+
+def plot_index(scores: pd.DataFrame, label: str, path: Path) -> None:
+    """The index in each period, from the alternative that improved most to the one that worsened."""
+    sign = -1 if best_score(scores) == "lowest" else 1
+    changed = scores.dropna(subset="rpi_pct")
+    periods = list(changed.groupby(scores.columns[0], sort=False))[-_MOST_PERIODS:]
     if not periods:
         return
     size = (4.4, 1.4 + 0.19 * min(_MOST_ROWS, max(len(rows) for _, rows in periods)))
     with figure(
         path,
-        "Relative performance index: a score's growth less the mean growth",
+        "Relative performance index: a score's growth less the mean growth. "
+        f"A {'fall' if sign < 0 else 'rise'} is an improvement (blue), and leads towards rank 1",
         len(periods),
         size=size,
     ) as axes:
         for axis, (name, rows) in zip(axes, periods, strict=True):
-            top = rows.loc[rows["rpi_pct"].abs().nlargest(_MOST_ROWS).index].sort_values("rpi_pct")
-            axis.barh(top[label], top["rpi_pct"], color=np.where(top["rpi_pct"] > 0, *COLOURS[:2]))
-            axis.set(title=name, xlabel="percentage points", ymargin=0.01)
+            top = rows.loc[rows["rpi_pct"].abs().nlargest(_MOST_ROWS).index]
+            top = top.sort_values("rpi_pct", ascending=sign > 0)
+            colours = np.where(sign * top["rpi_pct"] > 0, *COLOURS[:2])
+            axis.barh(top[label], top["rpi_pct"], color=colours)
+            left, right = ("worse", "better")[::sign]
+            axis.set(title=name, xlabel=f"← {left}    percentage points    {right} →", ymargin=0.01)

@@ -46,7 +46,7 @@ def plot_scores(
     panels = (3 if forecasts else 1) + (1 if scatter else 0)
     with figure(path, title, panels, columns=2, size=(5, 3.2)) as axes:
         _lines(axes[0], folds, "reference_date" if forecasts else "fold", score)
-        axes[0].legend(fontsize=8)
+        axes[0].legend()
         if scatter:
             _against(axes[-1], own)
         if forecasts:

@@ -11,6 +11,14 @@ from outbreaklab.report.style import GREY, figure, plain_log_axis
 _LABELS = {"wis": "WIS", "log_wis": "log-scale WIS"}
 
 
+def headline_gain(gain: pd.DataFrame) -> pd.DataFrame:
+    """The rows of `gain.csv` for WIS, each with the weeks that it counts."""
+    rows = gain[gain["score"] == "wis"]
+    weeks = rows["weeks"].map("first {} weeks".format) if "weeks" in rows else "first weeks"
+    shown = rows[["variant", "against", "ratio", "ratio_low", "ratio_high"]]
+    return shown.assign(scored_on=weeks, tasks=rows["tasks"])
+
+
 def _gains(axis: Any, rows: pd.DataFrame, key: str) -> None:
     names = list(rows[key].unique())
     for shift, (score, own) in zip((-0.1, 0.1), rows.groupby("score", sort=False), strict=True):
@@ -35,7 +43,7 @@ def plot_gain(gain: pd.DataFrame, by_weeks: pd.DataFrame, control: str, path: Pa
 
 def plot_arms(errors: pd.DataFrame, title: str, path: Path) -> None:
     """Bars of MAE: a group for each row of `errors`, and a bar for each column."""
-    with figure(path, title, size=(9, 3.8)) as (axis,):
+    with figure(path, title, size=(7, 3.8)) as (axis,):
         width = 0.8 / len(errors.columns)
         for n, (arm, values) in enumerate(errors.items()):
             axis.bar(
@@ -44,4 +52,4 @@ def plot_arms(errors: pd.DataFrame, title: str, path: Path) -> None:
         axis.set(yscale="log", ylabel="MAE, millions")
         plain_log_axis(axis.yaxis)
         axis.set_xticks(np.arange(len(errors)) + 0.4 - width / 2, errors.index)
-        axis.legend(ncols=3)
+        axis.legend()

@@ -101,7 +101,7 @@ class Job:
         """The jobs of an experiment that runs one config with several changes."""
         whole: Config = self.config | {"parts": {}, "analyses": []}
         return {
-            name: Job(merged(whole, {"name": f"{self.name} {name}"} | changes), self.datasets)
+            name: Job(merged(whole, {"name": f"{name} ({self.name})"} | changes), self.datasets)
             for name, changes in self.settings.parts.items()
         }
 

@@ -26,6 +26,7 @@ _PACKAGES = (
     *("outbreaklab", "numpy", "pandas", "torch", "lightning", "scikit-learn"),
     *("xgboost", "xgboost-cpu", "mlflow", "hydra-core"),
 )
+_WITHOUT_MODEL = ("rank", "score", "compare", "data")
 _RECORD = ("config.yaml", RECORD, "metrics.json")
 _SCORES = (
     *(
@@ -113,6 +114,7 @@ class Record:
     """What `run.json` says beyond the config. `folder` is where to put further files.
 
     Args:
+        name: By default the job's, but without its model if the command fits none.
         id: Folders with the same id are logged as one run.
         headline: The score that is logged for every model's folds.
         private: Files that stay in the folder, beyond those that `core.privacy` keeps there.
@@ -121,6 +123,7 @@ class Record:
     """
 
     folder: Path
+    name: str
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
     tags: dict[str, Any] = field(default_factory=dict)
     headline: str | None = None
@@ -150,7 +153,9 @@ def recording(
     if address := config["search"].get("storage"):
         config["search"]["storage"] = without_password(str(address))
     with publishing(result.out, command, origin) as folder:
-        record = Record(folder=folder)
+        unfitted = command in _WITHOUT_MODEL and not job.settings.name
+        name = f"{command} {job.source.name}" if unfitted else job.name
+        record = Record(folder=folder, name=name)
         yield record
         result.notes = list(dict.fromkeys(result.notes))
         write_config(config, folder / "config.yaml")
@@ -164,7 +169,6 @@ def recording(
         parameters = flatten(config | record.parameters)
         tags = {"command": command, "data": job.source.name, "model": job.model_name}
         content = vars(record) | {
-            "name": job.name,
             "title": result.title,
             "started": started,
             "finished": time.time(),

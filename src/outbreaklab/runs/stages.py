@@ -17,12 +17,13 @@ from outbreaklab.core.workspace import workspace_sources
 from outbreaklab.data.sources.base import Source
 from outbreaklab.data.sources.download import Published, mirrored_at
 from outbreaklab.errors import UserError
-from outbreaklab.files import write_csv
+from outbreaklab.files import read_json, write_csv, write_json
 from outbreaklab.hubs.source import PublishedHub
 from outbreaklab.report.folders import Folder
 from outbreaklab.runs.job import Datasets, Job
 from outbreaklab.runs.key import digest
 from outbreaklab.runs.result import Result
+from outbreaklab.tracking.metrics import summary
 
 _RESOLVED, _RAW, _PREPARED = Path("resolved"), Path("data/raw"), Path("data/prepared")
 _INPUTS = Path("inputs")
@@ -127,6 +128,7 @@ def run(name: str, execute: Callable[[Job], Result]) -> Result:
     with mirrored_at(_RAW / name):
         result = execute(job)
     shutil.copy(folder / "output/metrics.json", folder)
+    write_json(summary(read_json(folder / "metrics.json")), folder / "headline.json")
     (folder / "tables").mkdir(exist_ok=True)
     for own in Folder(folder / "output").table_names():
         table = folder / "output" / f"{own}.csv"

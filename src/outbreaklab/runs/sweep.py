@@ -16,6 +16,7 @@ from outbreaklab.errors import UserError, described
 from outbreaklab.executor import Lost
 from outbreaklab.files import read_json, write_json
 from outbreaklab.folders import publishing, written
+from outbreaklab.report.labels import differences
 from outbreaklab.runs.experiment import run_one
 from outbreaklab.runs.finished import FinishedParts
 from outbreaklab.runs.job import Datasets, Job, slug
@@ -71,20 +72,31 @@ def execute(job: Job) -> Result:
 
 def run_grid(words: Sequence[str]) -> Result:
     """Run every combination of the comma-separated values in `words`, and log them."""
-    datasets = Datasets()
-    jobs = {label: Job(compose(point), datasets) for label, point in grid(words).items()}
+    datasets, points = Datasets(), grid(words)
+    jobs = {label: Job(compose(point), datasets) for label, point in points.items()}
     # Drawing takes as long as training, and few open the plots of every run in a large sweep.
     plain = len(jobs) > _MOST_PLOTTED and all("plots" not in job.config for job in jobs.values())
     changes = {"plots": False} if plain else {}
-    named = {k: job.changed(changes | {"name": f"{job.name} {k}"}) for k, job in jobs.items()}
+    typed = [dict(_option(word) for word in point) for point in points.values()]
+    named = {
+        label: job.changed(changes | {"name": f"{own} ({job.name})" if own else job.name})
+        for (label, job), own in zip(jobs.items(), differences(typed, most=None), strict=True)
+    }
     parent = next(iter(jobs.values())).changed({"analyses": []})
-    result = run_many(parent, named)
+    varied = [key for key in typed[0] if len({own.get(key) for own in typed}) > 1]
+    name = parent.settings.name or f"sweep of {', '.join(varied) or 'one'} ({parent.source.name})"
+    result = run_many(parent, named, name)
     if plain:
         result.notes.append(f"Over {_MOST_PLOTTED} runs get no plots unless you add plots=true.")
     return tracked(parent, result)
 
 
-def run_many(parent: Job, jobs: dict[str, Job]) -> Result:
+def _option(word: str) -> tuple[str, str]:
+    key, _, value = word.partition("=")
+    return key.lstrip("+"), value
+
+
+def run_many(parent: Job, jobs: dict[str, Job], name: str | None = None) -> Result:
     """Each job writes a folder inside the parent's, whose analyses then read them."""
     started, keys = time.time(), {label: job.key() for label, job in jobs.items()}
     out = parent.out("sweep", digest([key.digest() for key in keys.values()]))
@@ -109,6 +121,7 @@ def run_many(parent: Job, jobs: dict[str, Job]) -> Result:
         with recording(parent, "run", result, started) as record:
             ids = [read_json(child.folder / RECORD)["id"] for child in children.values()]
             record.id = digest([parent.digest() if parent.analyses else "", *ids])
+            record.name = name or record.name
             record.tags = {"protocol": parent.settings.protocol or "sweep"}
             record.children = [child.folder.name for child in children.values()]
             outputs = {label: child.folder for label, child in children.items()}

@@ -265,7 +265,7 @@ def _child(job: Job, number: int, search: dict[str, Any]) -> dict[str, Any]:
     labels = {key: search[key] for key in ("problem", "method", "seed")}
     return {
         "number": number,
-        "name": " ".join(map(str, [job.name, *labels.values()])),
+        "name": "{method} seed={seed} {problem} ({name})".format(name=job.name, **labels),
         "state": "COMPLETE" if search["params"] else "FAIL",
         "started": search["started"],
         "finished": search["finished"],

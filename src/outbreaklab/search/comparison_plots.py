@@ -33,7 +33,7 @@ def plot_comparison(tables: dict[str, pd.DataFrame], names: dict[str, str], fold
                 for axis, (problem, own) in zip(axes, problems.items(), strict=True):
                     _curves(axis, own, x, logarithmic=suite == "functions")
                     axis.set(title=problem, xlabel=label)
-                axes[min(columns, len(axes)) - 1].legend(loc="upper left", bbox_to_anchor=(1, 1))
+                axes[0].legend()
     boards = list(tables["ranks"].groupby(["suite", "evaluations"], sort=False))
     title = "Mean rank with 95% intervals; lower is better"
     with figure(folder / "ranks.png", title, len(boards), columns=2, size=(4.2, 3.2)) as axes:

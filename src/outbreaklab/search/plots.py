@@ -60,7 +60,7 @@ def _history(axis: Any, trials: pd.DataFrame, objective: str) -> None:
             )
     axis.set(xlabel="trial", ylabel=objective)
     axis.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axis.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    axis.legend()
 
 
 def _parallel_coordinates(axis: Any, trials: pd.DataFrame, space: Space, objective: str) -> None:
@@ -82,7 +82,7 @@ def _parallel_coordinates(axis: Any, trials: pd.DataFrame, space: Space, objecti
         axis.axvline(place, color="k", lw=0.6)
         for height, label in ticks.items():
             backing = {"fc": "w", "ec": "none", "alpha": 0.8, "pad": 1}
-            axis.text(place + 0.03, height, label, va="center", fontsize=8, bbox=backing)
+            axis.text(place + 0.03, height, label, va="center", fontsize="small", bbox=backing)
     # With one parameter, a line needs some width to be seen.
     places = np.arange(heights.shape[1]) if heights.shape[1] > 1 else np.array([-0.2, 0])
     lines = np.stack(np.broadcast_arrays(places, heights), axis=2)

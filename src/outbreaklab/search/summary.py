@@ -53,7 +53,7 @@ def trial_record(trial: FrozenTrial, study: str, objectives: Sequence[str]) -> d
     error = trial.user_attrs.get("error")
     return {
         "number": trial.number,
-        "name": f"{study} trial {trial.number}",
+        "name": f"trial {trial.number} ({study})",
         "state": trial.state.name,
         "started": trial.datetime_start.timestamp(),
         "finished": trial.datetime_complete.timestamp(),

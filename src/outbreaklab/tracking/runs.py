@@ -17,6 +17,7 @@ from outbreaklab.core.privacy import public_files
 from outbreaklab.core.workspace import write_files
 from outbreaklab.files import read_json
 from outbreaklab.folders import written
+from outbreaklab.tracking.metrics import curve_name, logged_names
 from outbreaklab.tracking.store import Tracking
 from outbreaklab.tracking.trials import LONGEST_PARAMETER, PARENT_TAG, TRIALS, TrialRuns, valid_key
 
@@ -90,10 +91,7 @@ def _log(client: "MlflowClient", experiment: str, folder: Path, parent: str | No
             new = {k: v for k, v in parameters.items() if k not in run.data.params}
             client.log_batch(
                 run_id,
-                [
-                    Metric(valid_key(k), v, finished, step)
-                    for k, v, step in _metrics(folder, record)
-                ],
+                [Metric(k, v, finished, step) for k, v, step in _metrics(folder, record)],
                 [Param(key, value) for key, value in new.items()],
                 [RunTag(key, value) for key, value in _tags(record).items()],
             )
@@ -169,19 +167,24 @@ def _markdown_text(text: str) -> str:
 
 def _metrics(folder: Path, record: dict[str, Any]) -> list[tuple[str, float, int]]:
     names = written(folder)
-    totals = read_json(folder / "metrics.json") if "metrics.json" in names else {}
-    points = [(key, value, 0) for key, value in totals.items()]
+    stored = read_json(folder / "metrics.json") if "metrics.json" in names else {}
+    totals = {valid_key(key): value for key, value in stored.items()}
+    curves: list[tuple[str, Any, Any]] = []
+    others = []
     if "folds.csv" in names:
         folds = pd.read_csv(folder / "folds.csv", dtype={"model_id": str}).set_index("fold")
         for model, rows in folds.groupby("model_id"):
             own = model == record["tags"]["model"]
+            others += [] if own else [valid_key(str(model))]
             scores = [name for name in rows.select_dtypes("number") if _FOLD_SCORES.fullmatch(name)]
             for score in scores if own else [record["headline"]]:
                 key = f"fold_{score}" if own else f"fold_{model}_{score}"
-                points += [(key, value, fold) for fold, value in rows[score].items()]
+                curves += [(key, value, fold) for fold, value in rows[score].items()]
     if "losses.csv" in names:
         for curve, values in pd.read_csv(folder / "losses.csv", index_col="step").items():
-            points += [(f"loss_{curve}", value, step) for step, value in values.items()]
+            curves += [(f"loss_{curve}", value, step) for step, value in values.items()]
+    points = [(logged, totals[key], 0) for key, logged in logged_names(totals, others).items()]
+    points += [(curve_name(valid_key(key)), value, step) for key, value, step in curves]
     return [(k, float(v), int(step)) for k, v, step in points if v is not None and math.isfinite(v)]
 
 

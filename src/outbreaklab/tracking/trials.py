@@ -51,7 +51,7 @@ class TrialRuns:
             run_id = (
                 self.begun.get(trial["number"])
                 or client.create_run(
-                    self.experiment, started, tags, trial["name"][-250:]
+                    self.experiment, started, tags, trial["name"][:250]
                 ).info.run_id
             )
             client.log_batch(

@@ -1,0 +1,78 @@
+"""What every plot gets from `figure`, and how pages show it."""
+
+import base64
+import io
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from bs4 import BeautifulSoup
+from PIL import Image
+
+from outbreaklab.report import fonts
+from outbreaklab.report.pictures import Picture
+from outbreaklab.report.ranking import best_score
+from outbreaklab.report.style import figure
+
+
+def drawn(label, panels=1):
+    with figure(Path("plot.png"), "Cases", panels) as axes:
+        for axis in axes:
+            axis.plot([0, 1, 0, 1], label="observed")
+            axis.set(title=label, ylabel="admissions")
+        axes[0].legend()
+    return axes[0].figure
+
+
+def ink(image):
+    return np.asarray(image.convert("L")) < 128
+
+
+@pytest.fixture
+def no_system_fonts(monkeypatch):
+    monkeypatch.setattr(fonts.font_manager, "findSystemFonts", list)
+    fonts.families_for.cache_clear()
+    yield
+    fonts.families_for.cache_clear()
+
+
+def test_japanese_is_drawn_on_a_machine_without_fonts(no_system_fonts):
+    canvas = drawn("東京都")
+    with canvas.styled() as caught:
+        canvas.canvas.draw()
+    assert not fonts.missing_letters(warning.message for warning in caught)
+    assert canvas.get_suptitle() == "Cases"
+
+
+def test_a_plot_says_when_no_font_has_its_letters(no_system_fonts):
+    assert "Install the Noto fonts" in drawn("กรุงเทพ").get_suptitle()
+
+
+def test_the_legend_covers_no_panel():
+    canvas = drawn("north", panels=5)
+    (legend,) = canvas.legends
+    assert not any(axis.get_legend() for axis in canvas.axes)
+    assert not any(legend.get_window_extent().overlaps(a.get_tightbbox()) for a in canvas.axes)
+
+
+def test_panels_are_cut_apart_between_their_labels():
+    drawn("A very long name of a health and social care trust in the north", panels=5)
+    html = BeautifulSoup(Picture.of(Path("plot.png")).html, "html.parser")
+    sources = [image["src"].partition(",")[2] for image in html.select("img[alt=plot]")]
+    panels = [ink(Image.open(io.BytesIO(base64.b64decode(source)))) for source in sources]
+    assert (html.figcaption.get_text(), len(html.select("img[alt=legend]"))) == ("Cases", 1)
+    assert [panel.sum() for panel in panels] == pytest.approx([panels[0].sum()] * 5, rel=0.1)
+    assert not any(panel[[0, -1]].any() or panel[:, [0, -1]].any() for panel in panels)
+
+
+def test_a_plot_without_a_layout_is_shown_whole():
+    Image.new("RGB", (900, 300), "red").save("old.png")
+    (image,) = BeautifulSoup(Picture.of(Path("old.png")).html, "html.parser").select("img")
+    assert image["width"] == "900"
+
+
+def test_a_rankings_direction_is_read_from_its_table():
+    table = pd.DataFrame({"score": [1.0, 2.0, 0.1, 0.2], "rank": [1, 2, 1, 2]})
+    assert best_score(table) == "lowest"
+    assert best_score(table.assign(score=-table["score"])) == "highest"
