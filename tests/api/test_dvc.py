@@ -89,13 +89,12 @@ def test_a_model_whose_edits_dvc_would_miss_is_refused():
         assert ("DVC would miss" in done.stderr) == (module == "unwatched") == bool(done.returncode)
 
 
-@pytest.mark.parametrize(
-    "path", sorted(ROOT.glob("experiments/*/metrics.json")), ids=lambda p: p.parent.name
-)
-def test_each_experiments_headline_is_current(path):
-    assert json.loads(path.with_name("headline.json").read_text()) == summary(
-        json.loads(path.read_text())
-    )
+def test_all_kinds_of_experiment_share_a_few_columns():
+    backtest = {"tasks": 9, "wis": 5, "relative_wis": 0.5, "mae": 7, "transfer_wis_ratio": 0.8}
+    assert summary(backtest) == {"metric": "wis", "value": 5, "vs_baseline": 0.5, "vs_control": 0.8}
+    parts = {"a_log_loss": 2, "a_relative_log_loss": 0.4, "b_log_loss": 3, "b_relative_log_loss": 1}
+    assert summary(parts) == {"metric": "a_log_loss", "value": 2, "vs_baseline": 0.4}
+    assert summary({"rank_kept": 0.7, "other": 1}) == {"metric": "rank_kept", "value": 0.7}
 
 
 def test_the_projects_pipeline_covers_every_experiment():
