@@ -77,11 +77,10 @@ def test_the_leaderboard_agrees_with_each_run(run):
 
 
 def test_runs_of_one_name_are_labelled_by_what_differs(run):
-    for words in (["model.alpha=2"], ["model.alpha=3"], ["model.alpha=3", "model.window=2"]):
+    for words in (["model.alpha=2"], ["model.alpha=3"], ["model.alpha=3", "seed=2"]):
         run("same", "model=ridge", *words)
     headings = {heading.get_text() for heading in page().select("section[id^=run] h3")}
-    assert len(headings) == 3
-    assert all("alpha=" in heading and "window=" in heading for heading in headings)
+    assert headings == {f"same (alpha={a} seed={s})" for a, s in ((2, 0), (3, 0), (3, 2))}
 
 
 @pytest.mark.parametrize(
