@@ -63,7 +63,7 @@ def test_the_leaderboard_agrees_with_each_run(run):
     assert board["wis"].is_monotonic_increasing
     assert board["wis"].to_dict() == pytest.approx(
         {
-            "ridge (alpha=1.0)": results[0].metrics["wis"],
+            "ridge (alpha=10.0)": results[0].metrics["wis"],
             "ridge (alpha=10000.0)": results[1].metrics["wis"],
             "baseline (window=3)": results[2].metrics["wis"],
             "baseline": results[0].metrics["baseline_wis"],
@@ -71,7 +71,7 @@ def test_the_leaderboard_agrees_with_each_run(run):
     )
     paired = results[0].tables["paired"].iloc[0]
     expected = "{ratio:.3f} ({ratio_low:.3f} to {ratio_high:.3f})".format(**paired)
-    assert board.loc["ridge (alpha=1.0)", "ratio_to_baseline"] == expected
+    assert board.loc["ridge (alpha=10.0)", "ratio_to_baseline"] == expected
     gaps = board["behind_the_best"].iloc[1:].str.split().str[0].astype(float)
     assert gaps.tolist() == pytest.approx((board["wis"] - board["wis"].min()).tolist()[1:], abs=0.5)
 

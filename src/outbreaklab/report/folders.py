@@ -92,6 +92,8 @@ class Folder:
             f"model.{k.removeprefix(prefix)}": v for k, v in flat.items() if k.startswith(prefix)
         }
         others = ("model.", "rivals") if model else ("model.",)
+        for key in ("model._target_", "model.name") if model else ("model._target_",):
+            own.pop(key, None)
         return own | {k: v for k, v in flat.items() if not k.startswith(others)}
 
     def plots(self) -> list[Path]:

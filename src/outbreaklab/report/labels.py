@@ -15,7 +15,9 @@ def differences(runs: Sequence[Mapping[str, Any]], most: int | None = _MOST_OPTI
     Beyond `most` options, one is added only if it tells further runs apart.
     """
     keys = dict.fromkeys(key for run in runs for key in run)
-    columns = {key: [str(run.get(key, _UNSET)) for run in runs] for key in keys}
+    columns = {
+        key: [_UNSET if run.get(key) is None else str(run[key]) for run in runs] for key in keys
+    }
     chosen: dict[str, list[str]] = {}
     for key, values in columns.items():
         kinds = len(set(zip(*chosen.values(), strict=True)))
