@@ -86,6 +86,19 @@ def test_the_warning_comes_first(ticked, sign):
     assert "No match" not in findings[1]
 
 
+def test_one_lacking_symptom_does_not_cost_the_group():
+    ten = [name for name in SYMPTOMS if name not in (*SIGNS, "loss_of_smell")]
+    result = assess(ten, load_checklist())
+    assert (len(ten), result.metrics["group"]) == (10, 4)
+    assert result.findings[0].endswith("it also has: loss of smell.")
+
+
+@given(st.sets(st.sampled_from(SYMPTOMS)), st.sampled_from(SYMPTOMS))
+def test_a_further_symptom_never_lowers_the_group(ticked, further):
+    fewer, more = (load_checklist().assess(own).group or 0 for own in (ticked, {*ticked, further}))
+    assert fewer <= more
+
+
 def test_the_checklist_by_command():
     assert api.query(f"query.symptoms=[{','.join(MILDEST)},Fever]").metrics == {
         "warning": 0,

@@ -1,5 +1,6 @@
 """Start Streamlit, with nothing that reaches beyond this machine. `outbreaklab app` calls this."""
 
+import signal
 import sys
 from pathlib import Path
 
@@ -32,6 +33,9 @@ def serve(address: str, port: int) -> None:
         "theme.base": "light",
         "theme.primaryColor": "#0072b2",
     }
+    if hasattr(signal, "SIGHUP"):
+        # Closing the terminal stops the server in the orderly way, which removes the uploads.
+        signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
     bootstrap.load_config_options(settings)
     bootstrap.run(str(Path(__file__).with_name("navigation.py")), False, [], settings)
 

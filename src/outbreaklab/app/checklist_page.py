@@ -1,8 +1,10 @@
 """The Symptom checklist page."""
 
+import math
+
 import streamlit as st
 
-from outbreaklab.app.display import say
+from outbreaklab.app.display import place_for_warning, say
 from outbreaklab.data.sources.severity import NOT_A_DIAGNOSIS
 from outbreaklab.runs.query import assess, load_checklist
 
@@ -13,7 +15,7 @@ _EXAMPLE_LEVEL = 2
 def checklist() -> None:
     st.title("Symptom checklist")
     st.write("Tick your symptoms to see which rule-based group they match. Nothing is stored.")
-    rules = load_checklist()
+    rules, top = load_checklist(), place_for_warning()
 
     def tick(symptoms: set[str]) -> None:
         st.session_state.update({f"ticked {name}": name in symptoms for name in rules.symptoms})
@@ -22,16 +24,18 @@ def checklist() -> None:
     with st.container(horizontal=True):
         st.button("Use example data", on_click=tick, args=(example,))
         st.button("Clear", on_click=tick, args=(set(),))
-    cells = st.columns(_COLUMNS)
+    cells, rows = st.columns(_COLUMNS), math.ceil(len(rules.symptoms) / _COLUMNS)
     ticked = [
         name
         for n, (name, label) in enumerate(rules.symptoms.items())
-        if cells[n % _COLUMNS].checkbox(label, key=f"ticked {name}")
+        # Down each column, so that a phone, which stacks them, lists the warning signs first.
+        if cells[n // rows].checkbox(label, key=f"ticked {name}")
     ]
     if ticked:
         result = assess(ticked, rules)
         warnings = int(result.metrics["warning"])
-        say(result.findings[:warnings], "alert")
+        with top:
+            say(result.findings[:warnings], "alert")
         say(result.findings[warnings:])
         say(result.notes, "note")
     else:

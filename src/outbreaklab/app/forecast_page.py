@@ -1,33 +1,30 @@
-"""The Forecast page: a backtest of the chosen models, then a forecast from the best of them."""
+"""The Forecast page: a forecast from the chosen model, and its backtest beside any others."""
 
+import math
+import re
+from collections.abc import Callable
 from datetime import date
-from pathlib import Path
 
 import pandas as pd
 import streamlit as st
 
 from outbreaklab import api
-from outbreaklab.app.display import offer, say, show_plots, show_table
-from outbreaklab.app.reading import preview
-from outbreaklab.app.session import chosen_file, models_of, unlogged, working
+from outbreaklab.api._forecast import config
+from outbreaklab.app.display import offer, say, show_notes, show_plots, show_table
+from outbreaklab.app.fields import Fields
+from outbreaklab.app.series_form import ask_about
+from outbreaklab.app.session import chosen_file, followed, models_of, unlogged, visit
+from outbreaklab.app.tasks import Step, Task
 from outbreaklab.app.uploads import words
-from outbreaklab.data.reading import Sheet
 from outbreaklab.data.sources.simulated import Simulated
+from outbreaklab.errors import UserError
 from outbreaklab.evaluation import Forecaster
+from outbreaklab.runs.job import BASELINE
 from outbreaklab.runs.result import Result
 
-# Each option's label, and the headers that are proposed for it.
-_ROLES = {
-    "data.date": ("Date", ("date", "target_end_date", "week_ending", "week", "day")),
-    "data.target": ("Value to forecast", ("value", "observation", "cases", "count", "admissions")),
-    "data.location": ("Location, if several", ("location", "region", "state", "country", "area")),
-    "data.as_of": ("Day of publication, if revised", ("as_of",)),
-}
-_ROWS = {
-    "one value for a date and location": None,
-    "part of a value: add them up (data.aggregate=sum)": "sum",
-    "one case: count them (data.aggregate=count)": "count",
-}
+_PAGE = "forecast"
+_LONGEST_HORIZON = 366
+_BRIEF_PIXELS = 640
 
 
 def _example() -> pd.DataFrame:
@@ -36,88 +33,143 @@ def _example() -> pd.DataFrame:
     return source.load().to_frame()[["date", "location", "value"]].astype({"value": "Int64"})
 
 
+@st.cache_resource(show_spinner=False)
+def _default_model() -> str:
+    return config()["model"]["name"]
+
+
 def forecast() -> None:
     st.title("Forecast")
-    st.write("Upload dated counts or rates. Models are tested on your past before one forecasts.")
-    path = chosen_file(
-        "forecast", "A table with one row per date and location", "simulated_cases.csv", _example
+    st.write(
+        "Upload dated counts or rates. You get a forecast, and its model's record on your past."
     )
+    path = chosen_file(_PAGE, "A table of dated values", "simulated_cases.csv", _example)
     if path is None:
         return
+    fields = Fields(_PAGE)
     st.subheader("Confirm the columns")
-    sheet, reading = preview(path, ["date", "value", "location", "as_of", "population"])
-    columns = _columns(sheet, path)
+    data = ask_about(fields, path)
     st.subheader("Choose models")
-    left, right = st.columns([3, 1])
-    offered = [name for name in models_of(Forecaster) if name != "baseline"]
-    models = left.multiselect(
-        "Models, which run beside the baseline",
-        offered,
-        ["mlp"],
-        help="mlp is quick. ensemble takes longer, and is usually more accurate.",
-    )
-    horizon = right.number_input("Steps ahead", 1, 366, None, placeholder="4 weeks or 14 days")
-    given = ["data=csv", f"data.path={path}", *words(reading | columns)]
-    given += [f"horizon={horizon}"] * bool(horizon)
-    given += ["data.cumulative=true"] * st.session_state[f"cumulative{path}"]
-    ready = columns["data.date"] and (
-        columns["data.target"] or columns["data.aggregate"] == "count"
-    )
-    if st.button("Backtest and forecast", type="primary", disabled=not ready):
-        st.session_state["forecast"] = None
-        st.session_state["forecast"] = (given, models), _run(given, models or ["baseline"])
-    if not ready:
-        say(["Choose the columns that hold the date and the value."], "note")
-    if (done := st.session_state.get("forecast")) and done[0] == (given, models):
-        _show(*done[1])
+    models = _models(fields)
+    left, right = st.columns(2)
+    with left:
+        steps = fields.count("horizon", _LONGEST_HORIZON, placeholder="4 weeks or 14 days")
+    with right:
+        hint = "Levels that matter to you, such as a capacity. You get the chance of passing each."
+        thresholds = _thresholds(fields.text("thresholds", placeholder="100 250", help=hint))
+    given = [*(data or ()), *words({"horizon": steps})]
+    chosen = given, models, thresholds
+    if st.button("Backtest and forecast", type="primary", disabled=data is None):
+        visit().start(_PAGE, _steps(*chosen), chosen)
+    if task := followed(_PAGE, chosen):
+        _show(task)
 
 
-def _columns(sheet: Sheet, path: Path) -> dict[str, str | None]:
-    headers, chosen = list(sheet.cells), {}
-    for cell, (option, (label, names)) in zip(st.columns(len(_ROLES)), _ROLES.items(), strict=True):
-        guess = sheet.find(*names)
-        index = headers.index(guess) if guess else None
-        chosen[option] = cell.selectbox(label, headers, index, key=f"{option}{path}")
-    with st.expander("What the rows mean"):
-        left, right = st.columns(2)
-        chosen["data.aggregate"] = _ROWS[
-            left.selectbox("Each row is", list(_ROWS), key=f"rows{path}")
-        ]
-        chosen["data.frequency"] = right.selectbox(
-            "Frequency (data.frequency)", ["daily", "weekly"], None, key=f"frequency{path}"
-        )
-        chosen["data.date_format"] = left.text_input(
-            "Date format (data.date_format)", placeholder="%d/%m/%Y", key=f"format{path}"
-        )
-        right.checkbox("Values are running totals (data.cumulative)", key=f"cumulative{path}")
-    return chosen
+def _models(fields: Fields) -> list[str]:
+    """The model that forecasts, and then those to compare it with."""
+    offered = models_of(Forecaster)
+    look = {"format_func": lambda name: ": ".join(filter(None, (name, offered[name])))}
+    model = fields.one("model", [*offered], _default_model(), label="Model that forecasts", **look)
+    say(filter(None, [offered[model]]), "note")
+    others = [name for name in offered if name != BASELINE]
+    rivals = fields.several("rivals", others, label="Others to backtest beside it", **look)
+    return [*dict.fromkeys([model, *rivals])]
 
 
-def _run(given: list[str], models: list[str]) -> tuple[Result, str, Result]:
-    with working("Backtesting") as advance:
-        backtest = api.run(
-            *given, f"model={models[0]}", *words({"rivals": models[1:]}), *unlogged("backtest")
-        )
-        best = backtest.tables["leaderboard"]["model_id"].iloc[0]
-        advance(f"Forecasting with `{best}`", 0.9)
-        return backtest, best, api.forecast(*given, f"model={best}", *unlogged("forecast"))
+def _thresholds(text: str) -> list[float]:
+    levels = []
+    for word in filter(None, re.split(r"[,;]?\s+|;", text)):
+        try:
+            levels.append(float(word))
+        except ValueError:
+            levels.append(math.nan)
+        if not math.isfinite(levels[-1]):
+            raise UserError(f"Thresholds: {word!r} is not a number. Write them like this: 0.5 1200")
+    return levels
 
 
-def _show(backtest: Result, best: str, ahead: Result) -> None:
+def _steps(given: list[str], models: list[str], thresholds: list[float]) -> dict[str, Step]:
+    """Each model has a run of its own, so that one which fails costs the others nothing."""
+
+    def step(command: Callable[..., Result], model: str, *more: str) -> Step:
+        return lambda folder: command(*given, f"model={model}", *more, *unlogged(folder))
+
+    main, *others = models
+    return {
+        f"Forecasting with {main}": step(api.forecast, main, f"thresholds={thresholds}"),
+        f"Backtesting {main}": step(api.run, main),
+    } | {f"Backtesting {name}": step(api.run, name, "plots=false") for name in others}
+
+
+def _show(task: Task) -> None:
+    results, faults = dict(task.results), dict(task.faults)
+    ahead, main, *others = task.steps
+    if not results and len(set(faults.values())) == 1:
+        # A fault in the file stops every step alike.
+        say(faults.values(), "alert")
+        return
+    shown = results[ahead].notes if ahead in results else []
+    if ahead in results:
+        _show_forecast(results[ahead], results.get(main))
+    elif ahead in faults:
+        say([f"{ahead} failed: {faults[ahead]}"], "alert")
+    if results.keys() - {ahead} or faults.keys() - {ahead}:
+        st.subheader("Backtest")
+    for fault in dict.fromkeys(faults[name] for name in (main, *others) if name in faults):
+        names = [name.split(" ", 1)[1] for name in (main, *others) if faults.get(name) == fault]
+        say([f"No backtest of {', '.join(names)}: {fault}"], "alert")
+    if backtests := [results[name] for name in (main, *others) if name in results]:
+        _show_scores(backtests)
+    if main in results:
+        show_notes(results[main], shown)
+        with st.expander("Past forecasts over what was observed, and scores by date and horizon"):
+            show_plots(results[main].out, "fan_chart", "scores")
+
+
+def _show_forecast(ahead: Result, backtest: Result | None) -> None:
     assert ahead.out is not None
-    st.subheader("Backtest")
-    say([backtest.title], "note")
-    show_table(backtest.table)
-    say(backtest.findings)
-    explained = "A lower WIS is better. The 50% and 95% intervals should cover 0.50 and 0.95."
-    say([explained, *backtest.notes], "note")
-    with st.expander("Past forecasts over what was observed, and scores by date and horizon"):
-        show_plots(backtest.out, "fan_chart", "scores")
     st.subheader("Forecast")
-    say([f"From {best}, which had the lowest WIS in the backtest."])
+    say([ahead.title, *ahead.findings])
+    say(f"In the backtest, {finding}" for finding in (backtest.findings[:1] if backtest else ()))
     show_plots(ahead.out, "fan_chart*")
     with st.container(horizontal=True):
         offer("Download the forecast (all quantiles)", ahead.out / "forecast.csv")
         offer("Download the summary (median and intervals)", ahead.out / "summary.csv")
+        offer("Download the outlook", ahead.out / "outlook.csv")
+        offer("Download the nowcast", ahead.out / "nowcast.csv")
+        offer("Download the brief", ahead.out / "brief.html")
     show_table(ahead.table)
-    say([note for note in ahead.notes if note not in backtest.notes], "note")
+    show_notes(ahead)
+    if "outlook" in ahead.tables:
+        st.subheader("Outlook")
+        show_table(ahead.tables["outlook"].dropna(axis=1, how="all"))
+    if "nowcast" in ahead.tables:
+        st.subheader("Nowcast")
+        say(["The newest values are incomplete. This is what they should come to."], "note")
+        show_table(_intervals(ahead.tables["nowcast"]))
+    if (brief := ahead.out / "brief.html").is_file():
+        st.subheader("Brief")
+        st.iframe(brief.read_text("utf-8"), height=_BRIEF_PIXELS)
+
+
+def _intervals(quantiles: pd.DataFrame) -> pd.DataFrame:
+    """Hubverse rows as one row for each series and date."""
+    names = {0.5: "median", 0.025: "lower_95", 0.975: "upper_95"}
+    rows = quantiles.assign(level=quantiles["output_type_id"].astype(float).map(names))
+    wide = rows.pivot_table("value", ["location", "target_end_date"], "level", observed=True)
+    return wide.reindex(columns=list(names.values())).reset_index()
+
+
+def _show_scores(backtests: list[Result]) -> None:
+    board = pd.concat(own.tables["leaderboard"] for own in backtests).sort_values("wis")
+    columns = ["model_id", "wis", "relative_wis", "mae", "coverage_50", "coverage_95", "tasks"]
+    show_table(board.drop_duplicates(["model_id", "tasks"])[columns])
+    say(finding for own in backtests for finding in own.findings[:1])
+    say(
+        [
+            "WIS is the forecasts' error, so lower is better. The baseline repeats the last value. "
+            "The 50% and 95% intervals should cover 0.50 and 0.95 of what was observed.",
+            backtests[0].title,
+        ],
+        "note",
+    )

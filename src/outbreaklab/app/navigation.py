@@ -6,6 +6,7 @@ from outbreaklab.app.checklist_page import checklist
 from outbreaklab.app.display import add_styles, faults_shown
 from outbreaklab.app.forecast_page import forecast
 from outbreaklab.app.networks_page import networks
+from outbreaklab.app.session import join_visit
 from outbreaklab.app.variants_page import variants
 
 st.set_page_config("outbreaklab", layout="wide")
@@ -16,5 +17,7 @@ pages = [
     st.Page(checklist, title="Symptom checklist"),
     st.Page(variants, title="Variants"),
 ]
+page = st.navigation(pages, position="top")
+join_visit()
 with faults_shown():
-    st.navigation(pages, position="top").run()
+    page.run()

@@ -6,9 +6,18 @@ import numpy as np
 import streamlit as st
 
 from outbreaklab import api
-from outbreaklab.app.display import as_label, faults_shown, offer, say, show_plots, show_table
+from outbreaklab.app.display import (
+    as_label,
+    faults_shown,
+    offer,
+    place_for_warning,
+    say,
+    show_plots,
+    show_table,
+)
+from outbreaklab.app.fields import NONE, Fields
 from outbreaklab.app.reading import preview
-from outbreaklab.app.session import chosen_file, models_of, unlogged, working
+from outbreaklab.app.session import chosen_file, followed, models_of, unlogged, visit
 from outbreaklab.app.uploads import words
 from outbreaklab.config.compose import compose
 from outbreaklab.core.privacy import identifies
@@ -22,6 +31,8 @@ from outbreaklab.runs.query import ask, load_checklist, load_network
 from outbreaklab.runs.result import Result
 from outbreaklab.tables.bayes.model import BayesianNetwork
 
+_PAGE, _STEP = "networks", "Cross-validating"
+_FIELDS = Fields(_PAGE)
 _BY_RULE = "a symptom group, from the severity rule"
 _UNKNOWN = "unknown"
 _QUERY_COLUMNS = 5
@@ -31,52 +42,56 @@ _ANSWERS_PER_TYPO = 20
 def networks() -> None:
     st.title("Symptom networks")
     st.write("Learn how the columns of your records depend on each other, then ask about one case.")
-    path = chosen_file(
-        "networks",
-        "A table with one row per person",
-        "simulated_records.csv",
-        lambda: simulate_records(3000),
-    )
+    label = "A table with one row per person"
+    path = chosen_file(_PAGE, label, "simulated_records.csv", lambda: simulate_records(3000))
     if path is None:
         return
     st.subheader("Confirm the columns")
-    sheet, reading = preview(path, [])
+    data = _data(path)
+    st.subheader("Choose models")
+    given = [*(data or ()), *_models()]
+    if st.button("Learn the network", type="primary", disabled=data is None):
+        visit().start(_PAGE, {_STEP: lambda folder: api.run(*given, *unlogged(folder))}, given)
+    if task := followed(_PAGE, given):
+        say(task.faults.copy().values(), "alert")
+        if _STEP in task.results:
+            _show(task.results[_STEP])
+
+
+def _data(path: Path) -> list[str] | None:
+    sheet, reading = preview(_FIELDS, path, [])
     left, right = st.columns([1, 3])
     targets = [_BY_RULE, *sheet.cells] if _rule_applies(sheet) else list(sheet.cells)
-    first = 0 if _BY_RULE in targets else len(targets) - 1
-    target = left.selectbox("What to predict", targets, first, key=f"target{path}")
+    with left:
+        first = _BY_RULE if _BY_RULE in targets else targets[-1]
+        target = _FIELDS.one("target", targets, first, label="What to predict")
     others = [header for header in sheet.cells if header != target]
     answered = [header for header in others if _holds_answers(sheet, header)]
     anonymous = [h for h in others if not identifies(h, sheet.cells[h], np.ones(len(sheet), int))]
-    features = right.multiselect(
-        "From these columns", others, answered or anonymous, key=f"features{path}{target}"
-    )
-    st.subheader("Choose models")
+    with right:
+        features = _FIELDS.several("data.features", others, answered or anonymous)
+    if not features:
+        return None
+    source, column = ("symptoms", None) if target == _BY_RULE else ("records", target)
+    columns = words(reading | {"data.target": column, "data.features": features})
+    return [f"data={source}", f"data.path={path}", *columns]
+
+
+def _models() -> list[str]:
     left, middle, right = st.columns([1, 2, 1])
     offered = models_of(BayesianNetwork)
-    model = left.selectbox("The network to draw and ask", offered, offered.index("tan"))
-    rivals = middle.multiselect("Others to score beside it", offered, ["naive_bayes"])
-    score = right.selectbox(
-        "Its score, if hill-climbed", ["bic", "k2"], disabled="hill" not in model
-    )
-    given = [
-        "data=symptoms" if target == _BY_RULE else "data=records",
-        f"data.path={path}",
-        *words(
-            reading
-            | {"data.target": None if target == _BY_RULE else target, "data.features": features}
-        ),
-        f"model={model}",
-        f"model.score={score}",
-        *words({"rivals": rivals}),
-    ]
-    if st.button("Learn the network", type="primary", disabled=not features):
-        st.session_state["networks"] = None
-        with working("Cross-validating"):
-            result = api.run(*given, *unlogged("network"))
-        st.session_state["networks"] = given, result
-    if (done := st.session_state.get("networks")) and done[0] == given:
-        _show(done[1])
+    with left:
+        model = _FIELDS.one("model", [*offered], "tan", label="The network to draw and ask")
+    with middle:
+        label = "Others to score beside it"
+        rivals = _FIELDS.several("rivals", [*offered], ["naive_bayes"], label=label)
+    with right:
+        label = "Its score, if hill-climbed"
+        score = _FIELDS.one(
+            "score", ["bic", "k2"], "bic", label=label, disabled="hill" not in model
+        )
+    say((f"{name}: {offered[name]}" for name in (model, *rivals) if offered[name]), "note")
+    return [f"model={model}", f"model.score={score}", *words({"rivals": rivals})]
 
 
 def _holds_answers(sheet: Sheet, header: str) -> bool:
@@ -124,29 +139,28 @@ def _show(result: Result) -> None:
 def _ask(run: Path) -> None:
     st.subheader("Ask the network")
     network = load_network(run)
-    target = st.selectbox("The probability of", network.nodes, len(network.nodes) - 1, width=300)
-    choices = {
-        node: states.names for node, states in zip(network.nodes, network.states, strict=True)
-    }
+    top, nodes = place_for_warning(), list(network.nodes)
+    target = _FIELDS.one("asked", nodes, nodes[-1], label="The probability of", width=300)
+    choices = {node: own.names for node, own in zip(nodes, network.states, strict=True)}
     del choices[target]
     st.write("Warning signs, whatever the records call them:")
     with st.container(horizontal=True):
         ticked = [
             words
             for sign, words in WARNING_SIGNS.items()
-            if st.checkbox(words.capitalize(), key=f"sign {sign}")
+            if _FIELDS.tick(f"sign {sign}", label=words.capitalize())
         ]
     cells, given = st.columns(_QUERY_COLUMNS), {}
     for n, (name, states) in enumerate(choices.items()):
-        state = cells[n % _QUERY_COLUMNS].selectbox(
-            as_label(name), states, None, placeholder=_UNKNOWN, key=f"given {name}"
-        )
-        if state is not None:
-            given[name] = state
+        with cells[n % _QUERY_COLUMNS]:
+            look = {"label": as_label(name), "format_func": lambda state: state or _UNKNOWN}
+            if state := _FIELDS.one(f"given {name}", [NONE, *states], NONE, **look):
+                given[name] = state
     with faults_shown():
         answer = ask(run, given | dict.fromkeys(ticked, YES), target, load_checklist())
         warnings = int(answer.metrics["warning"])
-        say(answer.findings[:warnings], "alert")
+        with top:
+            say(answer.findings[:warnings], "alert")
         say([answer.title])
         show_table(answer.table)
         say([*answer.findings[warnings:], *answer.notes], "note")

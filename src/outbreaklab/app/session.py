@@ -1,86 +1,131 @@
-"""One visitor's files and work. The files are deleted when the visit ends."""
+"""A tab's visit, and the parts that pages share: the upload, the models on offer, and progress."""
 
-import hashlib
-import tempfile
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
 import streamlit as st
+from streamlit import runtime
+from streamlit.runtime.memory_uploaded_file_manager import MemoryUploadedFileManager
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 
-from outbreaklab.app.uploads import SUFFIXES, save_upload
+from outbreaklab.app.tasks import Task
+from outbreaklab.app.uploads import SUFFIXES
+from outbreaklab.app.visits import MINUTES_KEPT, Visit, Visits
 from outbreaklab.config.compose import compose
 from outbreaklab.config.groups import choices
-from outbreaklab.errors import UserError
-from outbreaklab.evaluation.progress import watched_by
+from outbreaklab.errors import UserError, plural
 from outbreaklab.runs.job import Job
 
-# Matplotlib's settings and Lightning's state are shared by all of a process's threads.
-_ONE_RUN_AT_A_TIME = threading.Lock()
+_TOKEN = "visit"
+_SECONDS_BETWEEN_LOOKS = 0.7
 
 
-def scratch() -> Path:
-    if "scratch" not in st.session_state:
-        st.session_state["scratch"] = tempfile.TemporaryDirectory(prefix="outbreaklab-")
-    return Path(st.session_state["scratch"].name)
+@st.cache_resource(show_spinner=False)
+def _visits() -> Visits:
+    visits = Visits(runtime.get_instance().is_active_session)
+    threading.Thread(target=visits.keep_sweeping, daemon=True).start()
+    return visits
 
 
-def unlogged(name: str) -> list[str]:
+def join_visit() -> None:
+    """Streamlit forgets a tab when it reloads, so the page's address names its visit."""
+    context, state = get_script_run_ctx(), st.session_state
+    assert context is not None
+    token = state[_TOKEN].token if _TOKEN in state else st.query_params.get(_TOKEN)
+    state[_TOKEN] = _visits().join(token, context.session_id)
+    if st.query_params.get(_TOKEN) != visit().token:
+        st.query_params[_TOKEN] = visit().token
+    if token and token != visit().token:
+        st.info("That visit has ended, and its files were removed.")
+
+
+def visit() -> Visit:
+    return st.session_state[_TOKEN]
+
+
+def unlogged(folder: Path) -> list[str]:
     """The overrides that keep a command's output with the visit's files, and out of MLflow."""
-    return [f"out={scratch() / name}", "tracking=none"]
+    return [f"out={folder}", "tracking=none"]
 
 
 def chosen_file(
     page: str, label: str, example_name: str, example: Callable[[], pd.DataFrame]
 ) -> Path | None:
     """The file that was last uploaded on `page`, or its example data."""
-    state, key = st.session_state, f"{page}_file"
-
-    def keep_upload() -> None:
-        upload = state[f"{page}_upload"]
-        state[key] = (upload.name, upload.getvalue()) if upload else None
-
+    state, own = st.session_state, visit()
     left, right = st.columns([3, 1], vertical_alignment="center")
-    left.file_uploader(label, SUFFIXES, key=f"{page}_upload", on_change=keep_upload)
+    # Each upload gets a new field, so that Streamlit drops its own copy of the file.
+    turn = state.setdefault(f"{page} uploads", 0)
+    if upload := left.file_uploader(label, SUFFIXES, key=f"{page} upload {turn}"):
+        state[f"{page} uploads"] += 1
+        own.keep(page, upload.name, upload.getvalue())
+        _release(upload.file_id)
+        st.rerun()
     if right.button("Use example data"):
-        state[key] = example_name, example().to_csv(index=False).encode()
-    if not state.get(key):
+        own.keep(page, example_name, example().to_csv(index=False).encode())
+    if (path := own.files.get(page)) is None:
         return None
-    name, content = state[key]
-    if name == example_name:
+    right.button("Remove my file and results", on_click=_forget, args=(page,))
+    left.caption(
+        "Your file, choices and results survive a reload. They are removed "
+        f"{MINUTES_KEPT} minutes after you close the tab."
+    )
+    if path.name == example_name:
         st.info("This example is simulated. It describes no real place or person.")
-    # A folder for each content, so that a path stands for its data in keys and caches.
-    folder = scratch() / f"upload-{hashlib.sha256(name.encode() + content).hexdigest()[:16]}"
-    folder.mkdir(exist_ok=True)
-    return next(folder.iterdir(), None) or save_upload(name, content, folder)
+    return path
+
+
+def _release(file_id: str) -> None:
+    context = get_script_run_ctx()
+    if context and isinstance(context.uploaded_file_mgr, MemoryUploadedFileManager):
+        context.uploaded_file_mgr.remove_file(context.session_id, file_id)
+
+
+def _forget(page: str) -> None:
+    visit().forget(page)
+    st.session_state.pop("read", None)
 
 
 @st.cache_resource(show_spinner="Finding the models")
-def models_of(kind: type) -> list[str]:
-    """The model configs of a kind that can be built as they are."""
-    found = []
-    for name in choices("model"):
+def models_of(kind: type) -> dict[str, str]:
+    """The model configs of a kind that can be built as they are, each with its first comment."""
+    found = {}
+    for name, path in choices("model").items():
         try:
             model = Job(compose([f"model={name}"])).model
         except UserError:
             continue
         if issubclass(type(model), kind):
-            found.append(name)
+            first = path.read_text("utf-8").partition("\n")[0]
+            found[name] = first.removeprefix("#").strip() if first.startswith("#") else ""
     return found
 
 
-@contextmanager
-def working(verb: str) -> Iterator[Callable[[str, float], object]]:
-    """Show a progress bar that follows the models of any run. Yields the means to move it."""
-    bar = st.progress(0.0, "Starting")
-    try:
-        with (
-            st.spinner("Working", show_time=True),
-            _ONE_RUN_AT_A_TIME,
-            watched_by(lambda name, share: bar.progress(share, f"{verb} `{name}`")),
-        ):
-            yield lambda text, share: bar.progress(share, text)
-    finally:
-        bar.empty()
+def followed(page: str, now_chosen: object = None) -> Task | None:
+    """Show how far the page's task has come, and whether the choices have changed since it began."""
+    if (task := visit().tasks.get(page)) is None:
+        return None
+    if not task.ended.is_set():
+        _progress(task, task.done())
+    elif task.stopping.is_set() and task.done() < len(task.steps):
+        st.info("You stopped this run before its end.")
+    if task.choices != now_chosen:
+        st.warning("This run is for your earlier file or choices. Run again to use the new ones.")
+    return task
+
+
+@st.fragment(run_every=_SECONDS_BETWEEN_LOOKS)
+def _progress(task: Task, shown: int) -> None:
+    if task.ended.is_set() or task.done() != shown:
+        st.rerun()
+    if task.stopping.is_set():
+        text = "Stopping, once the present model is done."
+    elif ahead := task.ahead():
+        text = f"Waiting for {plural(ahead, 'run')} ahead of yours."
+    else:
+        text = f"{task.doing} ({time.monotonic() - task.started:.0f} s so far)"
+    st.progress(task.share, text.replace("_", r"\_"))
+    st.button("Stop", on_click=task.stop)

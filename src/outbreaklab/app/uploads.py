@@ -1,12 +1,15 @@
 """Uploads as plain data files, and their column names as plain text. Needs no Streamlit."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 from outbreaklab.errors import UserError, listed
 
-SUFFIXES = ("csv", "tsv", "txt", "xlsx", "xlsm", "xls", "ods", "parquet")
+WORKBOOKS = ("xlsx", "xlsm", "xls", "ods")
+SUFFIXES = ("csv", "tsv", "txt", *WORKBOOKS, "parquet")
+Value = str | int | list[str] | None
+Options = dict[str, Value]
 
 
 def save_upload(name: str, content: bytes, folder: Path) -> Path:
@@ -20,18 +23,14 @@ def save_upload(name: str, content: bytes, folder: Path) -> Path:
     return path
 
 
-def words(options: Mapping[str, str | Sequence[str] | None]) -> list[str]:
+def words(options: Mapping[str, Value]) -> list[str]:
     """Overrides whose values are read as text whatever they hold. Empty ones are left out."""
-    return [
-        f"{key}={_quoted(value) if isinstance(value, str) else _list(value)}"
-        for key, value in options.items()
-        if value
-    ]
+    return [f"{key}={_spelled(value)}" for key, value in options.items() if value]
 
 
-def _list(names: Sequence[str]) -> str:
-    return f"[{','.join(map(_quoted, names))}]"
-
-
-def _quoted(text: str) -> str:
-    return f"'{text}'" if '"' in text else f'"{text}"'
+def _spelled(value: Value) -> str:
+    if isinstance(value, list):
+        return f"[{','.join(map(_spelled, value))}]"
+    if isinstance(value, str):
+        return f"'{value}'" if '"' in value else f'"{value}"'
+    return str(value).lower()

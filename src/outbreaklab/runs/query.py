@@ -88,9 +88,12 @@ def assess(symptoms: Sequence[str], checklist: Checklist) -> Result:
         return Result(title="Symptom checklist", table=offered, findings=[hint])
     verdict = checklist.assess(symptoms)
     if verdict.group is None:
-        outcome = "No match: no group has all of its symptoms ticked."
+        outcome = "No match: no group has most of its symptoms ticked."
     elif verdict.matched:
         outcome = f"Symptom group {verdict.group}: {checklist.levels[verdict.group - 1].name}."
+        if verdict.lacking:
+            names = listed(checklist.symptoms[name].lower() for name in verdict.lacking)
+            outcome += f" It is the closest group, though it also has: {names}."
     else:
         outcome = f"Symptom group {verdict.group} or above, because of a warning sign."
     return Result(

@@ -32,17 +32,22 @@ class Verdict:
 
     Args:
         group: None for no match.
-        matched: Whether the group's symptoms are all there, or a warning sign alone led to it.
+        matched: Whether the symptoms led to the group, and not a warning sign alone.
+        lacking: The symptoms of a matched group that are not ticked.
     """
 
     group: int | None
     matched: bool
     signs: list[str]
+    lacking: list[str]
 
 
 @options
 class Checklist:
-    """The highest level, counted from 1, whose symptoms are all ticked.
+    """The highest level, counted from 1, whose symptoms are ticked.
+
+    Few people have every symptom of the first level, so some of those may be lacking, as long as
+    most of the level's symptoms are there.
 
     Args:
         symptoms: The label of each symptom on offer.
@@ -69,7 +74,14 @@ class Checklist:
                 f"The checklist has no {listed(unknown)}. It has {listed(self.symptoms, 40)}."
                 + (f"\n{warning(signs)}" if signs else "")
             )
-        unmet = (n for n, level in enumerate(self.levels) if not set(level.adds) <= ticked)
-        reached = next(unmet, len(self.levels))
+        lacking = [name for name in self.levels[0].adds if name not in ticked]
+        reached, required = 0, 0
+        for number, level in enumerate(self.levels, start=1):
+            if number > 1 and not set(level.adds) <= ticked:
+                break
+            required += len(level.adds)
+            if 2 * len(lacking) < required:
+                reached = number
         group = max([reached, *(self.at_least[sign] for sign in signs)])
-        return Verdict(group or None, group == reached > 0, signs)
+        matched = group == reached > 0
+        return Verdict(group or None, matched, signs, lacking if matched else [])
