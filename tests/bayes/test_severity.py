@@ -76,7 +76,7 @@ def test_every_set_of_symptoms_with_a_warning_sign_gets_a_severe_group():
         assert bool(verdict.signs) == any(ticks[:3])
         assert not verdict.signs or verdict.group >= 4
         reached.add(verdict.group)
-    assert reached == {None, 1, 2, 3, 4, 5, 6}
+    assert reached == {1, 2, 3, 4, 5, 6}
 
 
 @given(st.sets(st.sampled_from(SYMPTOMS)), st.sampled_from(SIGNS))

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable
 from datetime import date
+from typing import Any
 
 import pandas as pd
 import streamlit as st
@@ -68,7 +69,9 @@ def forecast() -> None:
 def _models(fields: Fields) -> list[str]:
     """The model that forecasts, and then those to compare it with."""
     offered = models_of(Forecaster)
-    look = {"format_func": lambda name: ": ".join(filter(None, (name, offered[name])))}
+    look: dict[str, Any] = {
+        "format_func": lambda name: ": ".join(filter(None, (name, offered[name])))
+    }
     model = fields.one("model", [*offered], _default_model(), label="Model that forecasts", **look)
     say(filter(None, [offered[model]]), "note")
     others = [name for name in offered if name != BASELINE]

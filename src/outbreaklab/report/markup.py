@@ -44,7 +44,7 @@ def _header(name: Any) -> str:
 
 def _cell(value: Any) -> str:
     if not isinstance(value, float):
-        return "" if value is None else str(value).removesuffix(" 00:00:00")
+        return "" if value is None or value is pd.NA else str(value).removesuffix(" 00:00:00")
     if math.isnan(value):
         return ""
     if abs(value) >= 1000:
