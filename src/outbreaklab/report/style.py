@@ -159,7 +159,7 @@ def _move_legends(canvas: _Figure) -> None:
     inches, (width, height) = legend.get_window_extent().y1 / _DPI, canvas.get_size_inches()
     canvas.set_size_inches(width, height + inches)
     share = inches / (height + inches)
-    canvas.set_layout_engine("tight", rect=(0, share, 1, 1 - share))
+    canvas.set_layout_engine("tight", rect=(0, share, 1, 1))
 
 
 def plain_log_axis(axis: Any) -> None:
