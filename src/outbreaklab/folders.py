@@ -3,6 +3,7 @@
 import glob
 import hashlib
 import itertools
+import re
 import shutil
 import tempfile
 from collections.abc import Collection, Iterator
@@ -20,7 +21,8 @@ from outbreaklab.files import read_json, write_json
 MANIFEST, ISSUED = ".written.json", "issued"
 _LOCK, _SCRATCH = ".lock", ".writing-"
 # A hub's clone holds other teams' files, and ours from earlier rounds.
-_LASTING = ("model-output", "model-metadata")
+# Its folder of submissions may have any name.
+_LASTING = re.compile(r"model-output|model-metadata|.+/([^/]+)/[^/]+-\1\.(csv|parquet|arrow)$")
 _SECONDS_TO_COPY = 60
 _CLAIMED: ContextVar[frozenset[Path]] = ContextVar("claimed", default=frozenset())
 
@@ -67,7 +69,7 @@ class Manifest:
             if "run.json" in names and record.is_file()
             else None
         )
-        own = [name for name in files_under(folder, names) if not name.startswith(_LASTING)]
+        own = [name for name in files_under(folder, names) if not _LASTING.match(name)]
         latest = (folder / MANIFEST).stat().st_mtime + _SECONDS_TO_COPY
         hashes: dict[str, list[str]] = {
             name: [] for name in own if (folder / name).stat().st_mtime <= latest
@@ -113,7 +115,7 @@ def require_replaceable(
     manifest, remedy = Manifest.of(folder), "Move it, or choose another out=."
     if manifest.command not in (None, command):
         raise UserError(f"{folder} holds the results of `{manifest.command}`. Choose another out=.")
-    earlier = (name for name in manifest.files if not name.startswith(_LASTING))
+    earlier = (name for name in manifest.files if not _LASTING.match(name))
     touched = sorted(
         {*files_under(folder, planned), *(n for n in earlier if (folder / n).exists())}
     )
@@ -180,7 +182,7 @@ def publishing(folder: Path, command: str, origin: str | None = None) -> Iterato
                     f"{blocked[0]} is in the way of {name}. Move it, or choose another out=."
                 )
         before = Manifest.of(folder)
-        lasting = {n: own for n, own in before.hashes.items() if n.startswith(_LASTING)}
+        lasting = {n: own for n, own in before.hashes.items() if _LASTING.match(n)}
         earlier = [n for n in before.hashes if n not in lasting and before.owns(folder, n)]
         if before.origin not in (None, origin):
             _keep_as_issued(folder, before, earlier)

@@ -47,6 +47,14 @@ def submission():
     config.write_text(
         config.read_text().replace('"time_unit"', '"target_units": "count", "time_unit"')
     )
+    dates = {"t0_colname": "reference_date", "t1_colname": "target_end_date"}
+    checks = {
+        "dates": {"fn": "opt_check_tbl_horizon_timediff", "args": dates},
+        "counts": {"fn": "opt_check_tbl_counts_lt_popn"},
+    }
+    (hub / "hub-config/validations.yml").write_text(
+        yaml.safe_dump({"default": {"validate_model_data": checks}})
+    )
     team = ["team.team_abbr=us", "team.model_abbr=ours", "team.methods=Last value, widened"]
     result = api.forecast("data=hub", "data.path=hub", "model=baseline", *team, *QUICK)
     assert (
@@ -95,6 +103,12 @@ def test_our_submission_is_valid_and_each_fault_is_named(submission):
     Path("hub/hub-config/tasks.json").write_text(json.dumps(config))
     assert "Required values of location are missing" in faults(submission.query("location != 'NA'"))
     assert cli("validate", NAME, "data.path=hub").returncode == 1
+
+
+def test_optional_checks_are_only_notes_where_the_hub_does_not_ask_for_them(submission):
+    Path("hub/hub-config/validations.yml").unlink()
+    assert faults(submission.assign(value="100000")) == ""
+    assert "population. The hub does not" in api.validate(NAME, "data.path=hub").notes[0]
 
 
 def test_the_hubs_real_submissions_are_accepted(real_data):

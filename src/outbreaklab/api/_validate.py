@@ -6,7 +6,7 @@ from outbreaklab.config import Config
 from outbreaklab.config.compose import compose
 from outbreaklab.errors import UserError, plural
 from outbreaklab.hubs.source import Hub
-from outbreaklab.hubs.validation import faults_of
+from outbreaklab.hubs.validation import review
 from outbreaklab.runs.job import Job
 from outbreaklab.runs.result import Result
 
@@ -16,7 +16,7 @@ def config(*words: str) -> Config:
 
 
 def validate(*words: str) -> Result:
-    """Check a submission file against the hub in `data.path`, or against a named hub."""
+    """Check a submission or a metadata file against the hub in `data.path`, or against a named hub."""
     files = [word for word in words if "=" not in word or Path(word).is_file()]
     if len(files) != 1:
         raise UserError("Use: outbreaklab validate FILE data.path=HUB")
@@ -25,6 +25,6 @@ def validate(*words: str) -> Result:
         raise UserError(
             "validate needs a hub: data.path=DIR, or a named one such as data=flusight."
         )
-    faults = faults_of(Path(files[0]).expanduser(), hub.clone(), hub.known_offset())
+    faults, notes = review(Path(files[0]).expanduser(), hub.clone(), hub.known_offset())
     title = f"{files[0]} has {plural(len(faults), 'fault')}:" if faults else f"{files[0]} is valid."
-    return Result(title=title, findings=faults, failed=bool(faults))
+    return Result(title=title, findings=faults, notes=notes, failed=bool(faults))

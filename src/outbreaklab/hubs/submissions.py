@@ -1,26 +1,82 @@
 """Forecast files in the hubverse format."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from outbreaklab.data.reading import Sheet, parse_dates, parse_numbers, read_sheet
+from outbreaklab.files import write_csv
+from outbreaklab.hubs.checks.column_types import arrow_type, column_types
+from outbreaklab.hubs.config import (
+    FORMATS,
+    allowed,
+    file_formats,
+    model_output_dir,
+    read_config,
+    round_named,
+    target_keys,
+)
+from outbreaklab.hubs.tasks import target_name
+from outbreaklab.hubs.wording import with_remedy
 
-_SUFFIXES = (".csv", ".parquet", ".csv.gz")
+_SUFFIXES = (".csv", ".parquet", ".arrow", ".csv.gz")
 
 
 def submission_files(hub: Path) -> dict[str, list[Path]]:
-    """Each model's files under `model-output`, oldest first."""
+    """Each model's files, oldest first."""
     found = {
         folder.name: sorted(
             path
             for path in folder.iterdir()
             if path.name.endswith(_SUFFIXES) and path.name[0] != "."
         )
-        for folder in sorted((hub / "model-output").glob("*/"))
+        for folder in sorted((hub / model_output_dir(hub)).glob("*/"))
     }
     return {model: files for model, files in found.items() if files}
+
+
+def submission_path(hub: Path, model: str, date: str) -> str:
+    """Where the hub wants a model's file for a round, as CSV if it takes that."""
+    taken = file_formats(hub, round_named(hub, date) or {})
+    suffix = next((own for own in FORMATS if own in taken), FORMATS[0])
+    return f"{model_output_dir(hub)}/{model}/{date}-{model}.{suffix}"
+
+
+def with_task_ids(
+    rows: pd.DataFrame, hub: Path, date: str, chosen: Mapping[str, tuple[str, ...]]
+) -> pd.DataFrame:
+    """The rows with the round's other task ids, where the target, `chosen` or the hub leaves one value."""
+    rows, own = rows.copy(), set(rows)
+    for task in (round_named(hub, date) or {}).get("model_tasks", ()):
+        choices = {name: allowed(ids) for name, ids in task["task_ids"].items() if name not in own}
+        for about in task["target_metadata"]:
+            keys = target_keys(about)
+            for name, values in choices.items():
+                values = [keys[name]] if name in keys else list(chosen.get(name, values))
+                if len(values) == 1:
+                    rows.loc[(rows["target"] == target_name(about)).to_numpy(), name] = str(
+                        values[0]
+                    )
+    return rows
+
+
+def write_rows(rows: pd.DataFrame, path: Path, hub: Path) -> None:
+    """Write a submission in the format of its suffix, with the hub's column types."""
+    if path.suffix == ".csv":
+        write_csv(rows, path, digits=None)
+        return
+    import pyarrow as pa
+    from pyarrow import feather, parquet
+
+    types, columns = column_types(read_config(hub)), {}
+    for name, cells in rows.items():
+        numeric = types[name] in ("double", "integer")
+        cells = pd.to_numeric(cells) if numeric else cells.astype("str")
+        columns[name] = pa.array(cells).cast(arrow_type(types[name]))
+    write = parquet.write_table if path.suffix == ".parquet" else feather.write_feather
+    write(pa.table(columns), path)
 
 
 def read_submission(path: Path, round_column: str, target: str) -> pd.DataFrame:
@@ -28,6 +84,7 @@ def read_submission(path: Path, round_column: str, target: str) -> pd.DataFrame:
     return submitted_rows(open_submission(path, round_column), round_column, target)
 
 
+@with_remedy("Correct the file.")
 def open_submission(path: Path, round_column: str) -> Sheet:
     return read_sheet(path, [round_column, "output_type", "output_type_id", "value"])
 
@@ -39,12 +96,13 @@ def outputs_in(sheet: Sheet, default_target: str) -> list[tuple[str, str]]:
     return list(pd.MultiIndex.from_arrays([targets, kinds]).unique())
 
 
+@with_remedy("Correct the file.")
 def submitted_rows(
     sheet: Sheet, round_column: str, target: str, output_type: str = "quantile"
 ) -> pd.DataFrame:
     """The rows of one target and output type. The round date is always `reference_date` here."""
     keep = np.asarray(sheet.labels(sheet.require("output_type")) == output_type)
-    if header := sheet.find("target"):
+    if header := sheet.find("target") or _column_that_names(sheet, target):
         keep = keep & (sheet.labels(header) == target)
     sheet = sheet.take(keep)
     location = sheet.find("location")
@@ -72,3 +130,9 @@ def submitted_rows(
     for name in filter(None, (sheet.find("model_id"), sheet.find("seed"))):
         rows[name] = sheet.labels(name).astype(str)
     return rows
+
+
+def _column_that_names(sheet: Sheet, target: str) -> str | None:
+    """A hub may call its column of targets anything."""
+    others = (name for name in sheet.cells if name not in ("value", "output_type_id"))
+    return next((name for name in others if target in sheet.labels(name).categories), None)

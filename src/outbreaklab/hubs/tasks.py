@@ -1,6 +1,6 @@
 """A hub's rules for one target, from `hub-config/tasks.json`."""
 
-import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ import numpy as np
 
 from outbreaklab.core import DAILY, WEEKLY, Calendar
 from outbreaklab.errors import UserError, listed
+from outbreaklab.hubs.config import allowed, read_config, target_keys
 
 CALENDARS = {calendar.unit: calendar for calendar in (DAILY, WEEKLY)}
 
@@ -18,11 +19,13 @@ class Tasks:
     """What may be submitted for a step-ahead target with quantiles.
 
     Args:
+        keys: The task ids that mark the target's rows, with their values.
         deadlines: The day on which submissions are due, by round date.
         locations: Empty where the hub does not ask by location.
     """
 
     target: str
+    keys: dict[str, str]
     round_column: str
     deadlines: dict[np.datetime64, np.datetime64]
     horizons: tuple[int, ...]
@@ -34,37 +37,29 @@ class Tasks:
     counts: bool
 
 
-def read_config(hub: Path) -> dict[str, Any]:
-    path = hub / "hub-config" / "tasks.json"
-    if not path.is_file():
-        raise UserError(f"{hub} is not a hubverse hub: {path} is missing. Check data.path.")
-    try:
-        return json.loads(path.read_bytes())
-    except ValueError as error:
-        raise UserError(f"{path} is not valid JSON: {error}.") from error
-
-
-def allowed(choices: dict[str, Any] | None) -> list[Any]:
-    """The required and optional values of a task id or an output type id."""
-    return [value for key in ("required", "optional") for value in (choices or {}).get(key) or []]
-
-
 def read_tasks(hub: Path, target: str | None) -> Tasks:
     """The rules for `target`, which may be left out if the hub has only one such target."""
+    found = _forecastable(read_config(hub))
+    if not found:
+        raise UserError(f"The hub at {hub} has no target with quantiles and horizons to forecast.")
+    if target is None and len(found) == 1:
+        (target,) = found
+    if target not in found:
+        problem = f"has no quantile target {target!r}" if target else "has several targets"
+        raise UserError(
+            f"The hub at {hub} {problem}. Set data.target to one of: {listed(map(repr, found))}."
+        )
     try:
-        found = _forecastable(read_config(hub))
-        if target is None and len(found) == 1:
-            (target,) = found
-        if target not in found:
-            problem = f"has no quantile target {target!r}" if target else "has several targets"
-            raise UserError(
-                f"The hub at {hub} {problem}. Set data.target to one of: {listed(map(repr, found))}."
-            )
         return _merge(target, found[target])
     except (KeyError, TypeError, ValueError) as error:
         raise UserError(
             f"{hub}/hub-config/tasks.json does not follow the hubverse schema: {error!r}."
         ) from error
+
+
+def target_name(metadata: dict[str, Any]) -> str:
+    keys = list(target_keys(metadata).values())
+    return keys[0] if len(keys) == 1 else metadata["target_id"]
 
 
 def forecastable_targets(hub: Path) -> list[str]:
@@ -89,9 +84,13 @@ def _forecastable(config: dict[str, Any]) -> dict[str, list[_Entry]]:
         for task in round_["model_tasks"]:
             if "quantile" in task["output_type"] and allowed(task["task_ids"].get("horizon")):
                 for metadata in task["target_metadata"]:
-                    name = (metadata.get("target_keys") or {}).get("target", metadata["target_id"])
-                    found.setdefault(name, []).append((round_, task, metadata))
+                    found.setdefault(target_name(metadata), []).append((round_, task, metadata))
     return found
+
+
+def _round_column(round_: dict[str, Any], task: dict[str, Any]) -> str:
+    names = (round_["round_id"], "origin_date", "forecast_date")
+    return next((name for name in names if name in task["task_ids"]), "reference_date")
 
 
 def _merge(target: str, entries: list[_Entry]) -> Tasks:
@@ -99,8 +98,8 @@ def _merge(target: str, entries: list[_Entry]) -> Tasks:
     deadlines = {}
     for round_, task, _ in entries:
         dates = [round_["round_id"]]
-        if round_["round_id_from_variable"]:
-            dates = allowed(task["task_ids"][round_["round_id"]])
+        if not re.fullmatch(r"\d{4}-\d\d-\d\d", dates[0]):
+            dates = allowed(task["task_ids"][_round_column(round_, task)])
         due = round_["submissions_due"]
         for date in np.array(dates, "datetime64[D]"):
             deadlines[date] = (
@@ -114,12 +113,10 @@ def _merge(target: str, entries: list[_Entry]) -> Tasks:
     locations = {
         str(name) for _, task, _ in entries for name in allowed(task["task_ids"].get("location"))
     }
-    dated = [name for name in ("origin_date", "forecast_date") if name in ids]
     return Tasks(
         target=target,
-        round_column=round_["round_id"]
-        if round_["round_id"] in ids
-        else (dated or ["reference_date"])[0],
+        keys=target_keys(metadata),
+        round_column=_round_column(round_, task),
         deadlines=dict(sorted(deadlines.items())),
         horizons=tuple(sorted(map(int, allowed(ids["horizon"])))),
         required_horizons=tuple(map(int, ids["horizon"].get("required") or [])),

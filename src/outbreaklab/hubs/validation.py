@@ -1,266 +1,171 @@
-"""Checking a submission against its hub's `tasks.json`."""
+"""Checking a submission as its hub does: the file's name and place, its columns and its rows."""
 
-import itertools
+import csv
 import re
-from dataclasses import dataclass, field
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from outbreaklab.data.reading import read_sheet
+from outbreaklab.data.reading import Sheet, read_sheet
+from outbreaklab.data.reading.files import read_text
 from outbreaklab.errors import UserError, listed
+from outbreaklab.hubs.checks import optional
+from outbreaklab.hubs.checks.checker import OUTPUT, Checker, rows_of
+from outbreaklab.hubs.checks.column_types import type_faults
+from outbreaklab.hubs.checks.rows import check_rows, rows_by_task
+from outbreaklab.hubs.config import (
+    FORMATS,
+    Json,
+    file_formats,
+    model_output_dir,
+    read_config,
+    round_ids,
+    round_named,
+)
+from outbreaklab.hubs.model_metadata import FOLDER, SUFFIXES, metadata_files, review_metadata
 from outbreaklab.hubs.target_data import populations
-from outbreaklab.hubs.tasks import CALENDARS, allowed, read_config
+from outbreaklab.hubs.tasks import CALENDARS
+from outbreaklab.hubs.wording import with_remedy
 
-_OUTPUT = ["output_type", "output_type_id", "value"]
-_NEXT_SEASON = pd.Timedelta(weeks=13)
-_FILE_NAME = re.compile(r"(\d{4}-\d\d-\d\d)-[\w+]+-[\w+]+\.(csv|parquet)(\.gz)?")
-
-
-def _canonical(value: Any) -> str:
-    """One spelling for a cell or an allowed value: 0.50 is 0.5 and NA is empty, but 01 stays."""
-    text = "" if pd.isna(value) else str(value).strip().removesuffix(" 00:00:00")
-    if re.fullmatch(r"-?(0|[1-9]\d*)?\.\d+(e-?\d+)?", text):
-        return f"{float(text):.10g}"
-    return text
+_FILE_NAME = re.compile(
+    r"(?P<round>\d{4}-\d\d-\d\d|\w+)-(?P<model>\w+-\w+)"
+    r"(\.(snappy|gzip|gz|brotli|zstd|lz4|lzo|bz2))?\.(?P<format>\w+)",
+    re.ASCII,
+)
 
 
-@dataclass
-class _Checker:
-    """Each check adds one fault, which quotes the first of the rows that have it."""
+@with_remedy("Correct the file.")
+def review(path: Path, hub: Path, offset: int | None) -> tuple[list[str], list[str]]:
+    """Every kind of fault in a submission or a metadata file, and notes on what else to know.
 
-    rows: pd.DataFrame
-    ids: list[str]
-    faults: list[str] = field(default_factory=list)
-
-    def report(self, faulty: pd.Series, problem: str, column: str | None = None) -> None:
-        if faulty.any():
-            row, count = faulty.idxmax(), int(faulty.sum())
-            cell = f"{column} {self.rows.loc[row, column]!r}" if column else self.place(row)
-            self.faults.append(
-                f"Row {row}{f' and {count - 1:,} more' * (count > 1)}: {cell} {problem}."
-            )
-
-    def place(self, row: int) -> str:
-        return ", ".join(
-            f"{name} {value}" for name, value in self.rows.loc[row, self.ids].items() if value
-        )
-
-
-def _find_faults(path: Path, hub: Path, offset: int | None) -> list[str]:
-    """Every kind of fault in a file. `offset` is the days from a round date to horizon 0, if known."""
-    sheet, rounds = read_sheet(path, _OUTPUT), read_config(hub)["rounds"]
-    cells = {
-        name: sheet.cells[name] for name in sheet.cells.columns[~sheet.cells.columns.duplicated()]
-    }
-    rows = pd.DataFrame(
-        {name: own.map({v: _canonical(v) for v in own.unique()}) for name, own in cells.items()}
-    ).fillna("")
-    round_ = next((block for block in rounds if _is_round_of(rows, block, path)), rounds[-1])
-    ids = list(dict.fromkeys(name for task in round_["model_tasks"] for name in task["task_ids"]))
-    faults = [f"The separator is {sheet.separator!r}, and hubs take only commas."] * (
-        sheet.separator not in ","
-    )
-    if missing := [name for name in (*ids, *_OUTPUT) if name not in rows]:
-        faults.append(f"Columns are missing: {listed(missing)}.")
-    if extra := [
-        name
-        for n, name in enumerate(sheet.cells)
-        if name not in (*ids, *_OUTPUT) or name in sheet.cells.columns[:n]
-    ]:
-        faults.append(f"Columns are not allowed: {listed(extra)}.")
-    if missing:
-        return faults
-    for name in rows.columns.difference(["location", "value"]):
-        rows[name] = rows[name].replace("NA", "")
-    check = _Checker(rows, ids, faults)
-    _check_round(check, round_, path)
-    check.report(rows.duplicated([*ids, *_OUTPUT[:2]]), "has a duplicate row")
-    claimed = pd.Series(False, rows.index)
-    for task in round_["model_tasks"]:
-        own = ~claimed & _in_task(rows, task)
-        claimed |= own
-        if own.any():
-            _check_task_ids(check, rows[own], task, round_["round_id"], offset)
-            _check_outputs(check, rows[own], task)
-            _check_population(check, rows[own], task, hub)
-    targets = {
-        name for task in round_["model_tasks"] for name in allowed(task["task_ids"].get("target"))
-    }
-    known = rows["target"].isin(targets) if "target" in rows else True
-    check.report(~claimed & ~known, f"is not one of the hub's: {listed(sorted(targets))}", "target")
-    check.report(~claimed & known, "is not allowed for this target", "output_type")
-    return check.faults
-
-
-def _is_round_of(rows: pd.DataFrame, block: dict[str, Any], path: Path) -> bool:
-    name = block["round_id"]
-    if not block["round_id_from_variable"]:
-        return path.name.startswith(name)
-    dates = [date for task in block["model_tasks"] for date in allowed(task["task_ids"][name])]
-    return name in rows and bool(rows[name].isin(dates).any())
-
-
-def _check_round(check: _Checker, round_: dict[str, Any], path: Path) -> None:
-    name = round_["round_id"]
-    if name in check.rows:
-        usual = check.rows[name].mode()[0]
-        check.report(check.rows[name] != usual, f"differs from the file's round, {usual}", name)
-        if (named := _FILE_NAME.fullmatch(path.name)) and named[1] != usual:
-            check.faults.append(f"The file is named for {named[1]}, but its {name} is {usual}.")
-
-
-def _in_task(rows: pd.DataFrame, task: dict[str, Any]) -> pd.Series:
-    own = rows["output_type"].isin(list(task["output_type"]))
-    targets = allowed(task["task_ids"].get("target"))
-    return own & rows["target"].isin(targets) if targets else own
-
-
-def _check_task_ids(
-    check: _Checker, rows: pd.DataFrame, task: dict[str, Any], round_column: str, offset: int | None
-) -> None:
-    for name in check.ids:
-        choices = [_canonical(value) for value in allowed(task["task_ids"].get(name))] or [""]
-        check.report(~rows[name].isin(choices), "is not allowed by tasks.json", name)
-    required = {
-        name: list(map(_canonical, ids["required"]))
-        for name, ids in task["task_ids"].items()
-        if ids.get("required")
-    }
-    if required:
-        others = [name for name in check.ids if name not in required and name != "target_end_date"]
-        for _, group in rows.groupby(others) if others else [((), rows)]:
-            present = set(group[list(required)].itertuples(index=False, name=None))
-            if absent := [
-                wanted for wanted in itertools.product(*required.values()) if wanted not in present
-            ]:
-                lacking = listed(" ".join(values) for values in absent)
-                check.faults.append(
-                    f"Required values of {listed(required)} are missing "
-                    f"beside row {group.index[0]}: {lacking}."
-                )
-                break
-    calendar = CALENDARS.get(task["target_metadata"][0].get("time_unit"))
-    if calendar and {round_column, "horizon", "target_end_date"} <= set(check.ids):
-        step = calendar.days
-        start, end = (
-            pd.to_datetime(rows[name], format="%Y-%m-%d", errors="coerce")
-            for name in (round_column, "target_end_date")
-        )
-        days = (end - start).dt.days - step * pd.to_numeric(rows["horizon"], errors="coerce")
-        offset = days.median() if offset is None else offset
-        rule = f"{round_column} {f'{offset:+.0f} days ' if offset else ''}+ {step} days x horizon"
-        check.report(days.notna() & (days != offset), f"is not {rule}", "target_end_date")
-
-
-def _check_outputs(check: _Checker, rows: pd.DataFrame, task: dict[str, Any]) -> None:
-    tasks = rows.groupby(check.ids).ngroup()
-    for kind, rules in task["output_type"].items():
-        own = rows["output_type"] == kind
-        if rules.get("is_required"):
-            check.report(
-                ~tasks.isin(tasks[own]) & ~tasks.duplicated(), f"lacks the required {kind} output"
-            )
-        values, labels = (
-            pd.to_numeric(rows["value"][own], errors="coerce"),
-            rows["output_type_id"][own],
-        )
-        check.report(~np.isfinite(values), "is not a number", "value")
-        limits = rules["value"]
-        check.report(
-            values < limits.get("minimum", -np.inf),
-            f"is below the minimum of {limits.get('minimum')}",
-            "value",
-        )
-        check.report(
-            values > limits.get("maximum", np.inf),
-            f"is above the maximum of {limits.get('maximum')}",
-            "value",
-        )
-        check.report(
-            (values % 1 > 0) & (limits["type"] == "integer"), "is not a whole number", "value"
-        )
-        if kind == "sample":
-            low, high = (
-                rules["output_type_id_params"][f"{end}_samples_per_task"] for end in ("min", "max")
-            )
-            sizes = labels.groupby(tasks).transform("size")
-            check.report(
-                ~sizes.between(low, high) & ~tasks[own].duplicated(),
-                f"does not have {low} to {high} samples",
-            )
-        elif own.any():
-            rules = _for_round(rules, rows, labels)
-            _check_levels(check, kind, rules, labels, values, tasks[own])
-
-
-def _for_round(rules: dict[str, Any], rows: pd.DataFrame, labels: pd.Series) -> dict[str, Any]:
-    """A hub replaces categories that are dates every season. An earlier season's need only be dates."""
-    is_date = r"\d{4}-\d\d-\d\d"
-    choices = pd.Series(allowed(rules.get("output_type_id")), dtype=str)
-    rounds = pd.Series([cell for cell in rows.iloc[0].drop(_OUTPUT) if re.fullmatch(is_date, cell)])
-    if not (len(choices) and len(rounds) and choices.str.fullmatch(is_date).all()):
-        return rules
-    if pd.Timestamp(choices.min()) - pd.to_datetime(rounds, errors="coerce").min() < _NEXT_SEASON:
-        return rules
-    return rules | {
-        "output_type_id": {"required": sorted(set(labels[labels.str.fullmatch(is_date)]))}
-    }
-
-
-def _check_levels(
-    check: _Checker,
-    kind: str,
-    rules: dict[str, Any],
-    labels: pd.Series,
-    values: pd.Series,
-    tasks: pd.Series,
-) -> None:
-    choices = [_canonical(value) for value in allowed(rules.get("output_type_id"))] or [""]
-    check.report(~labels.isin(choices), f"is not one of the hub's for {kind}", "output_type_id")
-    required = {
-        _canonical(value) for value in (rules.get("output_type_id") or {}).get("required") or []
-    }
-    lacking = labels.groupby(tasks).agg(lambda present: listed(sorted(required - set(present))))
-    if (short := tasks.map(lacking) != "").any():
-        check.report(short & ~tasks.duplicated(), f"lacks {kind} {lacking[tasks[short.idxmax()]]}")
-    if kind in ("quantile", "cdf"):
-        order = (
-            labels.map({label: n for n, label in enumerate(choices)})
-            if kind == "cdf"
-            else pd.to_numeric(labels, errors="coerce")
-        )
-        falls = values[order.dropna().sort_values(kind="stable").index].groupby(tasks).diff() < 0
-        check.report(
-            falls.sort_index(), f"has a {kind} lower than the one before it: they must ascend"
-        )
-    if kind == "pmf":
-        off = (values.groupby(tasks).transform("sum") - 1).abs() > 1e-6
-        check.report(off & ~tasks.duplicated(), "has probabilities that do not sum to 1")
-
-
-def _check_population(check: _Checker, rows: pd.DataFrame, task: dict[str, Any], hub: Path) -> None:
-    counted = [
-        about["target_id"]
-        for about in task["target_metadata"]
-        if about.get("target_units") == "count"
-    ]
-    if "location" in rows and "target" in rows:
-        people = rows["location"].map(populations(hub)).astype(float)
-        counts = rows["target"].isin(counted) & ~rows["output_type"].isin(["pmf", "cdf"])
-        check.report(
-            counts & (pd.to_numeric(rows["value"], errors="coerce") >= people),
-            "is not below the location's population",
-            "value",
-        )
-
-
-def faults_of(path: Path, hub: Path, offset: int | None) -> list[str]:
+    `offset` is the days from a round date to horizon 0, if known.
+    """
+    if path.suffix in SUFFIXES:
+        return review_metadata(path, hub)
     try:
-        return _find_faults(path, hub, offset)
+        faults, notes = _review_content(path, hub, offset)
     except (KeyError, TypeError) as error:
         raise UserError(
             f"{hub}/hub-config/tasks.json does not follow the hubverse schema: {error!r}."
         ) from error
+    if _root_of(path, hub) is None:
+        notes.append(
+            f"The file is not under {model_output_dir(hub)}/, so its folder and its metadata are "
+            "not checked." + (" Submit it unpacked." if path.suffix == ".gz" else "")
+        )
+    return [*_file_faults(path, hub), *faults], notes
+
+
+def faults_of(path: Path, hub: Path, offset: int | None) -> list[str]:
+    return review(path, hub, offset)[0]
+
+
+def _root_of(path: Path, hub: Path) -> Path | None:
+    """The clone or the output folder in whose folder of submissions a file lies, if it does."""
+    for own in (model_output_dir(hub), "model-output"):
+        for folder in path.absolute().parents[:3]:
+            if folder.match(own):
+                return folder.parents[len(Path(own).parts) - 1]
+    return None
+
+
+def _file_faults(path: Path, hub: Path) -> list[str]:
+    root = _root_of(path, hub)
+    named = _FILE_NAME.fullmatch(path.name if root else path.name.removesuffix(".gz"))
+    if not named:
+        return [
+            "The file's name must be ROUND-TEAM-MODEL.FORMAT, with only letters, digits and _ in "
+            "TEAM and MODEL."
+        ]
+    faults, model = [], named["model"]
+    if (round_ := round_named(hub, named["round"])) is None:
+        faults.append(f"The file is named for {named['round']}, which is not a round of the hub.")
+    if named["format"] not in (formats := file_formats(hub, round_ or {})):
+        faults.append(f"The hub takes no {named['format']} files, only {listed(formats)}.")
+    if root is None:
+        return faults
+    if path.absolute().parent != root / model_output_dir(hub) / model:
+        faults.append(f"The file belongs in {model_output_dir(hub)}/{model}.")
+    same_round = path.parent.glob(f"{named['round']}-{model}.*")
+    if others := {own.name for own in same_round if own.suffix[1:] in FORMATS} - {path.name}:
+        faults.append(f"A round takes one file from a model, and there is also {listed(others)}.")
+    # A hub that was downloaded in part has no folder of metadata to look in.
+    if (hub / FOLDER).is_dir() and not (metadata_files(root, model) or metadata_files(hub, model)):
+        faults.append(f"The model has no metadata: add {FOLDER}/{model}.yml.")
+    return faults
+
+
+def _review_content(path: Path, hub: Path, offset: int | None) -> tuple[list[str], list[str]]:
+    sheet, config = read_sheet(path, OUTPUT), read_config(hub)
+    rows, named = rows_of(sheet), _FILE_NAME.match(path.name)
+    round_id = named["round"] if named else None
+    round_ = _round_of(rows, config["rounds"], round_id)
+    ids = list(dict.fromkeys(name for task in round_["model_tasks"] for name in task["task_ids"]))
+    faults = _column_faults(path, sheet, [*ids, *OUTPUT])
+    if not {*ids, *OUTPUT} <= set(rows):
+        return faults, []
+    # Hubs from before schema 4 cannot declare that their target dates are derived.
+    derived = round_.get("derived_task_ids", config.get("derived_task_ids")) or []
+    derived = [*derived, "target_end_date"] if "horizon" in ids else derived
+    free = [name for name in ids if name not in derived]
+    check = Checker(rows, ids, free, [*faults, *type_faults(path, sheet, config)])
+    if round_["round_id_from_variable"]:
+        name = round_["round_id"]
+        usual = rows[name].mode()[0]
+        check.report(rows[name] != usual, f"differs from the file's round, {usual}", name)
+        if round_id and round_id != usual:
+            check.faults.append(f"The file is named for {round_id}, but its {name} is {usual}.")
+    check_rows(check, round_)
+    asked = optional.requested(hub, ("validate_model_file", "validate_model_data"), round_id)
+    notes = optional.run_requested(check, hub, asked)
+    doubts = _doubts(check, round_, hub, {own["fn"] for own in asked.values()}, offset)
+    return check.faults, [*notes, *(f"{doubt} The hub does not check this." for doubt in doubts)]
+
+
+def _round_of(rows: pd.DataFrame, rounds: list[Json], round_id: str | None) -> Json:
+    """The block of `tasks.json` that the rows are for, or else the one that the file is named for."""
+    for block in rounds:
+        name = block["round_id"]
+        if name in rows and rows[name].isin(round_ids(block)).any():
+            return block
+    return next((block for block in rounds if round_id in round_ids(block)), rounds[-1])
+
+
+def _column_faults(path: Path, sheet: Sheet, wanted: list[str]) -> list[str]:
+    """Our reader forgives titles, remarks and unnamed columns. A hub's does not."""
+    faults, headers = [], list(sheet.cells)
+    if sheet.separator == ",":
+        first = next(csv.reader(read_text(path, None)[:10_000].lstrip("\r\n").splitlines()[:1]))
+        if first != headers or sheet.notes:
+            faults.append(
+                "The first line must name each column, without spaces, and every other line must "
+                "be a forecast. Remove any titles, remarks and row numbers."
+            )
+    elif sheet.separator:
+        faults.append(f"The separator is {sheet.separator!r}, and hubs take only commas.")
+    if missing := [name for name in wanted if name not in headers]:
+        faults.append(f"Columns are missing: {listed(missing)}.")
+    if extra := [
+        name for n, name in enumerate(headers) if name not in wanted or name in headers[:n]
+    ]:
+        faults.append(f"Columns are not allowed: {listed(extra)}.")
+    return faults
+
+
+def _doubts(
+    check: Checker, round_: Json, hub: Path, asked: set[str], offset: int | None
+) -> list[str]:
+    """Target dates and counts that cannot be right, where the hub would let them pass."""
+    check, columns = replace(check, faults=[]), (round_["round_id"], "target_end_date", "horizon")
+    for task, rows in rows_by_task(check, round_):
+        about = task["target_metadata"]
+        calendar = CALENDARS.get(about[0].get("time_unit"))
+        dated = set(columns) <= set(check.ids) and optional.HORIZONS not in asked
+        if calendar and dated and offset is not None:
+            optional.check_horizons(check, rows, columns, calendar.days, offset)
+        counted = all(own.get("target_units") == "count" for own in about)
+        if counted and "location" in check.ids and optional.POPULATIONS not in asked:
+            counts = rows[~rows["output_type"].isin(["pmf", "cdf"])]
+            optional.check_populations(check, counts, populations(hub))
+    return check.faults

@@ -1,26 +1,26 @@
 """A forecast as the files that its hub expects."""
 
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
-from outbreaklab.files import write_csv
 from outbreaklab.hubs.outputs import hub_targets, peak_targets, sample_rules
 from outbreaklab.hubs.source import Hub
+from outbreaklab.hubs.submissions import submission_path, with_task_ids, write_rows
 from outbreaklab.hubs.target_data import populations
 from outbreaklab.hubs.tasks import read_tasks, task_columns
 from outbreaklab.hubs.validation import faults_of
 from outbreaklab.runs.hub_targets import EVERY
 from outbreaklab.runs.issuing import Issued
 from outbreaklab.runs.job import Job
-from outbreaklab.runs.metadata import team_of, write_metadata
+from outbreaklab.runs.metadata import model_of, write_metadata
 from outbreaklab.runs.result import Result
 
 
 def submission_name(job: Job, date: object) -> str:
-    model = "{team_abbr}-{model_abbr}".format(**team_of(job))
-    return f"model-output/{model}/{str(date)[:10]}-{model}.csv"
+    return submission_path(cast(Hub, job.source).clone(), model_of(job), str(date)[:10])
 
 
 def write_submission(job: Job, hub: Hub, made: list[Issued], result: Result, folder: Path) -> None:
@@ -39,16 +39,19 @@ def write_submission(job: Job, hub: Hub, made: list[Issued], result: Result, fol
     values[own.index] = np.fmin(own["value"].round(), people - 1).astype(int)
     samples = [_samples(own, clone, result) for own in made]
     rows = pd.concat([rows.assign(value=values), *samples])
+    rows = with_task_ids(rows, clone, name.name[:10], hub.filter)
     asked = [*task_columns(clone), "output_type", "output_type_id", "value"]
     (folder / name.parent).mkdir(parents=True)
-    write_csv(rows[[column for column in rows if column in asked]], folder / name, digits=None)
+    write_rows(rows[[column for column in rows if column in asked]], folder / name, clone)
+    # First, since a submission is valid only beside its metadata.
+    about_metadata = write_metadata(job, clone, result, folder)
     faults = faults_of(folder / name, clone, hub.known_offset())
     result.findings += [
         f"Submission: {out / name} ({'it has faults' if faults else 'valid'})",
         *faults,
+        *about_metadata,
     ]
-    result.failed = bool(faults)
-    write_metadata(job, clone, result, folder)
+    result.failed |= bool(faults)
 
 
 def _within_listed_weeks(rows: pd.DataFrame, clone: Path, result: Result) -> pd.DataFrame:

@@ -48,6 +48,8 @@ def parse_dates(
     a number are a month.
     """
     codes, texts = sheet.distinct(header)
+    if not len(texts):
+        return np.array([], "datetime64[D]")
     texts, date_format = _end_of_intervals(texts.str.normalize("NFKC"), date_format)
     if date_format in SYSTEMS:
         if _are_months(texts):

@@ -57,7 +57,7 @@ def read_sheet(
         raise UserError(f"{path} is a folder, not a file. For a hub's clone, use data=hub.")
     if path.stat().st_size > MAX_BYTES:
         raise _too_large(path)
-    _refuse_lfs_pointer(path)
+    refuse_lfs_pointer(path)
     wanted = {plain(name) for name in expected}
     if path.suffix.lower() in _TYPED:
         return _read_typed(path, wanted if only_expected else None)
@@ -99,7 +99,7 @@ def _read_typed(path: Path, wanted: set[str] | None) -> Sheet:
     return Sheet(str(path), cells.set_axis(pd.RangeIndex(1, len(cells) + 1)))
 
 
-def _refuse_lfs_pointer(path: Path) -> None:
+def refuse_lfs_pointer(path: Path) -> None:
     if path.stat().st_size < 1024 and path.read_bytes().startswith(b"version https://git-lfs"):
         raise UserError(
             f"{path} is a Git LFS pointer, and not the data. Run `git lfs pull` in its repository."
@@ -288,7 +288,7 @@ def _under_header(name: str, grid: pd.DataFrame, separator: str) -> Sheet:
     if separator and spilled.any():
         raise UserError(
             f"{name}, row {body.index[spilled.argmax()]}: more cells than the header has. "
-            f"Put quotes around values that contain {separator!r}, or, if row {grid.index[0]} is "
+            f"Put quotes around values that contain {separator!r}. If row {grid.index[0]} is "
             "not the header, set data.header_row."
         )
     if not keep.any():

@@ -1,0 +1,1 @@
+"""The checks that `hubs.validation` applies to a submission."""
