@@ -99,9 +99,10 @@ def require_size(
 
 def _series_of(records: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
     keys = ["location", "target"]
-    groups = records.groupby(keys, observed=True)
-    series = groups.size().index.to_frame(index=False).astype(str)
-    rows = groups.ngroup().to_numpy()
+    (places, locations), (kinds, targets) = (pd.factorize(records[key]) for key in keys)
+    rows, pairs = pd.factorize(places * len(targets) + kinds)
+    place, kind = np.divmod(pairs, len(targets))
+    series = pd.DataFrame({"location": locations[place], "target": targets[kind]}).astype(str)
     series["population"] = np.nan
     if "population" in records:
         # The earliest figure, since a later one would be news from the future.

@@ -18,12 +18,16 @@ def _distinct(values: np.ndarray) -> np.ndarray:
     return np.sort(pd.unique(values.view(np.int64))).view(values.dtype)
 
 
+def distinct_days(records: pd.DataFrame) -> np.ndarray:
+    return _distinct(records["date"].to_numpy()).astype("datetime64[D]")
+
+
 def gaps_within_series(records: pd.DataFrame) -> np.ndarray:
     """The days from each date to its location's next; between any dates if no location has two."""
-    days = days_of(records).astype(np.int64)
-    overall = np.diff(_distinct(days))
+    overall = np.diff(distinct_days(records)).astype(int)
     if len(overall) < 2 or np.mean(overall == overall[0]) > 0.95:
         return overall
+    days = days_of(records).astype(np.int64)
     span = np.ptp(days) + 1
     gaps = np.diff(_distinct(pd.factorize(records["location"])[0] * 2 * span + days - days.min()))
     return gaps[gaps < span] if (gaps < span).any() else overall
@@ -48,7 +52,7 @@ def _has_week_of_days(days: np.ndarray) -> bool:
 
 def infer_calendar(name: str, records: pd.DataFrame) -> Calendar:
     """Months or weeks where the dates show them, and otherwise days."""
-    days = _distinct(days_of(records))
+    days = distinct_days(records)
     if len(days) < 2:
         raise UserError(f"{name} has only one date, {days[0]}. A forecast needs a history.")
     if is_monthly(days):

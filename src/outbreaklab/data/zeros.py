@@ -79,7 +79,12 @@ def refuse_doubtful_gaps(name: str, records: pd.DataFrame, calendar: Calendar) -
     """Ask what gaps mean where they follow small counts, and zeros are all but never written."""
     values = records["value"].to_numpy()
     small = (values > 0) & (values <= _SMALL_COUNT)
-    if (values == 0).sum() >= 0.05 * small.sum():
+    if not small.any() or (values == 0).sum() > 0.05 * (values == 1).sum():
+        return
+    days = days_of(records)
+    periods = calendar.steps_between(days.min(), days.max()) + 1
+    cells = periods * records["location"].nunique() * records["target"].nunique()
+    if len(records) == cells and not records["blank"].any():
         return
     counts = ~records["censored"].to_numpy() & np.isfinite(values)
     if (values[counts] % 1).any():

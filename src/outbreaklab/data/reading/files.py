@@ -145,7 +145,9 @@ def _require_row(path: Path, header_row: int | None, rows: int) -> None:
 def _read_text(
     path: Path, wanted: set[str], encoding: str | None, member: str | None, header_row: int | None
 ) -> tuple[pd.DataFrame, str]:
-    text = read_text(path, encoding, member=member).replace("\r\n", "\n").replace("\r", "\n")
+    text = read_text(path, encoding, member=member)
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
     head = io.StringIO(text[:2_000_000], newline=None).readlines()
     head = head[: _HEADER_SEARCH_ROWS + (header_row or 0)]
     _require_row(path, header_row, len(head))
@@ -264,10 +266,14 @@ def _read_workbook(
     return grid.set_axis(grid.index + 1)
 
 
+def _is_blank(cells: pd.Series) -> np.ndarray:
+    return np.asarray((cells == "") | cells.str.isspace())
+
+
 def _under_header(name: str, grid: pd.DataFrame, separator: str) -> Sheet:
     header = grid.iloc[0].str.strip()
     body = grid.iloc[1:]
-    blank = np.column_stack([body[column].str.strip() == "" for column in body])
+    blank = np.column_stack([_is_blank(body[column]) for column in body])
     named = (header != "").to_numpy()
     if not named.any():
         raise UserError(
