@@ -47,7 +47,13 @@ def test_year_and_week_are_read_within_a_day_or_asked_about(start, count, system
         assert "mmwr_week" in str(error)
         assert 53 not in rows["Week"]
     else:
-        assert np.abs(found.dates - told.dates).astype(int).max() <= int(53 not in rows["Week"])
+        assert np.abs(found.dates - told.dates).astype(int).max() <= 1
+
+
+@pytest.mark.parametrize(("year", "last"), [(2014, "2015-01-10"), (2015, "2016-01-10")])
+def test_a_53rd_week_shows_the_calendar(year, last):
+    labels = [*(f"{year}-W{week}" for week in range(40, 54)), f"{year + 1}-W01"]
+    assert str(series(labels).dates[-1]) == last
 
 
 def test_weeks_that_the_two_calendars_date_differently_are_asked_about():

@@ -67,7 +67,7 @@ def parse_dates(
             if date_format
             else "is not a date. Correct it, or give its spelling, as in data.date_format=%d/%m/%Y."
         )
-        if re.fullmatch(LABEL, texts[np.isnat(dates).argmax()]) and not np.isnat(dates).all():
+        if texts[~np.isnat(dates)].str.fullmatch(LABEL).any():
             remedy = (
                 "is no week or month of that year, by the calendar of the other rows. Correct it."
             )

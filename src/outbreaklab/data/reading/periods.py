@@ -56,7 +56,9 @@ def _joined(sheet: Sheet, headers: Sequence[str], monthly: bool) -> pd.Series:
     parts = []
     for header in headers:
         codes, texts = sheet.distinct(header)
-        texts = texts.str.replace(r"\.0+$|^(?i:w|wk|week|kw|ew) ?(?=\d)", "", regex=True)
+        texts = texts.str.replace(r"^(?i:w|wk|week|kw|ew) ?(?=\d)", "", regex=True)
+        numbers = pd.to_numeric(texts, errors="coerce")
+        texts = texts.mask(numbers % 1 == 0, numbers.map("{:.0f}".format))
         parts.append(pd.Series(texts.array.take(codes), sheet.cells.index))
     if len(parts) == 2 and parts[1].str.fullmatch(r"\d{4}").all():
         parts, headers = parts[::-1], headers[::-1]

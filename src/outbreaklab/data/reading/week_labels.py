@@ -31,7 +31,7 @@ def inferred_week_ends(
     iso, mmwr = week_ends(labels, "iso"), week_ends(labels, "cdc")
     if re.search(r"mmwr|cdc", header, re.IGNORECASE):
         return mmwr
-    if re.search(r"iso(?!de|lat)", header, re.IGNORECASE) or _misfit(iso) < _misfit(mmwr):
+    if re.search(r"(?<![a-z])iso(?!lat)", header, re.IGNORECASE) or _misfit(iso) < _misfit(mmwr):
         return iso
     if _misfit(mmwr) < _misfit(iso):
         sheet.notes.append(f"{sheet.name}: weeks are read as MMWR weeks, since ISO's do not fit.")

@@ -297,7 +297,7 @@ def _with_remedy(error: Duplicates, sheet: Sheet, unused: list[str]) -> UserErro
     """Only rows that differ in some other column can be series or strata."""
     pair = sheet.cells.loc[sheet.cells.index.isin(error.rows), unused]
     if not len(differing := pair.columns[pair.nunique() > 1]):
-        return UserError(f"{error} Remove one.")
+        return UserError(f"{error} Remove one, or add a column of locations that tells them apart.")
     name = differing[0]
     return UserError(
         f"{error} They differ in {name!r}. Name the columns of the series (data.location), pick rows "
