@@ -53,7 +53,8 @@ def test_year_and_week_are_read_within_a_day_or_asked_about(start, count, system
 @pytest.mark.parametrize(("year", "last"), [(2014, "2015-01-10"), (2015, "2016-01-10")])
 def test_a_53rd_week_shows_the_calendar(year, last):
     labels = [*(f"{year}-W{week}" for week in range(40, 54)), f"{year + 1}-W01"]
-    assert str(series(labels).dates[-1]) == last
+    for spelled in (labels, [f"KW {label[6:]}/{label[:4]}" for label in labels]):
+        assert str(series(spelled).dates[-1]) == last
 
 
 def test_weeks_that_the_two_calendars_date_differently_are_asked_about():
@@ -112,6 +113,11 @@ def test_weeks_stay_weeks_when_their_weekday_moves(start, move, change, holidays
 def test_other_spacings_are_refused(spacing, frequency):
     with pytest.raises(UserError, match="days apart"):
         series(pd.date_range("2010", periods=40, freq=spacing), frequency=frequency)
+
+
+def test_a_location_with_another_spacing_is_left_out():
+    panel = read(pd.concat([cases(40, ["a"]), cases(20, ["b"], "14D")]))
+    assert (panel.labels, "values of b" in panel.notes[0]) == (["a"], True)
 
 
 @pytest.mark.parametrize("zone", ["Europe/London", "Europe/Berlin", "America/Denver", "Asia/Tokyo"])

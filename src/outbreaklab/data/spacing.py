@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from outbreaklab.core import DAILY, MONTHLY, WEEKLY, Calendar
-from outbreaklab.errors import UserError
+from outbreaklab.core import DAILY, MONTHLY, WEEKLY, Calendar, Panel
+from outbreaklab.errors import UserError, listed
 
 _MOST_STRAY_DATES = 3
+_FEWEST_TO_SHOW_SPACING = 8
 _NEARLY_A_YEAR = 300
 
 
@@ -77,7 +78,7 @@ def require_spacing(name: str, records: pd.DataFrame, calendar: Calendar, filled
     if (gaps == 1).sum() >= WEEKLY.days and np.median(gaps) == WEEKLY.days:
         # Daily reports that later became weekly, which the repairs spread over their days.
         return
-    steady = np.mean(np.abs(gaps - np.median(gaps)) <= 0.1 * np.median(gaps)) >= 0.8
+    steady = _is_steady(gaps)
     if filled and not (steady and np.median(gaps) > WEEKLY.days):
         return
     remedy = "if the dates were misread, set data.date_format"
@@ -89,6 +90,28 @@ def require_spacing(name: str, records: pd.DataFrame, calendar: Calendar, filled
         f"{name} has dates about {np.median(gaps):.0f} days apart. Only daily, weekly and "
         f"monthly data are supported; {remedy}."
     )
+
+
+def without_coarser_series(panel: Panel) -> Panel:
+    """Leave out the series that are reported at a steady longer spacing than the panel's periods."""
+    seen = np.isfinite(panel.values)
+    coarser = ~(seen[:, 1:] & seen[:, :-1]).any(axis=1)
+    coarser &= seen.sum(axis=1) >= _FEWEST_TO_SHOW_SPACING
+    for row in np.flatnonzero(coarser):
+        coarser[row] = _is_steady(np.diff(np.flatnonzero(seen[row])))
+    if not coarser.any():
+        return panel
+    names = listed(np.array(panel.labels)[coarser])
+    found = f"the values of {names} are always several {panel.calendar.unit}s apart"
+    if coarser.all():
+        raise UserError(
+            f"{panel.name}: {found}. If they are weekly or monthly, remove the blank rows between them."
+        )
+    return panel.select(~coarser).noting(f"Left out, since {found}. Forecast those on their own.")
+
+
+def _is_steady(gaps: np.ndarray) -> bool:
+    return bool(np.mean(np.abs(gaps - np.median(gaps)) <= 0.1 * np.median(gaps)) >= 0.8)
 
 
 def on_one_weekday(name: str, records: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:

@@ -77,7 +77,7 @@ def peak_targets(hub: Path) -> dict[str, PeakTarget]:
             for kind, own in task["output_type"].items()
             if kind in ("pmf", "quantile")
         }
-        if about["is_step_ahead"] or "peak" not in name.lower():
+        if "peak" not in name.lower() or about["is_step_ahead"]:
             continue
         if about["target_type"] == "date" and "pmf" in kinds:
             found[name] = PeakTarget(dates=tuple(np.sort(np.array(kinds["pmf"], "datetime64[D]"))))

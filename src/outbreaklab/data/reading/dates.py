@@ -18,6 +18,8 @@ from outbreaklab.errors import UserError
 
 MONTH_WORDS = r"(?i)month|monat|mois|\bmes\b"
 _WEEK_WORDS = r"(?i)week|woche|semaine|semana|\b[kw][wk]\b"
+_WEEK_FIRST = r"^(?i:w|wk|week|kw|ew|epiweek)\.? ?(\d{1,2})[-/., ]+(\d{4})$"
+_YEAR_OR_QUARTER = r"(?i)(q[1-4]\W?)?(1[6-9]|20)\d\d(\W?q[1-4])?"
 _YEAR_AND_NUMBER = r"^(\d{4})[-_/ .]?(\d{1,2})$"
 _INTERVAL_START = (
     r"^\d{4}-\d\d-\d\d ?(/|--?|_) ?(?=\d{4}-)"
@@ -51,6 +53,8 @@ def parse_dates(
     if not len(texts):
         return np.array([], "datetime64[D]")
     texts, date_format = _end_of_intervals(texts.str.normalize("NFKC"), date_format)
+    if date_format is None or date_format in SYSTEMS:
+        texts = texts.str.replace(_WEEK_FIRST, r"\2-W\1", regex=True)
     if date_format in SYSTEMS:
         if _are_months(texts):
             raise sheet.fault(
@@ -119,6 +123,13 @@ def _numbered_periods(
 def _by_inspection(
     sheet: Sheet, header: str, codes: np.ndarray, texts: pd.Series, monthly: bool
 ) -> np.ndarray:
+    if texts.str.fullmatch(_YEAR_OR_QUARTER).all():
+        raise sheet.fault(
+            header,
+            codes == 0,
+            "is a year or a quarter, and only days, weeks and months are supported. If another "
+            "column has the week or month, name both, as in data.date=[year,week].",
+        )
     numbered = texts.str.fullmatch(_YEAR_AND_NUMBER)
     if (texts.str.fullmatch(LABEL) & ~numbered).mean() > 0.5:
         return inferred_week_ends(sheet, header, codes, texts)

@@ -19,7 +19,7 @@ from outbreaklab.data.reading.wide import date_headers, to_long
 from outbreaklab.data.resampling import WeekEnd, resampled
 from outbreaklab.data.running_totals import as_running_totals, carried_forward, differenced
 from outbreaklab.data.sources.base import FileOptions, PanelSource
-from outbreaklab.data.spacing import days_of, far_dates
+from outbreaklab.data.spacing import days_of, far_dates, without_coarser_series
 from outbreaklab.data.strata import joined, parents_of, sums_of_parents, with_absent_sums
 from outbreaklab.data.summing import refuse_total_stratum, sum_strata
 from outbreaklab.data.timeline import Absent, Timeline, today
@@ -223,6 +223,8 @@ class CsvSource(PanelSource, FileOptions):
         """The panel in the periods and the kind of count that are asked for."""
         if self.cumulative or self.difference:
             panel = as_running_totals(carried_forward(panel) if self.absent == "zero" else panel)
+        else:
+            panel = without_coarser_series(panel)
         if self.frequency and panel.calendar.frequency != self.frequency:
             panel = resampled(panel, Calendar(self.frequency), self.week_end)
         return differenced(panel) if self.difference else panel
