@@ -144,6 +144,9 @@ def described_config(value: Any) -> Any:
         return described_config({"_target_": type(value)} | value.get_params(deep=False))
     if dataclasses.is_dataclass(value):
         return described_config({"_target_": type(value)} | option_values(value))
+    if hasattr(value, "fit"):
+        stated = {name: own for name, own in vars(value).items() if not name.endswith("_")}
+        return described_config({"_target_": type(value)} | stated)
     plain = to_jsonable_python(
         value, fallback=lambda own: getattr(own, "config", None) or f"<{type(own).__qualname__}>"
     )

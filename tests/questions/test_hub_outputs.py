@@ -1,0 +1,51 @@
+import pandas as pd
+import pytest
+from helpers import QUICK
+
+from outbreaklab import api
+
+
+def submission(made):
+    assert not made.failed, made.findings
+    (path,) = made.out.glob("model-output/*/*.csv")
+    return pd.read_csv(path, dtype={"location": str, "output_type_id": str})
+
+
+def test_a_hub_that_requires_samples_gets_them(real_data):
+    made = api.forecast(
+        "data=hub", f"data.path={real_data}/hub-examples/complex", "model=baseline", *QUICK
+    )
+    samples = submission(made).query("output_type == 'sample'")
+    assert set(samples.groupby(["location", "horizon"]).size()) == {100}
+    paths = samples.groupby("output_type_id")
+    assert set(paths["location"].nunique()) == {1} and set(paths["horizon"].nunique()) == {4}
+
+
+def test_all_of_flusights_targets_are_written_and_scored(real_data):
+    made = api.forecast("data=flusight", "model=baseline", "round=2025-01-18", "also=[all]", *QUICK)
+    assert set(map(tuple, submission(made)[["target", "output_type"]].to_numpy())) == {
+        ("wk inc flu hosp", "quantile"),
+        ("wk inc flu hosp", "sample"),
+        ("wk flu hosp rate change", "pmf"),
+        ("peak inc flu hosp", "quantile"),
+    }
+    weeks = made.tables["forecast"].query("target == 'peak week inc flu hosp'")
+    assert weeks["output_type_id"].min() == "2024-11-23"
+    assert weeks.groupby("location")["value"].sum().to_numpy() == pytest.approx(1)
+
+    models = ("score.models=[FluSight-ensemble]", "score.reference=FluSight-ensemble")
+    scored = api.score(
+        "data=flusight", *models, "cv.start=2024-11-23", f"score.runs=[{made.out}]", *QUICK
+    )
+    scores = scored.tables["scores_of_derived"].set_index(["model_id", "quantity"])
+    # Computed apart from this code, from the hub's files.
+    assert scores.loc["FluSight-ensemble", "value"][
+        ["peak height", "peak date"]
+    ].tolist() == pytest.approx([220.3, 0.850], rel=1e-3)
+
+    one_round = ("cv.start=2025-01-18", "cv.end=2025-01-18")
+    replay = api.run("data=flusight", "model=baseline", "also=[all]", *one_round, *QUICK)
+    replayed = replay.tables["scores_of_derived"].set_index("quantity")["value"]
+    issued = scores.loc[made.out.name, "value"]
+    assert len(issued) == 3
+    assert issued.tolist() == pytest.approx(replayed[issued.index].tolist(), rel=0.03)
