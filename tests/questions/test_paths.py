@@ -64,7 +64,7 @@ def test_running_totals_of_independent_counts_cover_as_they_claim():
         frame(totals, "D"), Known(), cumulative=True, cv={"folds": 8, "stride": 14}
     )
     last = tried.scores.query("model_id == 'known' and horizon == 14")
-    assert 0.45 < last["coverage_50"].mean() < 0.75
+    assert 0.45 < last["coverage_50"].mean() < 0.65
 
 
 def test_the_chance_of_any_date_above_a_threshold():

@@ -9,7 +9,9 @@ import numpy as np
 from outbreaklab.transforms.scaling import fill_forward
 
 # The gains of damped-trend exponential smoothing that are tried: of the level, and of the slope.
-_GAINS = np.array([(a, a * b) for a, b in product((0.1, 0.25, 0.45, 0.7, 1.0), (0, 0.15, 0.4))])
+_GAINS = np.array(
+    [(0.02, 0), (0.08, 0), *((a, a * b) for a, b in product((0.2, 0.4, 0.7, 1.0), (0, 0.15, 0.4)))]
+)
 _DAMPING = 0.9
 # A series' own errors count against this many of the average series.
 _SHRINKAGE = 30
@@ -85,7 +87,10 @@ def _without_pattern(logs: np.ndarray, period: int) -> np.ndarray:
 def _smoothing_errors(logs: np.ndarray) -> np.ndarray:
     """One-step errors, shape (gains, series, dates)."""
     level_gain, slope_gain = _GAINS.T[..., None]
-    level, slope, errors = np.tile(logs[:, 0], (len(_GAINS), 1)), 0.0, []
+    # A low gain would never get over a noisy first value, so it starts from a longer mean.
+    weights = (1 - level_gain) ** np.arange(logs.shape[1])
+    start = weights @ logs.T / weights.sum(axis=1, keepdims=True)
+    level, slope, errors = start, 0.0, []
     for value in logs.T:
         expected = level + _DAMPING * slope
         errors.append(error := value - expected)
