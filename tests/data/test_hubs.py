@@ -35,7 +35,9 @@ def test_rounds_come_from_the_hubs_own_config():
 def test_stale_rounds_are_skipped_and_short_series_get_the_baseline():
     rows = with_vintages(pd.concat([cases(), cases(locations=["new"]).tail(4)]))
     make_hub("hub", rows[rows["as_of"] != "2024-01-31"])
-    result = api.run("data=hub", "data.path=hub", "model=xgboost", "model.trees=3", *QUICK)
+    result = api.run(
+        "data=hub", "data.path=hub", "model=xgboost", "model.trees=3", "nowcast=false", *QUICK
+    )
     assert "in time: 2024-02-03 (needs 2024-01-27; the data ended 2024-01-20)." in result.notes[0]
     assert set(result.tables["fallbacks"]["location"]) == {"new"}
     rows = pd.read_parquet(result.out / "predictions.parquet").query("location == 'new'")

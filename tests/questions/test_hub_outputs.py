@@ -1,3 +1,6 @@
+import shutil
+from pathlib import Path
+
 import pandas as pd
 import pytest
 from helpers import QUICK
@@ -49,3 +52,21 @@ def test_all_of_flusights_targets_are_written_and_scored(real_data):
     issued = scores.loc[made.out.name, "value"]
     assert len(issued) == 3
     assert issued.tolist() == pytest.approx(replayed[issued.index].tolist(), rel=0.03)
+
+
+def test_categories_are_scored_against_oracle_output_and_samples_against_the_data(real_data):
+    shutil.copytree(real_data / "hub-examples/complex", "hub", copy_function=shutil.copyfile)
+    words, target = ("data=hub", "data.path=hub", *QUICK), "wk flu hosp rate category"
+    assert any(target in note for note in api.score(*words).notes)
+    rows = pd.read_csv(next(Path("hub").glob("model-output/*/*.csv")), dtype={"location": str})
+    rows = rows[rows["target"] == target].rename(columns={"value": "chance"})
+    oracle = rows.assign(oracle_value=(rows["output_type_id"] == "low").astype(int))
+    Path("hub/target-data").chmod(0o755)
+    oracle.drop(columns=["chance", "horizon", "reference_date"]).to_csv(
+        "hub/target-data/oracle-output.csv", index=False
+    )
+    scores = api.score(*words).tables["scores_of_derived"].set_index("score")
+    chances = rows.pivot(index=["location", "horizon"], columns="output_type_id", values="chance")
+    missed = 1 - chances[["low", "moderate", "high"]].cumsum(axis=1)
+    assert scores.loc["rps", "value"] == pytest.approx((missed**2).sum(axis=1).mean())
+    assert scores.loc["crps", "tasks"] == 4 * scores.loc["energy", "tasks"] == len(chances)

@@ -40,7 +40,7 @@ class DerivedTruth:
         lag = self.panel.rounds.lag if self.panel.rounds else 0
         return keys["reference_date"].to_numpy("datetime64[D]")[:, None] - lag
 
-    def _outcomes(self, tasks: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    def outcomes(self, tasks: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         """Each task's observation, and the value that its forecast started from."""
         dates = tasks["target_end_date"].to_numpy("datetime64[D]")[:, None]
         return self.at(tasks, dates)[:, 0], self.at(tasks, self._newest(tasks))[:, 0]
@@ -85,7 +85,7 @@ class DerivedTruth:
     ) -> pd.DataFrame:
         ruled = tasks["horizon"].isin(rule.limits).to_numpy()
         tasks, chances = tasks[ruled], chances[ruled]
-        observed, start = self._outcomes(tasks)
+        observed, start = self.outcomes(tasks)
         population = self.panel.series["population"].to_numpy()[self.panel.rows_of(tasks)]
         category = (observed - start > rule.bounds(tasks, population)).sum(axis=0)
         return categories(
@@ -94,7 +94,7 @@ class DerivedTruth:
 
     def samples(self, tasks: pd.DataFrame, samples: np.ndarray) -> pd.DataFrame:
         """The CRPS of each task, and the energy score of each series' paths."""
-        observed, start = self._outcomes(tasks)
+        observed, start = self.outcomes(tasks)
         known = np.isfinite(observed + start + samples.sum(axis=1))
         tasks, observed, start, samples = (own[known] for own in (tasks, observed, start, samples))
         series = list(tasks.groupby(["target", "location"]).indices.values())

@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from outbreaklab.hubs.oracle import VALUE, read_oracle
 from outbreaklab.hubs.tasks import allowed, read_config
 
 _YEAR = 52 * 7
@@ -83,4 +85,26 @@ def peak_targets(hub: Path) -> dict[str, PeakTarget]:
             found[name] = PeakTarget(dates=tuple(np.sort(np.array(kinds["pmf"], "datetime64[D]"))))
         elif "quantile" in kinds:
             found[name] = PeakTarget(levels=tuple(sorted(map(float, kinds["quantile"]))))
+    return found
+
+
+def observed_categories(hub: Path) -> dict[str, tuple[list[str], pd.DataFrame]]:
+    """For each target that `oracle-output` judges: its categories, and each task's `category` index."""
+    oracle, found = read_oracle(hub), {}
+    if oracle is None or not {"output_type", "target_end_date"} <= set(oracle):
+        return {}
+    happened = oracle[(oracle["output_type"] == "pmf") & (oracle[VALUE] == 1)]
+    for name, (task, _) in _tasks_by_target(hub).items():
+        names = list(map(str, allowed(task["output_type"].get("pmf", {}).get("output_type_id"))))
+        rows = happened[happened["target"] == name] if "target" in happened else happened
+        if names and len(rows):
+            keys = rows.reindex(columns=["location", "target_end_date", "horizon"]).replace(
+                "", np.nan
+            )
+            keys["target_end_date"] = pd.to_datetime(
+                keys["target_end_date"], format="ISO8601", errors="coerce"
+            )
+            keys["horizon"] = pd.to_numeric(keys["horizon"], errors="coerce")
+            keys["category"] = pd.Index(names).get_indexer(rows["output_type_id"])
+            found[name] = names, keys.dropna(axis=1, how="all")
     return found

@@ -91,8 +91,7 @@ class HubScorer:
                 rows.groupby("model_id", sort=False) if "model_id" in rows else [(label, rows)]
             ):
                 models[str(model)].forecasts += [self.reader.gather(own)] if len(own) else []
-            if derived := list(self.reader.derived(sheet)):
-                models[label].derived += derived
+            self.reader.add_derived(sheet, models[label])
         if not any(own.forecasts or own.derived for own in models.values()):
             raise UserError(
                 f"score.runs: {path} has no forecast of {listed(map(repr, self.reader.targets))}."
@@ -127,6 +126,10 @@ class HubScorer:
 
     def _add(self, model: str, found: Submitted) -> None:
         self.notes += found.notes
+        self.notes += [
+            f"{name!r} is not scored: neither the hub's oracle-output nor conf/categories has its outcomes."
+            for name in sorted(found.unjudged)
+        ]
         self.derived += [rows[self._within(rows)].assign(model_id=model) for rows in found.derived]
         if not found.forecasts:
             return

@@ -1,6 +1,6 @@
 """Reading forecast files, whether a hub's or the user's own, and scoring what is not a quantile."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
@@ -14,11 +14,11 @@ from outbreaklab.core.forecast import TASK_KEYS
 from outbreaklab.data.reading import Sheet
 from outbreaklab.derived.categories import RateChange
 from outbreaklab.errors import UserError
-from outbreaklab.evaluation.derived_truth import DerivedTruth
+from outbreaklab.evaluation.derived_truth import DerivedTruth, categories
 from outbreaklab.evaluation.folds import round_column
 from outbreaklab.evaluation.season import Season
 from outbreaklab.folders import ISSUED
-from outbreaklab.hubs.outputs import PeakTarget, peak_targets
+from outbreaklab.hubs.outputs import PeakTarget, observed_categories, peak_targets
 from outbreaklab.hubs.source import Hub
 from outbreaklab.hubs.submissions import open_submission, outputs_in, submitted_rows
 from outbreaklab.runs.job import Job
@@ -31,6 +31,7 @@ class Submitted:
     forecasts: list[Forecast] = field(default_factory=list)
     derived: list[pd.DataFrame] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    unjudged: set[str] = field(default_factory=set)
 
 
 def forecast_files(path: Path) -> list[Path]:
@@ -49,16 +50,20 @@ class Reader:
     """What it takes to read forecasts of a panel, in this process or another."""
 
     truth: DerivedTruth
-    categories: dict[str, RateChange]
-    peaks: dict[str, PeakTarget]
+    categories: dict[str, RateChange] = field(default_factory=dict)
+    peaks: dict[str, PeakTarget] = field(default_factory=dict)
+    oracle: dict[str, tuple[list[str], pd.DataFrame]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, job: Job, scorable: Panel) -> Self:
-        rules = job.settings.categories.items()
+        if not isinstance(job.source, Hub):
+            return cls(DerivedTruth(scorable))
+        hub, rules = job.source.clone(), job.settings.categories.items()
         return cls(
             DerivedTruth(scorable),
             {name: construct(RateChange, rule, f"categories.{name}") for name, rule in rules},
-            peak_targets(job.source.clone()) if isinstance(job.source, Hub) else {},
+            peak_targets(hub),
+            observed_categories(hub),
         )
 
     @property
@@ -83,22 +88,23 @@ class Reader:
             try:
                 sheet = self.open(path)
                 found.forecasts.append(self.gather(self.quantile_rows(sheet)))
-                found.derived += self.derived(sheet)
+                self.add_derived(sheet, found)
             except UserError as error:
                 found.notes.append(f"Skipped {path.name}: {error}")
         return found
 
-    def derived(self, sheet: Sheet) -> Iterator[pd.DataFrame]:
-        """The scores of a file's samples, categories and peaks."""
+    def add_derived(self, sheet: Sheet, found: Submitted) -> None:
+        """Score a file's samples, categories and peaks."""
+        ordered = [*self.categories, *self.peaks, *self.oracle]
+        scorable = {"sample": self.targets, "pmf": ordered, "quantile": list(self.peaks)}
         for target, kind in outputs_in(sheet, self.targets[0]):
-            scorable = {
-                "sample": self.targets,
-                "pmf": [*self.categories, *self.peaks],
-                "quantile": list(self.peaks),
-            }
             if target in scorable.get(kind, ()):
                 for date, rows in self._rows(sheet, target, kind).groupby("reference_date"):
-                    yield self._scored(target, kind, np.datetime64(str(date)[:10]), rows)
+                    found.derived.append(
+                        self._scored(target, kind, np.datetime64(str(date)[:10]), rows)
+                    )
+            elif kind == "pmf":
+                found.unjudged.add(target)
 
     def _rows(self, sheet: Sheet, target: str, kind: str) -> pd.DataFrame:
         panel = self.truth.panel
@@ -116,6 +122,9 @@ class Reader:
         self, target: str, kind: str, date: np.datetime64, rows: pd.DataFrame
     ) -> pd.DataFrame:
         keys = [key for key in TASK_KEYS if key in rows and rows[key].notna().any()]
+        rows = rows if kind == "sample" else rows.assign(target=self.targets[0])
+        if kind == "pmf":
+            return self._scored_chances(target, rows, keys)
         if kind == "sample":
             # Ids may be a location's own, so samples are matched by their order within it.
             order = rows.groupby("location")["output_type_id"].transform(
@@ -123,23 +132,31 @@ class Reader:
             )
             made = Forecast.from_long(rows.assign(output_type_id=order), keys)
             return self.truth.samples(made.tasks, made.quantiles)
-        rows = rows.assign(target=self.targets[0])
-        if kind == "quantile":
-            listed_dates = next(
-                (own.dates_for(date) for own in self.peaks.values() if own.dates), None
+        weeks = next((own.dates_for(date) for own in self.peaks.values() if own.dates), None)
+        season = Season(date, date - 1) if weeks is None else Season(weeks[0], weeks[-1])
+        return self.truth.peak_height(Forecast.from_long(rows, keys), season)
+
+    def _scored_chances(self, target: str, rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+        ids = rows["output_type_id"].astype(str)
+
+        def by_category(names: Sequence[str]) -> tuple[pd.DataFrame, np.ndarray]:
+            numbered = rows.assign(output_type_id=pd.Index(names).get_indexer(ids))
+            made = Forecast.from_long(numbered, keys, range(len(names)))
+            return made.tasks, made.quantiles
+
+        if target in self.peaks:
+            tasks, chances = by_category(weeks := sorted(ids.unique()))
+            dates = pd.to_datetime(weeks, format="ISO8601", errors="coerce").to_numpy(
+                "datetime64[D]"
             )
-            season = (
-                Season(*listed_dates[[0, -1]])
-                if listed_dates is not None
-                else Season(date, date - 1)
-            )
-            return self.truth.peak_height(Forecast.from_long(rows, keys), season)
-        rule, ids = self.categories.get(target), rows["output_type_id"].astype(str)
-        names = pd.Index(rule.names if rule else sorted(ids.unique()))
-        made = Forecast.from_long(
-            rows.assign(output_type_id=names.get_indexer(ids)), keys, range(len(names))
-        )
-        if rule:
-            return self.truth.rate_change(target, rule, made.tasks, made.quantiles)
-        dates = pd.to_datetime(names, format="ISO8601", errors="coerce").to_numpy("datetime64[D]")
-        return self.truth.peak_date(made.tasks, dates, made.quantiles)
+            return self.truth.peak_date(tasks, dates, chances)
+        if rule := self.categories.get(target):
+            return self.truth.rate_change(target, rule, *by_category(rule.names))
+        names, happened = self.oracle[target]
+        tasks, chances = by_category(names)
+        on = list(tasks.columns.intersection(happened.columns))
+        observed = tasks.merge(happened.drop_duplicates(on, keep="last"), how="left", on=on)[
+            "category"
+        ]
+        counts = np.isfinite(self.truth.outcomes(tasks)[0])
+        return categories(target, tasks, observed.where(counts).fillna(-1).to_numpy(int), chances)

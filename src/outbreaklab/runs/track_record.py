@@ -44,7 +44,7 @@ class TrackRecord:
             for own in forecast_files(place)
             if own.name != "samples.parquet"
         ]
-        reader = Reader(DerivedTruth(issued.snapshot.known), {}, {})
+        reader = Reader(DerivedTruth(issued.snapshot.known))
         for path in files[-_MOST_FILES:]:
             try:
                 rows = reader.quantile_rows(reader.open(path))
