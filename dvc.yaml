@@ -56,6 +56,14 @@ stages:
       metrics:
         - experiments/${item}/headline.json: {cache: false}
 
+  # It needs a corpus that cannot be downloaded: docs/weekly-questions.md.
+  weekly_questions:
+    frozen: true
+    cmd: python benchmarks/weekly_questions.py
+    deps: [benchmarks/weekly_questions.py, src/outbreaklab]
+    outs:
+      - experiments/weekly_questions.csv: {cache: false}
+
   report:
     cmd: outbreaklab report from=experiments out=report
     deps: [experiments, src/outbreaklab]

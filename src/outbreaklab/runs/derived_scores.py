@@ -26,7 +26,7 @@ def derived_scores(job: Job, problem: Backtest, outcomes: dict[str, Outcome]) ->
     parts = [
         rows.assign(model_id=label)
         for label, outcome in outcomes.items()
-        for snapshot, forecast in _by_fold(problem, outcome)
+        for snapshot, forecast in by_fold(problem, outcome)
         for rows in _of_one_origin(truth, further, snapshot, forecast)
     ]
     for snapshot in map(problem.snapshot, range(len(problem.folds))):
@@ -46,7 +46,7 @@ def add_derived(
         result.findings.append(f"{prefix}_of_derived.csv has the scores of: {quantities}.")
 
 
-def _by_fold(problem: Backtest, outcome: Outcome) -> Iterator[tuple[Snapshot, Forecast]]:
+def by_fold(problem: Backtest, outcome: Outcome) -> Iterator[tuple[Snapshot, Forecast]]:
     made = outcome.predictions
     turns = made.tasks.groupby(["fold", "seed"]).indices.items()
     for ((fold, seed), rows), draw in zip(sorted(turns), made.draws, strict=True):
@@ -89,7 +89,7 @@ def _of_peaks(
     for label, model in job.contestants().items() if origins else ():
         longer = problem.with_donors(job.donors_of(label)).from_origins(origins)
         outcome = cross_validate(longer, model, label, job.settings.seeds[:1])
-        for season, (snapshot, forecast) in zip(seasons, _by_fold(longer, outcome), strict=True):
+        for season, (snapshot, forecast) in zip(seasons, by_fold(longer, outcome), strict=True):
             peaks, keys = (
                 snapshot.outlook(forecast).peaks(season.start, season.end),
                 _keys(snapshot),
