@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import shlex
 import subprocess
 import sys
@@ -108,3 +109,13 @@ def test_links_lead_somewhere(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
             ]
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if "<!-- table:" in page.read_text()],
+    ids=lambda page: page.stem,
+)
+def test_tables_of_results_are_those_of_the_experiments(page):
+    filled = runpy.run_path(str(ROOT / "scripts/result_tables.py"))["filled"]
+    assert page.read_text() == filled(page.read_text())

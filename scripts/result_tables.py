@@ -1,0 +1,291 @@
+"""Fills the manual's tables of results from `experiments/`. Run it after `dvc repro`.
+
+A line `<!-- table: NAME -->` stands above each such table, and NAME is a function here.
+"""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+
+ROOT = Path(__file__).parents[1]
+MARKED = re.compile(r"^<!-- table: (\w+) -->\n\n(?:\|.*\n)*", re.MULTILINE)
+LAST_WEEKDAY = "The same weekday last week"
+
+
+def read(experiment, table, index="model_id"):
+    return pd.read_csv(
+        ROOT / "experiments" / experiment / "tables" / f"{table}.csv", index_col=index
+    )
+
+
+def shown(table, title, rows=None, columns=None, digits=2):
+    """`rows` and `columns` choose, order and name them. Other rows are named as code."""
+    table = table.loc[list(rows)].rename(index=rows) if rows else table.rename(index="`{}`".format)
+    table = table[list(columns)].set_axis(columns.values(), axis=1) if columns else table
+    cells = table.map(
+        lambda own: own if isinstance(own, str) else "" if pd.isna(own) else f"{own:,.{digits}f}"
+    )
+    return cells.rename_axis(title).reset_index(allow_duplicates=True)
+
+
+def with_interval(table, value, low, high, digits):
+    def text(row):
+        ends = f" ({row[low]:.{digits}f} to {row[high]:.{digits}f})" if pd.notna(row[low]) else ""
+        return f"{row[value]:.{digits}f}{ends}"
+
+    return table.apply(text, axis=1)
+
+
+def code(*names):
+    return {name: f"`{name}`" for name in names}
+
+
+def flusight_transfer():
+    table = read("flusight_transfer", "scores_by_season").pivot(
+        columns="season", values="relative_wis"
+    )
+    rows = {
+        "mlp": "MLP with transfer",
+        "control": "The same updates without donors",
+        "seasonal_naive": "The same week last year",
+    }
+    return shown(table, "Model", rows)
+
+
+def daily_europe():
+    board = read("daily_europe", "leaderboard")
+    board[["wis", "log_wis"]] /= board.loc["seasonal_naive", ["wis", "log_wis"]]
+    columns = {
+        "log_wis": "Log-scale WIS",
+        "wis": "WIS",
+        "coverage_50": "50% interval covers",
+        "coverage_95": "95%",
+    }
+    return shown(board.sort_values("log_wis"), "Model", columns=columns)
+
+
+def variant_paper():
+    table = read("variant_transfer_paper", "paper_table", "variant") / 1e6
+    columns = {
+        "published_transfer": "Published: transfer",
+        "published_scratch": "Scratch",
+        "transfer": "Ours: transfer",
+        "scratch": "Scratch",
+        "scratch_equal_updates": "Scratch, equal updates",
+        "baseline": "Median of the training rows",
+    }
+    return shown(table, "Variant", {name: name for name in table.index}, columns, 1)
+
+
+_SCORES = {"wis": "WIS", "log_wis": "Log-scale WIS"}
+
+
+def variant_gain():
+    gain = read("variant_transfer", "gain", ["against", "score"]).query("variant == 'all'")
+    rows = {
+        "control": "The control",
+        "pooled": "One network pooled over all variants",
+        "ridge": "Ridge regression",
+        "baseline": "The last value",
+    }
+    return shown(
+        with_interval(gain, "ratio", "ratio_low", "ratio_high", 2).unstack(),
+        "Against",
+        rows,
+        _SCORES,
+    )
+
+
+def gain_by_variant():
+    gain = read("variant_transfer", "gain", "score").query(
+        "variant != 'all' and against == 'control'"
+    )
+    table = gain.pivot(columns="variant", values="ratio")[gain["variant"].unique()]
+    return shown(table, "Against the control", _SCORES)
+
+
+def hubei_paper():
+    cells = read("hubei_lstm_paper", "paper_table", ["part", "model_id", "target"]).query(
+        "horizon == 1"
+    )
+    names = {"lstm_paper": "E1D1", "e2d2": "E2D2", "baseline": "Last value"}
+    columns = {
+        f"Published: {names[model]}": cells["published_mae"]["ten variables"][model]
+        for model in list(names)[:2]
+    }
+    for part in ("ten", "six"):
+        columns |= {
+            f"{part.title()} variables: {name}": cells["mae"][f"{part} variables"][model]
+            for model, name in names.items()
+        }
+    rows = {
+        name: name.replace("_", " ").capitalize()
+        for name in ("new_cases", "total_cases", "new_deaths", "total_deaths")
+    }
+    return shown(pd.DataFrame(columns), "Variable", rows, digits=0)
+
+
+def hubei_rolling():
+    days = read("hubei_lstm", "scores_by_horizon").pivot(columns="horizon", values="relative_mae")
+    rows = code("lstm") | {
+        "e1d1_univariate": "E1D1, univariate",
+        "e1d1": "E1D1, all ten variables",
+        "seasonal_naive": LAST_WEEKDAY,
+    }
+    columns = {
+        1: "MAE, day 1",
+        2: "Day 2",
+        3: "Day 3",
+        "relative_wis": "WIS",
+        "relative_log_wis": "Log-scale WIS",
+    }
+    return shown(days.join(read("hubei_lstm", "leaderboard")), "Model", rows, columns)
+
+
+def jordan_paper():
+    fitted = read("jordan_waves_paper", "same_day_fit", "window")["mae"].rename(
+        index="stf_{}".format
+    )
+    rows = {f"stf_{days}": f"STF, {days} days" for days in (5, 10, 20, 30, 40)}
+    rows |= {"hybrid": "Hybrid", "tdnn_paper": "TDNN", "baseline": "The last value"}
+    columns = {
+        "published_mae": "Published",
+        "mae": "One day ahead",
+        "fitted": "On the last fitted day",
+    }
+    return shown(
+        read("jordan_waves_paper", "paper_table").assign(fitted=fitted), "Model", rows, columns
+    )
+
+
+def jordan_weeks():
+    table = read("jordan_waves", "errors_by_period").pivot(
+        columns=["period", "horizon"], values="relative_mae"
+    )
+    table.columns = [
+        f"{'Before' if period.startswith('before') else 'Omicron'}: day 1" if day == 1 else str(day)
+        for period, day in table
+    ]
+    table["WIS"] = read("jordan_waves", "leaderboard")["relative_wis"]
+    return shown(
+        table, "Model", code("hybrid", "stf", "tdnn", "ltf") | {"seasonal_naive": LAST_WEEKDAY}
+    )
+
+
+def search_ranks():
+    ranks, columns = read("search_comparison", "ranks", "method"), {}
+    for suite, rows in ranks.groupby("suite", sort=False):
+        rows = rows[rows["evaluations"] == rows["evaluations"].max()]
+        columns[f"{suite.title()}: rank"] = with_interval(
+            rows, "mean_rank", "rank_low", "rank_high", 1
+        )
+        if suite == "functions":
+            columns["Shifted over centred"] = (
+                read("search_comparison", "bias", "method").squeeze().map("{:.1f}".format)
+            )
+        else:
+            columns[f"{suite.title()}: error"] = rows["held_out"]
+    methods = code(
+        "tpe", "cmaes", "gp", "random", "shsoa", "shsoa_unbiased", "sho", "soa", "pso", "cso"
+    )
+    return shown(pd.DataFrame(columns), "Method", methods)
+
+
+def three_layer():
+    table = read("three_layer", "paper_metrics").assign(
+        wis=read("three_layer", "leaderboard")["relative_wis"]
+    )
+    whole = {name: table[name].map("{:.0f}".format) for name in ("mean_error", "mae", "rmse")}
+    columns = {
+        "mean_error": "Mean error",
+        "mae": "MAE",
+        "rmse": "RMSE",
+        "mape": "MAPE",
+        "rae": "RAE",
+        "wis": "Relative WIS",
+    }
+    return shown(table.assign(**whole), "Model", columns=columns)
+
+
+def risk_levels():
+    columns = {
+        "accuracy": "Accuracy",
+        "balanced_accuracy": "Balanced accuracy",
+        "log_loss": "Log loss",
+    }
+    return shown(
+        read("three_layer", "risk_levels"),
+        "Model",
+        {"three_layer": "Three layers", "baseline": "Persistence"},
+        columns,
+    )
+
+
+def symptom_paper():
+    correct = read("symptom_networks_paper", "correct_by_column", "column").sum()
+    accuracy = read("symptom_networks_paper", "leaderboard")["accuracy"].map("{:.2%}".format)
+    published = pd.Series({"naive_bayes": "83.52%", "tan": "87.35%", "paper_graph": "85.15%"})
+    rows = {
+        "baseline": "Commonest class",
+        "naive_bayes": "Naive Bayes",
+        "tan": "TAN",
+        "paper_graph": "The paper's hill-climbed graph, given",
+        "hill_climb_k2": "Hill climbing on K2, learned",
+        "hill_climb_bic": "Hill climbing on BIC, learned",
+    }
+    table = pd.DataFrame(
+        {"Correct of 1,044": correct, "Accuracy": accuracy, "Published": published}
+    )
+    return shown(table, "Model", rows, digits=0)
+
+
+def symptom_folds():
+    board = read("symptom_networks", "leaderboard", ["run", "model_id"])
+    networks = [
+        prefix + name for name in ("naive_bayes", "tan", "hill_climb") for prefix in ("", "neural_")
+    ]
+    rows = (
+        {"baseline": "Baseline (class shares)"}
+        | code(*networks)
+        | {"logistic": "Logistic regression", "xgboost": "XGBoost"}
+    )
+    columns = {
+        "log_loss": "Columns: log loss",
+        "accuracy": "Accuracy",
+        "balanced_accuracy": "Balanced accuracy",
+        "pcr_log_loss": "PCR: log loss",
+        "pcr_auc": "AUC",
+        "pcr_calibration_error": "Calibration error",
+    }
+    return shown(
+        board.loc["pcr"].add_prefix("pcr_").join(board.loc["symptoms"]), "Model", rows, columns, 3
+    )
+
+
+def weekly_questions():
+    table = pd.read_csv(ROOT / "experiments/weekly_questions.csv").drop(columns="part")
+    numbers = table[["ours", "reference"]].map(
+        lambda own: f"{own:,.{0 if own >= 100 else 1 if own >= 10 else 2}f}"
+    )
+    table = table.assign(tasks=table["tasks"].map("{:,}".format), **numbers)
+    return table.set_axis(["Data", "Figure", "Tasks", "Ours", "Reference", "Which is"], axis=1)
+
+
+def markdown(table):
+    header, *body = (
+        f"| {' | '.join(map(str, row))} |".replace("  ", " ")
+        for row in [table.columns, *table.to_numpy()]
+    )
+    return "\n".join([header, "|---" * table.shape[1] + "|", *body, ""])
+
+
+def filled(text):
+    return MARKED.sub(
+        lambda found: f"<!-- table: {found[1]} -->\n\n{markdown(globals()[found[1]]())}", text
+    )
+
+
+if __name__ == "__main__":
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        page.write_text(filled(page.read_text("utf-8")), "utf-8")
