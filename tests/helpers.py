@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -36,6 +37,18 @@ def python(code, **options):
         [sys.executable, "-c", code], capture_output=True, text=True, check=False, **options
     )
     assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def shell(*words):
+    identity = {
+        f"GIT_{who}_{what}": "test" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")
+    }
+    path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    done = subprocess.run(
+        words, capture_output=True, text=True, env=os.environ | identity | path, check=False
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
 

@@ -1,5 +1,4 @@
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -7,7 +6,7 @@ import sys
 from pathlib import Path
 
 import yaml
-from helpers import ROOT, cases
+from helpers import ROOT, cases, shell
 
 from outbreaklab import api
 from outbreaklab.config.groups import choices
@@ -19,18 +18,6 @@ data: {path: inputs/cases.csv}
 cv: {folds: 3}
 plots: false
 """
-
-
-def shell(*words):
-    identity = {
-        f"GIT_{who}_{what}": "test" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")
-    }
-    path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    done = subprocess.run(
-        words, capture_output=True, text=True, env=os.environ | identity | path, check=False
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 def reproduced(*words):

@@ -1,18 +1,38 @@
 import shutil
-import socket
-import subprocess
-import sys
-import time
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
-from helpers import free_port
+import yaml
+from browsing import served
+from helpers import ROOT
+
+from outbreaklab.config.compose import merged
+from outbreaklab.core.workspace import write_files
 
 CHROMIUM_FLAGS = [
     *("--disable-gpu", "--disable-quic", "--disable-sync"),
     *("--disable-background-networking", "--disable-component-update"),
 ]
+MODELS = """
+import time
+from pathlib import Path
+
+from outbreaklab.errors import UserError
+from outbreaklab.models.baseline import Baseline
+
+
+class Gated(Baseline):
+    def predict(self, view, dates):
+        while Path("closed").exists():
+            time.sleep(0.05)
+        return super().predict(view, dates)
+
+
+class Unsuitable(Baseline):
+    def predict(self, view, dates):
+        raise UserError("It needs hourly data.")
+"""
 
 
 @pytest.fixture(scope="session")
@@ -27,21 +47,53 @@ def browser():
 
 
 @pytest.fixture(scope="session")
-def site(tmp_path_factory):
-    """The address of `outbreaklab app`, which may leave nothing in its working directory."""
-    folder, port = tmp_path_factory.mktemp("site"), free_port()
-    command = [sys.executable, "-m", "outbreaklab", "app", f"port={port}"]
-    with subprocess.Popen(command, cwd=folder) as server:
-        while server.poll() is None and not _listens(port):
-            time.sleep(0.1)
-        yield f"http://127.0.0.1:{port}"
-        server.terminate()
-    assert list(folder.iterdir()) == []
+def expect(browser):
+    from playwright.sync_api import expect
+
+    return expect
 
 
-def _listens(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+@pytest.fixture(scope="session")
+def home(tmp_path_factory):
+    """A fresh clone's `experiments`, with a small default model and two models for tests."""
+    folder = tmp_path_factory.mktemp("site")
+    shutil.copytree(
+        ROOT / "experiments", folder / "experiments", ignore=shutil.ignore_patterns("output")
+    )
+    quick = yaml.safe_load((ROOT / "tests/models/quick/ensemble.yaml").read_text())
+    small = merged(yaml.safe_load((ROOT / "conf/model/ensemble.yaml").read_text()), quick)
+    files = {
+        "conf/model/ensemble.yaml": "# The default, made small.\n" + yaml.safe_dump(small),
+        "conf/model/gated.yaml": "_target_: custom.models.Gated",
+        "conf/model/unsuitable.yaml": "_target_: custom.models.Unsuitable",
+        "custom/models.py": MODELS,
+    }
+    write_files({name: text.encode() for name, text in files.items()}, folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def uploads(tmp_path_factory):
+    """Where the site keeps its visitors' files."""
+    return tmp_path_factory.mktemp("uploads")
+
+
+@pytest.fixture(scope="session")
+def site(home, uploads):
+    """The address of `outbreaklab app`, which may leave nothing behind."""
+    before = set(home.iterdir())
+    with served("app", home, TMPDIR=str(uploads)) as address:
+        yield address
+    assert set(home.iterdir()) == before
+    assert list(uploads.glob("outbreaklab-*")) == []
+
+
+@pytest.fixture
+def gate(home):
+    """While this file exists, the model `gated` does not finish."""
+    (path := home / "closed").touch()
+    yield path
+    path.unlink(missing_ok=True)
 
 
 @pytest.fixture
