@@ -30,6 +30,8 @@ def serve(address: str, port: int) -> None:
         "logger.hideWelcomeMessage": True,
         "logger.level": "warning",
         "runner.magicEnabled": False,
+        # With torch loaded, a full collection after each look at the progress would starve the run.
+        "runner.postScriptGC": False,
         "theme.base": "light",
         "theme.primaryColor": "#0072b2",
     }

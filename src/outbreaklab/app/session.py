@@ -20,7 +20,7 @@ from outbreaklab.errors import UserError, plural
 from outbreaklab.runs.job import Job
 
 _TOKEN = "visit"
-_SECONDS_BETWEEN_LOOKS = 0.7
+_SECONDS_BETWEEN_LOOKS = 1
 
 
 @st.cache_resource(show_spinner=False)
