@@ -6,8 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from outbreaklab.evaluation import View
-from outbreaklab.models.curves.fitting import Curves, fit_on_grid
+from outbreaklab.models.curves import grid
+from outbreaklab.models.curves.fitting import DECAY, FLOOR, PERIOD, Curves
+from outbreaklab.models.curves.grid import fit_on_grid
 from outbreaklab.models.curves.hybrid import Hybrid
+from outbreaklab.models.curves.polishing import polish
 from outbreaklab.models.curves.trend import trend
 from outbreaklab.models.curves.wave import LTF
 from outbreaklab.papers.waves import outlook, wave_table
@@ -113,3 +116,38 @@ def test_the_wave_table_finds_peaks_and_troughs_through_noise():
     np.testing.assert_allclose(day["peak_date"][:3], [65, 195, 325], atol=8)
     np.testing.assert_allclose(day["end"][:3], [130, 260, 390], atol=3)
     assert list(waves["ongoing"]) == [False, False, False, True]
+
+
+@pytest.fixture(params=[0, 0.1], ids=["whole", "with gaps"])
+def noisy_waves(request):
+    """Some are flat or deep enough for the floor's bounds to bind. Each has its own last day."""
+    rng, days = np.random.default_rng(0), np.arange(400.0)
+    shapes = np.sin(np.pi * (days + rng.uniform(0, 99, (12, 1))) / rng.uniform(70, 350, (12, 1)))
+    values = rng.poisson(80 * (shapes**6 + np.geomspace(0.001, 5, 12)[:, None])).astype(float)
+    values[rng.random(values.shape) < request.param] = np.nan
+    return values, days, rng.integers(250, 400, (12, 1))
+
+
+def test_the_grids_shortcut_finds_what_trying_every_point_does(noisy_waves, monkeypatch):
+    quick = fit_on_grid(*noisy_waves)
+    assert {FLOOR[0], FLOOR[1]} <= set(quick.floor.ravel())
+    monkeypatch.setattr(grid, "_free_gains", lambda _, moments: np.full(moments.shape[1:], np.inf))
+    np.testing.assert_array_equal(quick.stacked(), fit_on_grid(*noisy_waves).stacked())
+
+
+def test_polishing_fits_as_well_as_scipy(noisy_waves):
+    from scipy.optimize import least_squares
+
+    values, days, ends = noisy_waves
+    start = fit_on_grid(*noisy_waves)
+    polished = polish(start, *noisy_waves).stacked()[:5, :, 0].T
+    bounds = np.array([(0, np.inf), DECAY, PERIOD, (-np.inf, np.inf), FLOOR]).T
+
+    def residuals(own, row):
+        errors = Curves(*own, np.zeros(())).at(days) - values[row]
+        return np.nan_to_num(errors[: ends[row, 0] + 1])
+
+    for row, first in enumerate(start.stacked()[:5, :, 0].T):
+        best = least_squares(residuals, first, bounds=bounds, x_scale="jac", args=(row,))
+        assert np.sum(residuals(polished[row], row) ** 2) / 2 <= 1.0001 * best.cost
+    assert ((polished >= bounds[0]) & (polished <= bounds[1])).all()

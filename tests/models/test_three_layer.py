@@ -3,7 +3,7 @@ import statistics as by_python
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import cases, panel_of
+from helpers import QUICK, cases, panel_of
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.neighbors import KNeighborsRegressor
@@ -16,6 +16,7 @@ from outbreaklab.evaluation.backtest import Backtest
 from outbreaklab.evaluation.folds import CrossValidation
 from outbreaklab.models.baseline import Baseline
 from outbreaklab.models.regression import examples_by_step
+from outbreaklab.models.three_layer import forecaster
 from outbreaklab.models.three_layer.cleaning import Cleaner
 from outbreaklab.models.three_layer.estimators import ThreeLayerClassifier, ThreeLayerRegressor
 from outbreaklab.models.three_layer.selection import forward_folds, kept_features, neighbour_means
@@ -159,3 +160,23 @@ def test_the_experiment_reports_every_peer_on_the_papers_metrics(real_data):
     np.testing.assert_allclose(table["rmse"] ** 2, table["mse"])
     assert (table["mean_error"].abs() <= table["mae"]).all()
     assert set(result.tables["risk_levels"]["model_id"]) == {"three_layer", "baseline"}
+
+
+def test_the_first_layer_predicts_what_libsvm_does():
+    inputs = np.random.default_rng(0).normal(size=(150, 4))
+    model = ThreeLayerRegressor(
+        layers=("svm",), selection_trials=0, tuning_trials=4, random_state=0
+    )
+    model.fit(inputs, np.sin(inputs[:, 0]) + inputs[:, 1])
+    by_libsvm = model.layers_[0].predict(model.cleaner_.transform(inputs))
+    assert model.predict(inputs) == pytest.approx(by_libsvm * model.spread_ + model.centre_)
+
+
+def test_threads_change_no_forecast(monkeypatch):
+    cases(40).to_csv("cases.csv", index=False)
+    words = ["data=csv", "data.path=cases.csv", "model=three_layer", "horizon=2", "cv.folds=2"]
+    words += ["model.selection_trials=4", "model.tuning_trials=4", "model.trees=5", *QUICK]
+    alone = api.run(*words).metrics
+    monkeypatch.setattr(forecaster, "thread_share", lambda: 3)
+    monkeypatch.setattr(forecaster, "_ROWS_PER_THREAD", 7)
+    assert api.run(*words).metrics == pytest.approx(alone, nan_ok=True)

@@ -12,7 +12,9 @@ import numpy as np
 from outbreaklab.core import Panel
 from outbreaklab.errors import listed
 from outbreaklab.evaluation import View
-from outbreaklab.models.curves.fitting import Curves, fit_on_grid, polish, refit_phase
+from outbreaklab.models.curves.fitting import Curves, refit_phase
+from outbreaklab.models.curves.grid import fit_on_grid
+from outbreaklab.models.curves.polishing import polish
 from outbreaklab.models.curves.trend import curve_values
 from outbreaklab.models.point import PointForecaster
 from outbreaklab.options import learned, options

@@ -10,6 +10,7 @@ import numpy as np
 from optuna.distributions import BaseDistribution, FloatDistribution
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from scipy.special import softmax
+from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import ConvergenceWarning
@@ -29,6 +30,7 @@ LAYERS = ("svm", "knn", "xgboost")
 _SEARCH_FOLDS, _STACK_FOLDS, _FEWEST_ROWS = 3, 5, 4
 # With a large C, libsvm can take minutes over settings that lose anyway.
 _ITERATIONS_PER_ROW = 30
+_ROWS_IN_CACHE = 64
 _SVM_SPACE: dict[str, BaseDistribution] = {
     "C": FloatDistribution(1e-2, 1e3, log=True),
     "gamma": FloatDistribution(1e-4, 1e1, log=True),
@@ -126,7 +128,11 @@ class _ThreeLayers(BaseEstimator, ABC):
         rows = rows if len(rows) >= _FEWEST_ROWS else np.arange(len(inputs))
         rows = rows if self.ordered else rng.permutation(rows)
         inputs, targets = inputs[rows], targets[rows]
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        # The arguments and the inputs are checked already, and thousands of small fits follow.
+        with (
+            warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+            config_context(assume_finite=True, skip_parameter_validation=True),
+        ):
             if like is None:
                 self._search(inputs, targets, naive, gap)
             else:
@@ -262,7 +268,25 @@ class ThreeLayerRegressor(RegressorMixin, _ThreeLayers):
         return layer.fit(inputs, targets[:, 0])
 
     def _outputs(self, layer: Any, inputs: np.ndarray) -> np.ndarray:
-        return layer.predict(inputs).reshape(-1, 1).astype(np.float64)
+        tuned = isinstance(layer, SVR) and isinstance(layer.gamma, float)
+        predicted = _kernel_sums(layer, inputs) if tuned else layer.predict(inputs)
+        return predicted.reshape(-1, 1).astype(np.float64)
+
+
+def _kernel_sums(svm: SVR, inputs: np.ndarray) -> np.ndarray:
+    """What `svm.predict` gives, by matrix products, where libsvm takes one pair of rows at a time."""
+
+    def squares(rows: np.ndarray) -> np.ndarray:
+        return (rows**2).sum(axis=1)
+
+    # -gamma * |x - v|^2 is the product of (x, |x|^2, 1) and gamma * (2v, -1, -|v|^2).
+    vectors, sums = svm.support_vectors_, np.full(len(inputs), svm.intercept_[0])
+    left = np.column_stack([inputs, squares(inputs), np.ones(len(inputs))])
+    right = svm.gamma * np.vstack([2 * vectors.T, -np.ones(len(vectors)), -squares(vectors)])
+    for first in range(0, len(inputs), _ROWS_IN_CACHE):
+        exponents = left[first : first + _ROWS_IN_CACHE] @ right
+        sums[first : first + _ROWS_IN_CACHE] += np.exp(exponents, out=exponents) @ svm.dual_coef_[0]
+    return sums
 
 
 class ThreeLayerClassifier(ClassifierMixin, _ThreeLayers):

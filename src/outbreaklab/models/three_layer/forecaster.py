@@ -1,17 +1,38 @@
 """The three-layer predictor as a forecaster of series, and as a model of tables."""
 
-from collections.abc import Sequence
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import fields
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from threadpoolctl import threadpool_limits
 
-from outbreaklab.evaluation import TableModel
+from outbreaklab.evaluation import TableModel, View
+from outbreaklab.executor.threads import in_threads, thread_share
 from outbreaklab.models.regression import Examples, StepRegression
 from outbreaklab.options import options
 from outbreaklab.samplers import Method
+from outbreaklab.samplers.methods import quiet_optuna
 
 Layer = Literal["svm", "knn", "xgboost"]
+_ROWS_PER_THREAD = 4000
+
+
+@contextmanager
+def _side_by_side() -> Iterator[int]:
+    """Yield how many threads to use. What each would set for the whole process is set once here."""
+    from sklearn.exceptions import ConvergenceWarning
+
+    with (
+        threadpool_limits(1),
+        quiet_optuna(),
+        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+    ):
+        yield thread_share()
 
 
 @options
@@ -39,6 +60,20 @@ class ThreeLayer(StepRegression):
         inherited = {field.name for field in fields(StepRegression)}
         own = {f.name: getattr(self, f.name) for f in fields(self) if f.name not in inherited}
         return kind(**own, **settings)
+
+    def learn(self, views: Sequence[View], seeds: Sequence[int]) -> list[Self]:
+        learn = super().learn
+        fits = list(zip(views, seeds, strict=True))
+        with _side_by_side() as threads:
+            return in_threads(lambda fit, _: learn([fit[0]], [fit[1]])[0], fits, threads)
+
+    def infer(self, inputs: np.ndarray, steps: int) -> np.ndarray:
+        infer = super().infer
+        if len(inputs) <= _ROWS_PER_THREAD:
+            return infer(inputs, steps)
+        shares = np.array_split(inputs, math.ceil(len(inputs) / _ROWS_PER_THREAD))
+        with _side_by_side() as threads:
+            return np.vstack(in_threads(lambda rows, _: infer(rows, steps), shares, threads))
 
     def fit_steps(self, examples: Sequence[Examples], seed: int) -> list[Any]:
         """The features and SVM settings that are found for the middle step serve every step."""
