@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -129,3 +131,19 @@ def test_samples_are_written_in_hubverse_columns_within_a_limit():
     assert samples.groupby("output_type_id").size().to_dict() == dict.fromkeys(range(1, 8), 12)
     with pytest.raises(UserError, match="is the limit"):
         api.forecast(*words, "samples=100000", "horizon=100")
+
+
+def test_the_chance_for_one_date_is_that_of_its_paths_for_small_counts():
+    rows = frame(np.random.default_rng(0).poisson(1, (3, 60)))
+    made = outbreaklab.forecast(rows, 1, model="stf", thresholds=[1])
+    assert made.summary["p_above_1"].tolist() == pytest.approx(
+        made.outlook["p_any_above_1"].tolist(), abs=0.03
+    )
+
+
+def test_a_median_alone_claims_no_interval():
+    made = outbreaklab.forecast(
+        cases(), model="stf", quantiles=[0.5], thresholds=[9], peak_by="2024-04-01"
+    )
+    assert made.outlook[["total_lower_95", "peak_upper_50", "p_any_above_9"]].isna().all(axis=None)
+    assert "nan" not in re.sub(r"<img.*", "", made.brief())

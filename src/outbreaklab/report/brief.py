@@ -119,9 +119,9 @@ class Place:
         height = self._range(
             *(self.row[f"peak_{end}"] for end in ("lower_95", "median", "upper_95"))
         )
-        first, last = (day(self.row[f"peak_date_{end}_95"]) for end in ("lower", "upper"))
+        first, last = (self.row[f"peak_date_{end}_95"] for end in ("lower", "upper"))
         return f"{height}, around {day(self.row['peak_date'])}" + (
-            f" ({first} to {last})" if first != last else ""
+            f" ({day(first)} to {day(last)})" if first < last else ""
         )
 
     @property
@@ -131,7 +131,7 @@ class Place:
             "its threshold"
             if name == BY_LOCATION
             else name.replace("_per_100k", " per 100,000"): ""
-            if np.isnan(limit)
+            if np.isnan(limit) or np.isnan(self.row[f"p_any_above_{name}"])
             else chance(self.row[f"p_any_above_{name}"])
             + ("" if name[0].isdigit() and "_" not in name else f" (above {self._amount(limit)})")
             for name, limit in self.limits.items()

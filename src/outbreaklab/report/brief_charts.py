@@ -79,7 +79,7 @@ def outlook_chart(
         for limit in limits:
             axis.axhline(limit, color=COLOURS[3], lw=1.2, ls="-.", label="threshold")
         positive = values[values > 0]
-        steep = growing and len(positive) > 0 and middle.max() > _STEEP * positive.min()
+        steep = growing and len(positive) > 0 and high.max() > _STEEP * positive.min()
         if steep:
             axis.set_yscale("log", nonpositive="mask")
             axis.yaxis.set_minor_formatter(NullFormatter())

@@ -4,6 +4,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from outbreaklab.core import Forecast
@@ -52,6 +53,13 @@ def issue(job: Job) -> tuple[Result, list[Issued]]:
         peaks = first.peaks(season)
         parts["outlook"][0] = pd.concat([parts["outlook"][0], peaks.table()], axis=1)
         parts["forecast"] += [peak_rows(*pair, peaks, first) for pair in further.peaks.items()]
+    if len(first.forecast.levels) == 1:
+        # A median alone says nothing of the spread.
+        spread = r"^(total|peak).*_(lower|upper)_|^p_any"
+        parts["outlook"] = [
+            own.assign(**dict.fromkeys(own.filter(regex=spread), np.nan))
+            for own in parts["outlook"]
+        ]
     tables = {name: in_hub_columns(own, first) for name, own in parts.items() if own}
     result = Result(
         title=f"{job.model_name} forecast for {Path(job.dataset.name).name} from {origin.reference_date}",

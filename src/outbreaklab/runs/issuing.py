@@ -149,7 +149,14 @@ class Issued:
         columns = {name: forecast.at(level) for name, level in INTERVALS.items()}
         above = {"p_rise": completed.last_value()[completed.rows_of(forecast.tasks)]}
         above |= {f"p_above_{name}": limit for name, limit in limits.items()}
-        columns |= {name: probability_above(forecast, own).round(3) for name, own in above.items()}
+        # A count is above a limit once it rounds to a whole number above it, as in the paths.
+        whole = completed.are_counts()[completed.rows_of(forecast.tasks)] & (
+            len(forecast.levels) > 1
+        )
+        for name, limit in above.items():
+            columns[name] = probability_above(
+                forecast, np.where(whole, np.floor(limit) + 0.5, limit)
+            ).round(3)
         columns |= {name: limits[name] for name in limits.keys() & {BY_LOCATION}}
         return forecast.tasks[TASK_KEYS].assign(**columns)
 
