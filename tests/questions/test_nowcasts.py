@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import outbreaklab
 from outbreaklab import api
 from outbreaklab.transforms.nowcast import nowcast
+from outbreaklab.transforms.truncation import suspected_truncation
 
 SHARES = np.array([0.3, 0.6, 0.85, 1.0])
 
@@ -156,3 +157,15 @@ def test_a_backtest_scores_nowcasts_beside_the_reported_values():
     )
     scores = run.tables["scores_of_derived"].query("quantity == 'nowcast'")
     assert (scores["relative_to_naive"] < 0.2).all() and scores["tasks"].sum() == 24
+
+
+def test_a_waves_steep_decline_is_not_taken_for_late_reports():
+    days = np.arange(70)
+    counts = np.random.default_rng(0).poisson(5000 * np.exp(-(((days - 35) / 14) ** 2)))
+    panel = panel_of(
+        pd.DataFrame({"date": pd.date_range("2024-01-01", periods=70), "value": counts})
+    )
+    suspected = [
+        suspected_truncation(panel.between(end=day)) is not None for day in panel.dates[40:]
+    ]
+    assert sum(suspected) <= 3

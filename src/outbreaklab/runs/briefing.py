@@ -14,7 +14,7 @@ from outbreaklab.runs.issuing import Issued
 from outbreaklab.runs.result import Result
 from outbreaklab.runs.track_record import TrackRecord
 
-_MOST_ROWS, _MOST_CHARTS = 60, 4
+_MOST_ROWS, _MOST_CHARTS = 60, 3
 _EVERYWHERE = "All locations"
 
 
