@@ -27,6 +27,7 @@ VALIDATION = 0.1
 @dataclass
 class Settings:
     path: str = "table.csv"
+    store: str = "plain.db"
     kind: str = "mlp"
     hidden: list[int] = field(default_factory=lambda: [128, 64, 32, 16])
     dropout: list[float] = field(default_factory=lambda: [0.6, 0.6, 0.3, 0.3])
@@ -90,7 +91,7 @@ def fit_and_score(settings: Settings, train: np.ndarray, test: np.ndarray, seed:
     )
     model, logger = (
         Regressor(settings, train.shape[1] - 1),
-        MLFlowLogger("plain", tracking_uri="sqlite:///plain.db"),
+        MLFlowLogger("plain", tracking_uri=f"sqlite:///{settings.store}"),
     )
     logger.log_hyperparams({"lr": settings.lr, "seed": seed})
     lightning.Trainer(

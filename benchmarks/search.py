@@ -1,8 +1,8 @@
 """Searches and sweeps against the plain scripts in search_peers.py, from process start to end.
 
-python benchmarks/search.py         a 50-trial, 5-fold MLP search against Optuna + Lightning + MLflow
-python benchmarks/search.py sweep   a 20-config, 5-fold sweep against a Hydra multirun
-python benchmarks/search.py scale   how the time of a tracked study grows from 250 to 1,000 trials
+python -m benchmarks.search         a 50-trial, 5-fold MLP search against Optuna + Lightning + MLflow
+python -m benchmarks.search sweep   a 20-config, 5-fold sweep against a Hydra multirun
+python -m benchmarks.search scale   how the time of a tracked study grows from 250 to 1,000 trials
 """
 
 import json
@@ -15,6 +15,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from benchmarks.timing import shared_out
 from outbreaklab.config.compose import compose
 from outbreaklab.data.sources.download import Unavailable
 from outbreaklab.executor.local import THREAD_VARIABLES, cores
@@ -78,7 +79,7 @@ def measure_search() -> list[dict]:
             "peer": "Optuna + Lightning + MLflow, median pruning, a process per core",
             "ours_seconds": ours,
             "peer_seconds": peer,
-            "target": 4,
+            "target": 5,
             "ours_score": json.loads(Path(folder, "ours/metrics.json").read_text())["wis"],
             "peer_score": json.loads(Path(folder, "score.json").read_text()),
         }
@@ -88,21 +89,37 @@ def measure_search() -> list[dict]:
 def measure_sweep() -> list[dict]:
     """Scores are the mean WIS of the configs."""
     words = [*_data(), *ONE_NETWORK, "cv.folds=5", "cv.stride=2"]
-    grid = ["lr=0.0005,0.001,0.002,0.004,0.008", "weight_decay=0.001,0.01,0.1,1.0"]
+    grid = {"lr": "0.0005,0.001,0.002,0.004,0.008", "weight_decay": "0.001,0.01,0.1,1.0"}
     with tempfile.TemporaryDirectory() as folder:
         ours = _timed(
-            [[*OURS, "run", "-m", *words, *(f"model.{axis}" for axis in grid), "out=ours"]], folder
+            [
+                [
+                    *OURS,
+                    "run",
+                    "-m",
+                    *words,
+                    *(f"model.{k}={v}" for k, v in grid.items()),
+                    "out=ours",
+                ]
+            ],
+            folder,
         )
         Path(folder, "sweep.yaml").write_text("lr: 0\nweight_decay: 0\n")
         Path(folder, "words.json").write_text(json.dumps(words))
-        peer = _timed([[*PEERS, "-m", *grid]], folder)
+        peer = _timed(
+            [
+                [*PEERS, "-m", f"hydra.sweep.dir=multirun{n}", *part]
+                for n, part in enumerate(shared_out(grid))
+            ],
+            folder,
+        )
         board = pd.read_csv(Path(folder, "ours/leaderboard.csv"))
         row = {
             "case": "20-config, 5-fold MLP sweep",
-            "peer": "Hydra multirun + Lightning + MLflow",
+            "peer": "Hydra multirun + Lightning + MLflow, a process per core",
             "ours_seconds": ours,
             "peer_seconds": peer,
-            "target": 5,
+            "target": 4,
             "ours_score": board["wis"][board["model_id"] == "mlp"].mean(),
             "peer_score": pd.read_csv(Path(folder, "scores.txt"), header=None)[0].mean(),
         }

@@ -1,5 +1,6 @@
 """What the benchmarks share."""
 
+import math
 import os
 import tempfile
 import time
@@ -29,6 +30,14 @@ def timed(work: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
     start = time.perf_counter()
     result = work(*arguments)
     return time.perf_counter() - start, result
+
+
+def shared_out(grid: dict[str, str]) -> list[list[str]]:
+    """A Hydra grid as one part for each core, cut along the axis that divides most evenly."""
+    values = {name: own.split(",") for name, own in grid.items()}
+    axis = min(values, key=lambda name: math.ceil(len(values[name]) / cores()) / len(values[name]))
+    parts = (",".join(values[axis][n :: cores()]) for n in range(cores()))
+    return [[f"{k}={v}" for k, v in (grid | {axis: part}).items()] for part in parts if part]
 
 
 def use_fastest_threads(work: Callable[..., Any], *arguments: Any) -> None:

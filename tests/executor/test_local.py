@@ -3,15 +3,21 @@ import sys
 from pathlib import Path
 
 import pytest
+from helpers import python
 
 from outbreaklab.core.workspace import workspace_sources
 from outbreaklab.executor import Executor, Lost, local
 
 TASKS = """
 import os
+import sys
 
 import numpy
 from threadpoolctl import threadpool_info
+
+
+def has(context, module):
+    return module in sys.modules
 
 
 def work(context, task):
@@ -55,6 +61,31 @@ def test_a_task_that_kills_its_worker_is_the_only_one_lost(work):
     assert {n: isinstance(result, Lost) for n, result in results.items()} == {
         n: n == 2 for n in range(5)
     }
+
+
+FRESH = """
+import pathlib, sys
+import tasks
+from outbreaklab.executor import Executor, Lost, local
+from outbreaklab.executor.forking import WarmUp
+
+local.cores = lambda: 2
+warm_up = WarmUp(["counted"], pathlib.Path("beside").touch)
+with Executor().open([], 5, warm_up) as pool:
+    print({threads for _, (*_, threads) in pool.map(tasks.work, range(4))})
+    print(set(dict(pool.map(tasks.has, ["counted"] * 4)).values()))
+    print([n for n, own in pool.map(tasks.work, [0, "die", 2]) if isinstance(own, Lost)])
+sys.modules["torch"] = sys
+print(warm_up.allows_fork())
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+def test_a_fresh_process_imports_once_for_all_its_workers(work, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    Path("counted.py").write_text("open('imports', 'a').write('x')")
+    assert python(FRESH).split() == ["{1}", "{True}", "[1]", "False"]
+    assert (Path("imports").read_text(), Path("beside").exists()) == ("x", True)
 
 
 def test_a_single_task_needs_no_other_process(work):

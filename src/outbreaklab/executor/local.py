@@ -8,13 +8,15 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, as_completed
-from functools import cache
+from concurrent.futures.process import BrokenProcessPool
+from functools import cache, partial
 from typing import Any
 
 from joblib.externals import loky
-from joblib.externals.loky.process_executor import TerminatedWorkerError
+from threadpoolctl import threadpool_limits
 from tqdm.auto import tqdm
 
+from outbreaklab.executor.forking import ForkedWorkers, WarmUp
 from outbreaklab.executor.pools import Lost, Pool, R, T
 
 THREAD_VARIABLES = (
@@ -30,26 +32,25 @@ def cores() -> int:
 
 
 class LocalPool(Pool):
-    def __init__(self, context: Any, size: int) -> None:
+    def __init__(self, context: Any, size: int, warm_up: WarmUp) -> None:
         # As bytes, a worker takes it at once, and the next starts while the first one imports.
         self.size, self.packed = size, pickle.dumps(context)
-        self.processes = self._started()
+        self.processes = self._started(warm_up)
 
-    def _started(self) -> loky.ProcessPoolExecutor:
+    def _started(self, warm_up: WarmUp | None = None) -> Any:
         share = max(1, cores() // self.size)
         asked = {name: os.environ.get(name, "") for name in THREAD_VARIABLES}
         limits = {k: min(share, int(v)) if v.isdigit() else share for k, v in asked.items()}
-        return loky.ProcessPoolExecutor(
-            self.size,
-            initializer=_start_worker,
-            initargs=(self.packed, os.getpid()),
-            env={name: str(limit) for name, limit in limits.items()} | {"TQDM_DISABLE": "1"},
-        )
+        variables = {name: str(limit) for name, limit in limits.items()} | {"TQDM_DISABLE": "1"}
+        start = partial(_start_worker, self.packed, os.getpid())
+        if warm_up and warm_up.allows_fork():
+            return ForkedWorkers(self.size, warm_up, partial(_start_copy, start, variables))
+        return loky.ProcessPoolExecutor(self.size, initializer=start, env=variables)
 
     def _submit(self, function: Callable[[Any, T], R], task: T) -> Future[R]:
         try:
             return self.processes.submit(_call, function, task)
-        except TerminatedWorkerError as error:
+        except BrokenProcessPool as error:
             refused: Future[R] = Future()
             refused.set_exception(error)
             return refused
@@ -67,7 +68,7 @@ class LocalPool(Pool):
         for future in as_completed(futures):
             try:
                 yield futures[future], future.result()
-            except TerminatedWorkerError:
+            except BrokenProcessPool:
                 cut_short.append(futures[future])
         if not cut_short:
             return
@@ -77,7 +78,7 @@ class LocalPool(Pool):
         for index in cut_short[: self.size]:
             try:
                 yield index, self._submit(function, tasks[index]).result()
-            except TerminatedWorkerError:
+            except BrokenProcessPool:
                 self._restart()
                 yield index, Lost()
         rest = {self._submit(function, tasks[index]): index for index in cut_short[self.size :]}
@@ -101,6 +102,14 @@ def _start_worker(packed: bytes, parent: int) -> None:
     # tqdm's own lock is a named semaphore, which a worker that is killed would leave behind.
     tqdm.set_lock(threading.RLock())
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+
+
+def _start_copy(start: Callable[[], None], variables: dict[str, str]) -> None:
+    """A copy's libraries have read their variables already."""
+    os.environ |= variables
+    threadpool_limits(int(variables["OMP_NUM_THREADS"]))
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    start()
 
 
 def _end_with(parent: int) -> None:

@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import NonNegativeFloat, PositiveInt
 
+from outbreaklab.executor.forking import WarmUp
 from outbreaklab.options import options
 
 T = TypeVar("T")
@@ -66,7 +67,7 @@ class Executor:
     address: str | None = None
     gpus: NonNegativeFloat | Literal["auto"] | None = None
 
-    def open(self, context: Any, most: int) -> "closing[Pool]":
+    def open(self, context: Any, most: int, warm_up: WarmUp | None = None) -> "closing[Pool]":
         """A pool for up to `most` tasks at a time."""
         if self.backend == "ray":
             from outbreaklab.executor.cluster import RayPool
@@ -75,4 +76,6 @@ class Executor:
         from outbreaklab.executor.local import LocalPool, cores
 
         size = min(self.workers or cores(), most)
-        return closing(LocalPool(context, size) if size > 1 else InProcess(context))
+        return closing(
+            LocalPool(context, size, warm_up or WarmUp()) if size > 1 else InProcess(context)
+        )

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,7 +22,7 @@ from outbreaklab.runs.job import Datasets, Job, slug
 from outbreaklab.runs.key import digest
 from outbreaklab.runs.recording import claiming, git_state, recording, tracked
 from outbreaklab.runs.result import Result
-from outbreaklab.runs.workers import Packed, executor_of, run_packed
+from outbreaklab.runs.workers import Packed, executor_of, open_store, run_packed, warm_up_for
 from outbreaklab.tracking.runs import RECORD
 
 _SUMMARY = ".summary.json"
@@ -133,14 +132,12 @@ def run_many(parent: Job, jobs: dict[str, Job], name: str | None = None) -> Resu
 def _run_children(parent: Job, children: dict[str, _Child]) -> dict[str, str]:
     """Write each child's folder as it ends. Returns the reasons of those that failed."""
     started, labels, failures = time.time(), list(children), {}
-    with executor_of(parent, *(own.job for own in children.values())).open(
-        parent.datasets, len(children)
-    ) as pool:
-        ended = pool.map(_run_child, [child.job.config for child in children.values()])
+    jobs = [child.job for child in children.values()]
+    executor, warm_up = executor_of(parent, *jobs), warm_up_for(parent, *jobs)
+    with executor.open(parent.datasets, len(jobs), warm_up) as pool:
+        ended = pool.map(_run_child, [job.config for job in jobs])
         if parent.tracking.enabled:
-            # The store opens while the workers start. A fault shows again when the runs are logged.
-            with suppress(UserError), parent.tracking.connect():
-                pass
+            open_store(parent)
         for index, outcome in tqdm(ended, "runs", len(labels), disable=None, leave=False):
             label = labels[index]
             if isinstance(outcome, Packed):
