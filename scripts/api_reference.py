@@ -60,7 +60,9 @@ def _entry(name: str) -> Iterator[str]:
 
 def _signature(node: Function) -> str:
     arguments = re.sub(r"^(self|cls)(, )?", "", ast.unparse(node.args))
-    return f"{node.name}({arguments})" + (f" -> {ast.unparse(node.returns)}" if node.returns else "")
+    return f"{node.name}({arguments})" + (
+        f" -> {ast.unparse(node.returns)}" if node.returns else ""
+    )
 
 
 def _wrapped(signature: str) -> str:
@@ -89,7 +91,9 @@ def _markdown(docstring: str) -> Iterator[str]:
             continue
         entries = (" ".join(own.split()).partition(": ") for own in re.split(r"\n(?=\S)", body))
         rows = (f"| `{name}` | {meaning.replace('|', '&#124;')} |" for name, _, meaning in entries)
-        yield "\n".join([f"| {'Argument' if kind == 'Args' else 'Attribute'} | Meaning |", "|---|---|", *rows])
+        yield "\n".join(
+            [f"| {'Argument' if kind == 'Args' else 'Attribute'} | Meaning |", "|---|---|", *rows]
+        )
 
 
 if __name__ == "__main__":
