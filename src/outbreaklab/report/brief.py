@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import jinja2
 import numpy as np
 import pandas as pd
 
 from outbreaklab.derived.outlook import Outlook
 from outbreaklab.derived.paths import quantiles_of
 from outbreaklab.derived.thresholds import BY_LOCATION
+from outbreaklab.report.markup import rendered
 
 _TRENDS = {"unclear": "no clear trend"}
 _UNNAMED = ("value", "count", "y", "observation")
@@ -171,15 +171,9 @@ class Brief:
     charts: int
 
     def html(self) -> str:
-        templates = jinja2.Environment(
-            loader=jinja2.PackageLoader("outbreaklab.report"),
-            autoescape=True,
-            undefined=jinja2.StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-        )
         lead = self.places[0].outlook
-        return templates.get_template("brief.html").render(
+        return rendered(
+            "brief.html",
             brief=self,
             lead=self.places[0],
             unit=lead.completed.calendar.unit,

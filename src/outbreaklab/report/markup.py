@@ -1,4 +1,4 @@
-"""Tables as HTML, in which every cell and header stays text."""
+"""Pages and tables as HTML, in which every cell and header stays text."""
 
 import math
 from typing import Any
@@ -52,3 +52,18 @@ def _cell(value: Any) -> str:
     return (
         f"{value:.2g}" if 0 < abs(value) < 0.001 else f"{value:.{1 if abs(value) >= 100 else 3}f}"
     )
+
+
+def rendered(template: str, **content: Any) -> str:
+    """A page from `templates/`, with all of `content` escaped."""
+    import jinja2
+
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("outbreaklab.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters["table"] = html_table
+    return templates.get_template(template).render(**content)

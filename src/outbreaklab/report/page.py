@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import jinja2
 import pandas as pd
 
 from outbreaklab.report.folders import Folder, labelled
 from outbreaklab.report.groups import plot_relative
 from outbreaklab.report.leaderboard import Contest
-from outbreaklab.report.markup import html_table
+from outbreaklab.report.markup import rendered
 from outbreaklab.report.networks import plot_calibration
 from outbreaklab.report.pictures import Picture
 from outbreaklab.report.scores import plot_scores
@@ -61,15 +60,8 @@ def render(runs: Sequence[Folder], contests: Sequence[Contest]) -> str:
     ]
     filled = {name for name, cards in sections.items() if cards}
     filled |= {_SECTIONS["explain"]} if explained else set()
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("outbreaklab.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters["table"] = html_table
-    return templates.get_template("report.html").render(
+    return rendered(
+        "report.html",
         boards=[(contest, _pictures(contest), _breakdowns(contest)) for contest in contests],
         sections={name: cards for name, cards in sections.items() if name in filled},
         explained=explained,
