@@ -23,7 +23,7 @@ def test_networks_example(page, site, expect):
     choose(page, "fever", "yes")
     expect(page.get_by_text("given fever=yes")).to_be_visible()
     expect(page.locator(".alert")).to_have_count(0)
-    choose(page, "chest_pain", "yes")
+    page.get_by_text("Chest pain", exact=True).click()
     expect(page.locator(".alert")).to_contain_text("seek medical care")
     expect(page.locator("table").last.locator("td.text")).to_have_text(["4", "5", "6"])
     page.reload()
@@ -99,6 +99,7 @@ def test_variants_example(page, site, expect):
     click(page, "Use example data")
     expect(page.get_by_role("progressbar")).to_be_visible()
     expect(page.get_by_role("progressbar")).to_have_count(0)
+    settled(page)
     for tab, header in (("Transfer", "variant"), ("SHAP", "input"), ("Country ranking", "region")):
         page.get_by_role("tab", name=tab).click()
         expect(page.get_by_role("columnheader", name=header, exact=True).first).to_be_visible()

@@ -106,14 +106,17 @@ def models_of(kind: type) -> dict[str, str]:
 
 def followed(page: str, now_chosen: object = None) -> Task | None:
     """Show how far the page's task has come, and whether the choices have changed since it began."""
-    if (task := visit().tasks.get(page)) is None:
-        return None
-    if not task.ended.is_set():
-        _progress(task, task.done())
-    elif task.stopping.is_set() and task.done() < len(task.steps):
-        st.info("You stopped this run before its end.")
-    if task.choices != now_chosen:
-        st.warning("This run is for your earlier file or choices. Run again to use the new ones.")
+    task = visit().tasks.get(page)
+    # One place for all of it, since what follows would be drawn anew if it moved.
+    with st.container():
+        if task and not task.ended.is_set():
+            _progress(task, task.done())
+        elif task and task.stopping.is_set() and task.done() < len(task.steps):
+            st.info("You stopped this run before its end.")
+        if task and task.choices != now_chosen:
+            st.warning(
+                "This run is for your earlier file or choices. Run again to use the new ones."
+            )
     return task
 
 
