@@ -6,6 +6,7 @@ vars:
       - flusight_ensemble
       - covidhub_ensemble
       - respicast_ensemble
+      - respicast_covid_ensemble
       - simulated_variants
       - variant_transfer
       - variant_transfer_paper
@@ -63,6 +64,14 @@ stages:
     deps: [benchmarks/weekly_questions.py, src/outbreaklab]
     outs:
       - experiments/weekly_questions.csv: {cache: false}
+
+  # It needs a corpus that cannot be downloaded, and its weights are in git: docs/pretraining.md.
+  pretrain:
+    frozen: true
+    cmd: scripts/pretrain
+    deps: [scripts/pretrain, src/outbreaklab/training/pretraining]
+    outs:
+      - src/outbreaklab/models/foundation/weights: {cache: false}
 
   report:
     cmd: outbreaklab report from=experiments out=report

@@ -4,6 +4,7 @@ flusight_transfer: {}
 flusight_ensemble: {}
 covidhub_ensemble: {}
 respicast_ensemble: {}
+respicast_covid_ensemble: {}
 simulated_variants: {}
 variant_transfer: {}
 variant_transfer_paper: {}

@@ -28,7 +28,6 @@ def shrink_configs():
         ("model", path.stem): yaml.safe_load(path.read_text())
         for path in (ROOT / "tests/models/quick").glob("*.yaml")
     }
-    del changes["model", "ensemble"]["donors"]
     changes |= {("transfer", name): {"steps": 10} for name in ("ilinet", "simulated")}
     changes |= {("executor", "local"): {"workers": 1}, ("search", "default"): {"trials": 3}}
     for (group, name), change in changes.items():

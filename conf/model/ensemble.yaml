@@ -1,41 +1,39 @@
-# The default forecaster: networks pretrained on donors, pooled by skill and calibrated online.
-defaults:
-  - /data@donors.ilinet: ilinet
-  - _self_
-
+# The default forecaster: the pretrained networks and models fitted to your data, pooled and calibrated.
 _target_: outbreaklab.models.ensemble.pool.Ensemble
-donors:
-  ilinet: {pandemics: false, floor: 0.8}
-pretraining: {steps: 2500, rehearsal: 0.5, passes: 15}
 models:
+  foundation:
+    _target_: outbreaklab.models.foundation.forecaster.Foundation
+    fall_back: true
+    rounded: false
   seasonal:
     _target_: outbreaklab.models.mlp.MLP
-    members: 6
-    steps: 400
-    lateness: 3
-    min_history: 2
-  recent:
-    _target_: outbreaklab.models.mlp.MLP
-    window: 4
-    members: 3
-    steps: 400
-    lateness: 3
-    min_history: 2
-  timeless:
-    _target_: outbreaklab.models.mlp.MLP
-    seasonal: false
     members: 2
-    steps: 400
-    lateness: 8
-    min_history: 2
-weights: {seasonal: 6, recent: 3, timeless: 1}
+    steps: 300
+    lateness: 3
+    min_history: 40
+  trees:
+    _target_: outbreaklab.models.trees.XGBoost
+    trees: 20
+    lr: 0.25
+    depth: 4
+    max_examples: 6000
+    lateness: 3
+    min_history: 40
+weights: {foundation: 6, seasonal: 2, trees: 1}
 revisions: true
 outliers: true
 calibrate: true
 skill: true
+refit_weeks: 16
+fewest_cases: 3
+pooling: {width: 1.05, short_width: 1.05, prior_origins: 6, shift: 0.3, learning_rate: 0.6, spread: 2}
 
 space:
-  pretraining.rehearsal: {low: 0.3, high: 0.8}
-  models.seasonal.lr: {low: 0.001, high: 0.008, log: true}
-  models.seasonal.weight_decay: {low: 0.01, high: 0.5, log: true}
-  models.seasonal.dropout: {low: 0.0, high: 0.2}
+  weights.seasonal: {low: 0.2, high: 6, log: true}
+  weights.trees: {low: 0.2, high: 6, log: true}
+  pooling.width: {low: 0.95, high: 1.25}
+  pooling.short_width: {low: 0.95, high: 1.4}
+  pooling.prior_origins: {low: 2, high: 50, log: true}
+  pooling.shift: {low: 0.0, high: 0.8}
+  pooling.learning_rate: {low: 0.05, high: 3, log: true}
+  pooling.spread: {low: 0.5, high: 4, log: true}

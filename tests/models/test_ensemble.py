@@ -14,17 +14,14 @@ from outbreaklab.evaluation.backtest import Backtest
 from outbreaklab.evaluation.folds import CrossValidation
 from outbreaklab.evaluation.loop import cross_validate
 from outbreaklab.models.baseline import Baseline
+from outbreaklab.models.ensemble.calibration import Pooling
 from outbreaklab.models.ensemble.pool import Ensemble
 from outbreaklab.transforms.outliers import without_outliers
 from outbreaklab.transforms.revisions import corrected
 
 SMALL = [
-    *("model=ensemble", "model.pretraining.steps=10", "model.memory=3", "model.models.recent=null"),
-    *(
-        f"model.models.{name}.{option}"
-        for name in ("seasonal", "timeless")
-        for option in ("steps=10", "members=1")
-    ),
+    *("model=ensemble", "model.memory=3", "model.models.trees.trees=3"),
+    *("model.models.seasonal.steps=10", "model.models.seasonal.members=1"),
 ]
 
 
@@ -86,7 +83,8 @@ def test_a_lone_jump_is_doubted_but_a_common_one_is_believed(factor, everywhere)
 
 def test_a_past_round_equals_the_replay_and_says_when_donors_are_simulated(monkeypatch):
     monkeypatch.setenv("OUTBREAKLAB_DATA", "empty-mirror")
-    words = ["data=hub", f"data.path={make_hub('hub')}", *SMALL, *QUICK]
+    donors = ["model.donors.ilinet.pandemics=false", "model.pretraining.steps=10"]
+    words = ["data=hub", f"data.path={make_hub('hub')}", *SMALL, *donors, *QUICK]
     run = api.run(*words, "cv.start=2024-01-20", "cv.refit_every=2")
     assert any("simulated epidemics in place of real donors" in note for note in run.notes)
     assert "simulated epidemics" in (run.out / "run.json").read_text()
@@ -108,9 +106,38 @@ def test_the_default_forecast_of_a_short_own_series_downloads_nothing(workspace)
     cases(10, ["a"]).drop(columns="location").to_csv("short.csv", index=False)
     result = api.forecast("data=csv", "data.path=short.csv", *SMALL[1:], *QUICK)
     assert result.title.startswith("ensemble forecast")
-    assert any("ilinet is not downloaded" in note for note in result.notes)
+    assert any("foundation 100%" in note for note in result.notes)
     assert not any("baseline's forecast" in note for note in result.notes)
     assert not (workspace / "cache").exists()
+
+
+def test_the_default_forecast_is_the_same_whatever_data_is_at_hand(real_data, monkeypatch):
+    cases(50).to_csv("cases.csv", index=False)
+    words = ["data=csv", "data.path=cases.csv", *SMALL, *QUICK]
+    with_mirror = api.forecast(*words, "out=first").tables["forecast"]
+    monkeypatch.delenv("OUTBREAKLAB_DATA")
+    pd.testing.assert_frame_equal(
+        api.forecast(*words, "out=second").tables["forecast"], with_mirror
+    )
+
+
+def test_no_member_pulls_the_pool_further_than_its_spread_allows():
+    models = {"steady": Constant(1000, 30), "wild": Constant(3000, 30)}
+    model = Ensemble(models=models, weights={"steady": 3}, skill=False, calibrate=False)
+    free, held = (
+        on_white_noise(own).scored["predicted"].iloc[0]
+        for own in (model, replace(model, pooling=Pooling(spread=2)))
+    )
+    assert free > 1300
+    # A quarter of the weight, at two half-widths of the 50% interval.
+    assert held == pytest.approx(1000 + 0.25 * 2 * stats.norm.ppf(0.75) * 30, abs=0.5)
+
+
+def test_the_record_of_monthly_series_goes_back_by_months():
+    problem = Backtest(panel_of(cases(40, freq="ME")), Baseline(), cv=CrossValidation(folds=1))
+    view = problem.view(0)
+    fitted = Ensemble(models={"only": Baseline()}, memory=5).fit(view)
+    assert [past.dates[0] for past in fitted.hindcasts_] == list(view.panel.dates[:-6:-1])
 
 
 @pytest.mark.pretrained

@@ -9,6 +9,8 @@ COMMANDS = {
     "forecast": "Fit on all that is known and forecast ahead",
     "tune": "Search a model's hyperparameters, then score the winner on later folds",
     "compare": "Compare search methods at equal budget over seeds",
+    "benchmark": "Score models over a suite of test beds",
+    "pretrain": "Train weights for model=foundation on simulations and a corpus",
     "explain": "SHAP values for a run's model",
     "rank": "Rank alternatives with CRITIC weights and CoCoSo scores",
     "query": "Ask a fitted symptom network, or the symptom checklist",
@@ -29,12 +31,16 @@ def command(name: str) -> Callable[..., Any]:
 
 
 def full_config(name: str, words: Sequence[str]) -> dict[str, Any]:
-    """The config that a command would run, with every default. Its module may have its own `config`."""
+    """The config that a command would run, with every default."""
     from outbreaklab.config.compose import compose
     from outbreaklab.runs.job import Job
 
-    own = getattr(importlib.import_module(f"{__name__}._{name}"), "config", None)
-    return Job(own(*words) if own else compose(words)).saved_config()
+    module = importlib.import_module(f"{__name__}._{name}")
+    if hasattr(module, "job"):
+        return module.job(*words).saved_config()
+    return Job(
+        module.config(*words) if hasattr(module, "config") else compose(words)
+    ).saved_config()
 
 
 def __getattr__(name: str) -> Callable[..., Any]:

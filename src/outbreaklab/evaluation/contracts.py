@@ -24,6 +24,8 @@ class View:
         prediction_length: How many steps beyond the panel's last date forecasts will be asked for.
         levels: The quantile levels to forecast, ascending.
         donors: Other datasets to learn from, cut at the same day.
+        provisional: Whether the newest values may still be revised, though `panel` no longer
+            holds the history of its revisions.
     """
 
     panel: Panel
@@ -31,6 +33,7 @@ class View:
     prediction_length: int
     levels: tuple[float, ...]
     donors: tuple[Panel, ...] = ()
+    provisional: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +54,7 @@ class Tags:
         covariates: It uses a panel's signals.
         transfer: It learns from donors when `transfer` is set.
         layers: A transfer can copy or freeze its layers by name.
+        pretrained: It comes with weights, and needs no fit.
         stacking: Configs that differ only in their rates can be trained in one stack.
         naive: It is the yardstick, so it gets values as reported: no nowcast, no covariates.
         joint: One fit predicts any column of a table from the others.
@@ -67,6 +71,7 @@ class Tags:
     covariates: bool = False
     transfer: bool = False
     layers: bool = False
+    pretrained: bool = False
     stacking: bool = False
     naive: bool = False
     joint: bool = False

@@ -60,12 +60,18 @@ def explain_forecasts(
     """
     if isinstance(model, Ensemble):
         fitted_on, *views = map(model.cleaned, (fitted_on, *views))
-        models, weights = zip(*model.weighted_members(), strict=True)
+        fitted = [pair for pair in model.weighted_members() if not pair[0].tags.pretrained]
+        if not fitted:
+            raise UserError(
+                "Only the ensemble's pretrained member forecast this short history, and explain "
+                "covers fitted models. Explain a run of model=mlp or model=xgboost."
+            )
+        models, weights = zip(*fitted, strict=True)
         parts = [explain_forecasts(member, fitted_on, views, keep, step) for member in models]
-        return Attributions.weighted_sum(parts, weights)
+        return Attributions.weighted_sum(parts, list(np.divide(weights, sum(weights))))
     if not isinstance(model, PooledForecaster | StepRegression):
         raise UserError(
-            f"{type(model).__name__} follows a fixed formula and has no learned inputs to explain. "
+            f"{type(model).__name__} is not fitted to inputs from your data, so it has none to explain. "
             "Explain a network, trees, a scikit-learn estimator or the ensemble."
         )
     features = model.features_

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from outbreaklab.config import Config
-from outbreaklab.config.compose import compose
+from outbreaklab.config.compose import compose, merged
+from outbreaklab.config.groups import choices
 from outbreaklab.core import DAILY, WEEKLY, Dataset, Panel
 from outbreaklab.core.build import instantiate
 from outbreaklab.data.resampling import resampled
@@ -17,11 +18,20 @@ Load = Callable[[Source], Dataset]
 
 
 def donor_sources(configs: Config | None, option: str) -> dict[str, Source]:
+    """Each donor's source. One that bears the name of a `data=` choice needs only its changes."""
     return {
-        name: instantiate({"name": name} | config, f"{option}.{name}")
+        name: instantiate({"name": name} | _completed(name, config), f"{option}.{name}")
         for name, config in (configs or {}).items()
         if config is not None
     }
+
+
+def _completed(name: str, config: Config) -> Config:
+    if "_target_" in config or name not in choices("data"):
+        return config
+    return merged(
+        compose([f"data={name}", *(["data.path=-"] if "path" in config else [])])["data"], config
+    )
 
 
 def chained(data: Config, option: str | None, order: Any) -> Config:

@@ -68,6 +68,7 @@ class Job:
         self.model = self.rivals.pop(self.model_name)
         transfer = dict(settings.transfer)
         self.transfer_name = transfer.pop("name")
+        self.from_pretrained = bool(transfer.pop("pretrained", False))
         links = chained(settings.data, transfer.pop("by", None), transfer.pop("order", ()))
         self.donor_sources = donor_sources(
             (transfer.pop("donors", None) or {}) | links, "transfer.donors"
@@ -89,10 +90,14 @@ class Job:
         self.analyses = [instantiate(entry, "analyses") for entry in settings.analyses]
         self.splitter = instantiate(settings.problem, "problem") if settings.problem else None
 
+    @property
+    def is_transfer(self) -> bool:
+        return self.from_pretrained or bool(self.donor_sources)
+
     def _transfers(self, name: str) -> bool:
         """Whether the run's transfer applies to a model: to a rival, only if it has a `transfer` key."""
         own = name in (self.model_name, CONTROL) or self.model_configs.get(name, {}).get("transfer")
-        return bool(self.donor_sources and own)
+        return self.is_transfer and bool(own)
 
     def changed(self, changes: Config) -> "Job":
         return Job(merged(self.config, changes), self.datasets, self.objects)
@@ -107,7 +112,7 @@ class Job:
 
     @property
     def name(self) -> str:
-        transfer = [self.transfer_name] if self.donor_sources else []
+        transfer = [self.transfer_name] if self.is_transfer else []
         return self.settings.name or "-".join([self.source.name, self.model_name, *transfer])
 
     @cached_property
@@ -183,12 +188,17 @@ class Job:
     def learner(self) -> Model:
         """The configured model, suited to the dataset and set up for transfer."""
         model = self._suited(self.model)
-        return self.transfer.applied(model) if self.donor_sources else model
+        if self.from_pretrained and not model.tags.pretrained:
+            raise UserError(
+                f"model={self.model_name} has no pretrained weights to start from. "
+                "Set model=foundation, or choose a transfer with donors."
+            )
+        return self.transfer.applied(model) if self.is_transfer else model
 
     def contestants(self) -> dict[str, Model]:
         """The configured model first, then its control, its rivals and the baseline."""
         models = {self.model_name: self.learner()}
-        if self.donor_sources:
+        if self.is_transfer:
             models[CONTROL] = self.transfer.control_for(self._suited(self.model))
         for name, rival in self.rivals.items():
             models[name] = self._suited(rival)
@@ -215,7 +225,7 @@ class Job:
         config = merged(self.config, {"out": None, "register": None, "tracking": {"uri": None}})
         config["nowcast"] = self.settings.nowcast
         built: Config = {"data": self.source, "model": self.model, "cv": self.cv}
-        if self.donor_sources:
+        if self.is_transfer:
             built["transfer"] = self.transfer
         return config | {key: with_defaults(config[key], value) for key, value in built.items()}
 

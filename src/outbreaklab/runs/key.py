@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -14,6 +14,7 @@ from outbreaklab.core.migrations import as_format_1
 from outbreaklab.core.workspace import workspace_sources
 
 ROUNDS, OWN_CODE = "the hub's rounds or the suppressed counts", "your own code"
+WEIGHTS = "the pretrained weights"
 
 
 def digest(content: Any) -> str:
@@ -37,6 +38,8 @@ class Key:
             parts[ROUNDS] = whole
         if sources := workspace_sources(targets_in(configs)):
             parts[OWN_CODE] = sources
+        if weights := list(_weight_files(configs)):
+            parts[WEIGHTS] = [hashlib.sha256(path.read_bytes()).hexdigest() for path in weights]
         return cls({name: digest(part) for name, part in parts.items()})
 
     def digest(self, *without: str) -> str:
@@ -46,6 +49,15 @@ class Key:
     def stamp(self) -> str:
         """Equal only where a stored result is still current, so it also covers outbreaklab itself."""
         return digest([self.digest(), _package_digest()])
+
+
+def _weight_files(config: Any) -> Iterator[Path]:
+    """The files that any option `weights` names, directly or by their folder."""
+    for name, value in config.items() if isinstance(config, dict) else ():
+        if name == "weights" and isinstance(value, str):
+            path = Path(value).expanduser()
+            yield from [path] if path.is_file() else sorted(path.glob("*.safetensors"))
+        yield from _weight_files(value)
 
 
 @cache

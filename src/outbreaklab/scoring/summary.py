@@ -35,7 +35,7 @@ def summarise(scored: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
             classes
         ).sum()
         return summary.assign(balanced_accuracy=recalls.groupby(level=0).mean().to_numpy())
-    return summary.assign(**_point_scores(scored, group))
+    return summary.assign(**_point_scores(scored, group)) if "predicted" in scored else summary
 
 
 def _point_scores(scored: pd.DataFrame, group: np.ndarray) -> dict[str, np.ndarray]:

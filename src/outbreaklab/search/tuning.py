@@ -69,7 +69,7 @@ def execute(job: Job) -> Result:
     with claiming(job, "tune", out), quiet_optuna(), opened_storage(search.storage, out) as storage:
         store = TrialStore(storage, name if search.storage else "study", objectives, key.parts)
         earlier = sum(trial.state.is_finished() for trial in store.trials)
-        log = _TrialLog(job, out, store, objectives)
+        log = TrialLog(job, out, store, objectives)
         with log.closed_on_error():
             with executor.open(tuning, search.batch or search.budget, warm_up_for(job)) as pool:
                 study = Study(
@@ -88,10 +88,10 @@ def execute(job: Job) -> Result:
             return tracked(job, result)
 
 
-def _conclude(tuning: Tuning, pool: Pool, log: "_TrialLog", out: Path, started: float) -> Result:
+def _conclude(tuning: Tuning, pool: Pool, log: "TrialLog", out: Path, started: float) -> Result:
     """Write the folder. The study is logged and drawn while a worker scores the winner."""
     trials, objectives, result = log.store.trials, log.objectives, Result(out=out)
-    winner = _winner(trials, objectives)
+    winner = winner_of(trials, objectives)
     ended = pool.map(Tuning.run_held_out, [winner.params])
     log.update()
     with recording(tuning.job, "tune", result, started) as record:
@@ -122,7 +122,7 @@ def _key(tuning: Tuning, objectives: tuple[str, ...]) -> Key:
     return job.key(parts)
 
 
-class _TrialLog:
+class TrialLog:
     """Keeps MLflow up with the trial store."""
 
     def __init__(self, job: Job, out: Path, store: TrialStore, objectives: tuple[str, ...]) -> None:
@@ -154,7 +154,7 @@ class _TrialLog:
             raise
 
 
-def _winner(trials: list[FrozenTrial], objectives: tuple[str, ...]) -> FrozenTrial:
+def winner_of(trials: list[FrozenTrial], objectives: tuple[str, ...]) -> FrozenTrial:
     if not (complete := ranked(trials, objectives)):
         reason = next(trial.user_attrs["error"] for trial in trials if "error" in trial.user_attrs)
         raise UserError(

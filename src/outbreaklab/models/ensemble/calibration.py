@@ -4,19 +4,46 @@ from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
+from pydantic import NonNegativeFloat, PositiveFloat
 
+from outbreaklab.core.storage import Storable
+from outbreaklab.options import options
 from outbreaklab.transforms.quantiles import KNOTS
 
 MEDIAN = KNOTS.index(0.5)
 _CHECKED = (0.75, 0.975)
-# Networks fitted to few seasons are overconfident by about this much on a new one.
-_PRIOR_WIDTH = 1.12
-# Nearly all that is then known comes from donors, which are another disease or place.
-_PRIOR_WIDTH_FOR_SHORT_HISTORY = 1.4
-_PRIOR_ORIGINS = 6.0
 _WIDTHS = (0.6, 3.0)
-_SHIFT_SHARE = 0.5
-_LEARNING_RATE = 0.6
+
+
+@options
+class Pooling(Storable):
+    """How the members' forecasts are joined and calibrated. Options: docs/ensemble.md.
+
+    Attributes:
+        width: The factor for the intervals before there is any record.
+        short_width: The same for a dataset of under a year.
+        prior_origins: A record of this many origins counts as much as that factor.
+        shift: The share of the recent bias that is taken out of the median.
+        learning_rate: How fast weight moves to the members with the better record.
+        spread: How far any member's quantiles may lie from those of the heaviest member, in
+            halves of its 50% interval. By default there is no limit.
+    """
+
+    width: PositiveFloat = 1.12
+    short_width: PositiveFloat = 1.4
+    prior_origins: PositiveFloat = 6.0
+    shift: NonNegativeFloat = 0.5
+    learning_rate: NonNegativeFloat = 0.6
+    spread: PositiveFloat | None = None
+
+    def winsorised(self, quantiles: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Shape (members, ..., knots), with every member kept within `spread` of the heaviest."""
+        if self.spread is None:
+            return quantiles
+        heaviest = quantiles[weights.argmax()]
+        reach = self.spread * _half_width(heaviest, _CHECKED[0])[..., None]
+        kept = np.clip(quantiles, heaviest - reach, heaviest + reach)
+        return np.where(np.isfinite(heaviest), kept, quantiles)
 
 
 @dataclass(frozen=True)
@@ -40,7 +67,7 @@ def pooled(quantiles: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return (np.nan_to_num(quantiles) * shares).sum(axis=0) / shares.sum(axis=0)
 
 
-def skill_weights(record: Record, prior: np.ndarray) -> np.ndarray:
+def skill_weights(record: Record, prior: np.ndarray, learning_rate: float) -> np.ndarray:
     """`prior`, moved towards the members with less pinball loss, the more so the longer the record."""
     shared = np.isfinite(record.quantiles).all(axis=(0, 2))
     errors = record.observed[shared, None] - record.quantiles[:, shared]
@@ -48,7 +75,7 @@ def skill_weights(record: Record, prior: np.ndarray) -> np.ndarray:
     if not losses.min() > 0:
         return prior / prior.sum()
     weights = prior * np.exp(
-        -_LEARNING_RATE * record.weight[shared].sum() * np.log(losses / losses.min())
+        -learning_rate * record.weight[shared].sum() * np.log(losses / losses.min())
     )
     weights = np.maximum(weights, 1e-9)
     return weights / weights.sum()
@@ -56,24 +83,28 @@ def skill_weights(record: Record, prior: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Calibration:
-    """Attributes:
-    shift: How far the median moves, as a share of half the 50% interval.
-    widths: The factors for the 50% and the 95% interval.
+    """A correction of a forecast's centre and spread.
+
+    Attributes:
+        shift: How far the median moves, as a share of half the 50% interval.
+        widths: The factors for the 50% and the 95% interval.
     """
 
     shift: float = 0.0
     widths: tuple[float, ...] = (1.0, 1.0)
 
     @classmethod
-    def of(cls, record: Record, weights: np.ndarray, *, short_history: bool) -> "Calibration":
+    def of(
+        cls, record: Record, weights: np.ndarray, pooling: Pooling, *, short_history: bool
+    ) -> "Calibration":
         """What would have given each interval its coverage lately, shrunk towards a prior."""
-        prior = _PRIOR_WIDTH_FOR_SHORT_HISTORY if short_history else _PRIOR_WIDTH
-        quantiles = pooled(record.quantiles, weights)
+        prior = pooling.short_width if short_history else pooling.width
+        quantiles = pooled(pooling.winsorised(record.quantiles, weights), weights)
         usable = _half_width(quantiles, _CHECKED[0]) > 0
         quantiles, weight = quantiles[usable], record.weight[usable]
         if not weight.sum():
             return cls(0.0, (prior,) * len(_CHECKED))
-        trust = weight.sum() / (weight.sum() + _PRIOR_ORIGINS)
+        trust = weight.sum() / (weight.sum() + pooling.prior_origins)
         errors = record.observed[usable] - quantiles[:, MEDIAN]
         drift = np.average(
             np.clip(errors / _half_width(quantiles, _CHECKED[0]), -3, 3), weights=weight
@@ -83,7 +114,7 @@ class Calibration:
             ratios = np.abs(errors) / _half_width(quantiles, level)
             needed = np.quantile(ratios, 2 * level - 1, weights=weight, method="inverted_cdf")
             widths.append(float(np.clip(needed, *_WIDTHS) ** trust * prior ** (1 - trust)))
-        return cls(float(_SHIFT_SHARE * trust * drift), tuple(widths))
+        return cls(float(pooling.shift * trust * drift), tuple(widths))
 
     def applied(self, quantiles: np.ndarray) -> np.ndarray:
         """`quantiles` at `KNOTS`, which are the last axis, moved and widened."""

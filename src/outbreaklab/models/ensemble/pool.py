@@ -2,19 +2,28 @@
 
 import copy
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
+from functools import cache
 from typing import Annotated, Self
 
 import numpy as np
 import pandas as pd
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from outbreaklab.core.storage import Storable
+from outbreaklab.core import Panel
 from outbreaklab.errors import listed
 from outbreaklab.evaluation import Forecaster, Tags, View
 from outbreaklab.evaluation.contracts import FitsTogether
-from outbreaklab.models.ensemble.calibration import Calibration, Record, pooled, skill_weights
-from outbreaklab.models.ensemble.history import ORIGIN_DAYS, days_since_refit, earlier
+from outbreaklab.models.ensemble.calibration import (
+    Calibration,
+    Pooling,
+    Record,
+    pooled,
+    skill_weights,
+)
+from outbreaklab.models.ensemble.history import earlier, origin_calendar, refit_before
+from outbreaklab.models.ensemble.record import Hindcast, record_of
+from outbreaklab.models.ensemble.reuse import reused
 from outbreaklab.options import Names, learned, options
 from outbreaklab.training.transfer import Transfer
 from outbreaklab.transforms.changes import Changes
@@ -25,29 +34,20 @@ from outbreaklab.transforms.revisions import corrected, revision_changes
 from outbreaklab.transforms.scaling import Roots
 
 Members = list[Forecaster | None]
-_HALF_LIFE_DAYS = 70
-# A lone series gives a far noisier record than many do.
-_SERIES_FOR_HALF_WEIGHT = 1.0
-
-
-@dataclass(frozen=True)
-class Hindcast(Storable):
-    """The members' forecasts from an earlier origin, shape (members, series, steps, knots)."""
-
-    series: pd.DataFrame
-    dates: np.ndarray
-    quantiles: np.ndarray
 
 
 @options
 class Ensemble(FitsTogether, Forecaster):
-    """Options: docs/ensemble.md.
+    """Pools any forecasters by their recent skill, and calibrates the result.
+
+    `model=ensemble` is this class with the members and settings in docs/ensemble.md.
 
     Attributes:
         weights: Each model's weight before any record exists; 1 by default.
         alone: The models that learn without donors.
-        memory: How many weeks of earlier forecasts make the record.
+        memory: How many weeks of earlier forecasts make the record; months, for monthly series.
         refit_weeks: How often the models behind those forecasts are refitted.
+        fewest_cases: Forecasts of fewer cases, for series that have had a zero, stay out of the record.
     """
 
     tags = Tags(series=True, covariates=True, transfer=True, layers=True)
@@ -62,6 +62,8 @@ class Ensemble(FitsTogether, Forecaster):
     skill: bool = True
     memory: NonNegativeInt = 16
     refit_weeks: PositiveInt = 8
+    fewest_cases: NonNegativeInt = 0
+    pooling: Pooling = field(default_factory=Pooling)
 
     members_: Members = learned()
     hindcasts_: list[Hindcast] = learned()
@@ -76,10 +78,11 @@ class Ensemble(FitsTogether, Forecaster):
 
     def _named(self) -> dict[str, Forecaster]:
         plan = self.transfer or self.pretraining
-        return {
-            name: plan.applied(model) if model.tags.transfer and name not in self.alone else model
-            for name, model in self.models.items()
-            if model is not None
+        members = {name: model for name, model in self.models.items() if model is not None}
+        return members | {
+            name: plan.applied(model)
+            for name, model in members.items()
+            if model.tags.transfer and not model.tags.pretrained and name not in self.alone
         }
 
     def can_forecast(self, view: View) -> np.ndarray:
@@ -90,64 +93,74 @@ class Ensemble(FitsTogether, Forecaster):
         """The view that members get."""
         panel = corrected(view.panel, view.cutoff) if self.revisions else view.panel
         return replace(
-            view, panel=without_outliers(panel) if self.outliers else panel, levels=KNOTS
+            view,
+            panel=without_outliers(panel) if self.outliers else panel,
+            levels=KNOTS,
+            provisional=view.provisional or view.panel.releases is not None,
         )
 
     def changes(self, view: View) -> list[Changes]:
-        found = [revision_changes(view.panel, view.cutoff)] if self.revisions else []
-        if self.outliers:
-            revised = view.panel.with_values(found[0].used) if found else view.panel
-            found.append(replace(outlier_changes(revised), panel=view.panel))
-        clean = self.cleaned(view)
-        theirs = {
-            own.repair: own for member in self.members_ if member for own in member.changes(clean)
-        }
-        return [*found, *theirs.values()]
+        def find() -> list[Changes]:
+            found = [revision_changes(view.panel, view.cutoff)] if self.revisions else []
+            if self.outliers:
+                revised = view.panel.with_values(found[0].used) if found else view.panel
+                found.append(replace(outlier_changes(revised), panel=view.panel))
+            clean, members = self.cleaned(view), filter(None, self.members_)
+            theirs = {own.repair: own for member in members for own in member.changes(clean)}
+            return [*found, *theirs.values()]
+
+        return reused(find, lambda: ("changes", id(self.members_), _key(view)))
 
     def fit_many(self, views: Sequence[View], seeds: Sequence[int]) -> list[Self]:
+        unpooled = replace(self, weights={}, pooling=Pooling())
+        fits = reused(
+            lambda: self._fits(views, seeds),
+            lambda: (repr(unpooled), repr(self.transfer), *map(_key, views), *seeds),
+        )
+        models = [copy.copy(self) for _ in views]
+        for model, view, (members, hindcasts, record) in zip(models, views, fits, strict=True):
+            model.members_, model.hindcasts_ = members, hindcasts
+            model.fitted_to_, model.weights_ = view.panel.dates[-1], self._weights(record)
+        return models
+
+    def _fits(
+        self, views: Sequence[View], seeds: Sequence[int]
+    ) -> list[tuple[Members, list[Hindcast], Record]]:
+        """For each view, the fitted members and their forecasts from earlier origins."""
         # Origins of one replay share most of their past, so each past view is handled once.
         seen: dict[str, View] = {}
 
         def key_of(view: View | None) -> str | None:
             if view is None:
                 return None
-            parts = (panel.fingerprint() for panel in (view.panel, *view.donors))
-            key = " ".join([str(view.cutoff), str(view.prediction_length), *parts])
-            if key not in seen:
+            if (key := _key(view)) not in seen:
                 seen[key] = self.cleaned(view)
             return key
 
+        def past_of(view: View) -> list[tuple[str, str]]:
+            """For each origin of the record, its key and that of the fit that served it."""
+            origins = range(1, self._memory + 1)
+            refits = [refit_before(view.panel, back, self.refit_weeks) for back in origins]
+            keys = {back: key_of(earlier(view, back)) for back in {*origins, *refits}}
+            pairs = ((keys[back], keys[refit]) for back, refit in zip(origins, refits, strict=True))
+            return [(origin, fit) for origin, fit in pairs if origin and fit]
+
         own = [(str(key_of(view)), seed) for view, seed in zip(views, seeds, strict=True)]
-        pasts = [
-            [
-                (key_of(earlier(view, origin)), key_of(earlier(view, refit)))
-                for origin, refit in self._past(view)
-            ]
-            for view in views
-        ]
+        pasts = list(map(past_of, views))
         past_fits = [
-            (fit, seed) for past, seed in zip(pasts, seeds, strict=True) for _, fit in past if fit
+            (fit, seed) for past, seed in zip(pasts, seeds, strict=True) for _, fit in past
         ]
         fitted = self._fit_members(seen, list(dict.fromkeys([*own, *past_fits])))
-        made: dict[tuple[str, str, int], Hindcast] = {}
-        models = [copy.copy(self) for _ in views]
-        for model, view, (key, seed), past in zip(models, views, own, pasts, strict=True):
-            wanted = [(origin, fit, seed) for origin, fit in past if origin and fit]
-            for origin, fit, _ in set(wanted) - made.keys():
-                made[origin, fit, seed] = _hindcast(fitted[fit, seed], seen[origin])
-            model.members_, model.hindcasts_ = fitted[key, seed], [made[entry] for entry in wanted]
-            model.fitted_to_ = view.panel.dates[-1]
-            model.weights_ = model._weights(model._record(seen[key], model.hindcasts_))
-        return models
+        hindcast = cache(lambda origin, fit, seed: _hindcast(fitted[fit, seed], seen[origin]))
+        fits = []
+        for (key, seed), past in zip(own, pasts, strict=True):
+            members, hindcasts = fitted[key, seed], [hindcast(*pair, seed) for pair in past]
+            fits.append((members, hindcasts, self._record(seen[key].panel, hindcasts)))
+        return fits
 
-    def _past(self, view: View) -> list[tuple[int, int]]:
-        """For each origin of the record, the days back to it and to the fit that served it."""
-        weeks = self.memory if self.calibrate or self.skill else 0
-        origins = [ORIGIN_DAYS * back for back in range(1, weeks + 1)]
-        return [
-            (days, days + days_since_refit(view.panel.dates[-1] - days, self.refit_weeks))
-            for days in origins
-        ]
+    @property
+    def _memory(self) -> int:
+        return self.memory if self.calibrate or self.skill else 0
 
     def _fit_members(
         self, views: dict[str, View], fits: list[tuple[str, int]]
@@ -166,60 +179,48 @@ class Ensemble(FitsTogether, Forecaster):
         return fitted
 
     def predict(self, view: View, dates: np.ndarray) -> np.ndarray:
-        since = int((view.panel.dates[-1] - self.fitted_to_).astype(int))
-        weeks = min(since // ORIGIN_DAYS, self.memory if self.calibrate or self.skill else 0)
-        later = filter(None, (earlier(view, ORIGIN_DAYS * back) for back in range(1, weeks + 1)))
-        hindcasts = [
-            *(_hindcast(self.members_, self.cleaned(then)) for then in later),
-            *self.hindcasts_,
-        ]
-        clean = self.cleaned(view)
-        record, roots = self._record(clean, hindcasts[: self.memory]), Roots.of(clean.panel.values)
-        weights = self._weights(record)
-        quantiles = pooled(
-            np.stack([roots.of_values(own) for own in _forecasts(self.members_, clean, dates)]),
-            weights,
+        record, roots, forecasts = reused(
+            lambda: self._evidence(view, dates),
+            lambda: ("evidence", id(self.members_), _key(view), len(dates)),
         )
+        weights = self._weights(record)
+        quantiles = pooled(self.pooling.winsorised(forecasts, weights), weights)
         if self.calibrate:
-            quantiles = Calibration.of(
-                record, weights, short_history=has_short_history(view.panel)
-            ).applied(quantiles)
+            short = has_short_history(view.panel)
+            calibration = Calibration.of(record, weights, self.pooling, short_history=short)
+            quantiles = calibration.applied(quantiles)
         values = roots.to_values(quantiles @ interpolation(KNOTS, view.levels))
-        # The quantiles of a count are whole numbers.
-        counts = (np.nan_to_num(view.panel.values) % 1 == 0).all(axis=1)
-        return np.where(counts[:, None, None], values.round(), values)
+        return np.where(view.panel.are_counts()[:, None, None], values.round(), values)
+
+    def _evidence(self, view: View, dates: np.ndarray) -> tuple[Record, Roots, np.ndarray]:
+        """The members' record, the root scale, and their forecasts on it."""
+        since = int(
+            origin_calendar(view.panel).steps_between(self.fitted_to_, view.panel.dates[-1])
+        )
+        later = filter(None, (earlier(view, back + 1) for back in range(min(since, self._memory))))
+        hindcasts = [*map(self._since_fit, later), *self.hindcasts_]
+        clean = self.cleaned(view)
+        roots = Roots.of(clean.panel.values)
+        forecasts = np.stack(
+            [roots.of_values(own) for own in _forecasts(self.members_, clean, dates)]
+        )
+        return self._record(clean.panel, hindcasts[: self.memory]), roots, forecasts
+
+    def _since_fit(self, view: View) -> Hindcast:
+        """The members' forecast from an origin after their fit, which later origins ask for again."""
+        made = vars(self).setdefault("_made_since_fit", {})
+        if (key := (id(self.members_), _key(view))) not in made:
+            made[key] = _hindcast(self.members_, self.cleaned(view))
+        return made[key]
+
+    def _record(self, panel: Panel, hindcasts: Sequence[Hindcast]) -> Record:
+        return record_of(panel, hindcasts, len(self._named()), self.fewest_cases)
 
     def _weights(self, record: Record) -> np.ndarray:
         prior = np.array([self.weights.get(name, 1.0) for name in self._named()])
-        return skill_weights(record, prior) if self.skill else prior / prior.sum()
-
-    def _record(self, view: View, hindcasts: Sequence[Hindcast]) -> Record:
-        panel, roots = view.panel, Roots.of(view.panel.values)
-        parts = [(np.empty((len(self.members_), 0, len(KNOTS))), np.empty(0), np.empty(0))]
-        for past in hindcasts:
-            rows, times = panel.rows_of(past.series), panel.time_of(past.dates)
-            due, kept = (times >= 0) & (times < len(panel.dates)), rows >= 0
-            own = roots.take(rows[kept])
-            observed = own.of_values(panel.values[np.ix_(rows[kept], times[due])])
-            quantiles = np.stack([own.of_values(member[kept][:, due]) for member in past.quantiles])
-            # Dividing by the level puts large and small series on one footing.
-            level = np.fmax(observed, np.fmax.reduce(quantiles[..., len(KNOTS) // 2]))
-            age = (panel.dates[-1] - past.dates[due]).astype(int)
-            weight = (
-                0.5 ** (age / _HALF_LIFE_DAYS) / len(times) / (kept.sum() + _SERIES_FOR_HALF_WEIGHT)
-            )
-            known = np.isfinite(observed)
-            parts.append(
-                (
-                    (quantiles / level[..., None])[:, known],
-                    (observed / level)[known],
-                    (weight * known)[known],
-                )
-            )
-        made, outcomes, weights = zip(*parts, strict=True)
-        return Record(
-            np.concatenate(made, axis=1), np.concatenate(outcomes), np.concatenate(weights)
-        )
+        if not self.skill:
+            return prior / prior.sum()
+        return skill_weights(record, prior, self.pooling.learning_rate)
 
     def weighted_members(self) -> list[tuple[Forecaster, float]]:
         """The fitted members, with the weights that they had when they were fitted."""
@@ -236,9 +237,10 @@ class Ensemble(FitsTogether, Forecaster):
         return next((curve for curve in curves if curve is not None), None)
 
     def remarks(self) -> list[str]:
+        names = (name for name, member in zip(self._named(), self.members_, strict=True) if member)
         shares = ", ".join(
             f"{name} {weight:.0%}"
-            for name, weight in zip(self._named(), self.weights_, strict=True)
+            for name, (_, weight) in zip(names, self.weighted_members(), strict=True)
         )
         theirs = [remark for member in self.members_ if member for remark in member.remarks()]
         return [f"The ensemble's weights at its last fit: {shares}.", *dict.fromkeys(theirs)]
@@ -257,3 +259,9 @@ def _hindcast(members: Members, view: View) -> Hindcast:
     dates = view.panel.dates_after(view.prediction_length)
     quantiles = _forecasts(members, view, dates).astype(np.float32)
     return Hindcast(view.panel.series[["location", "target"]], dates, quantiles)
+
+
+def _key(view: View) -> str:
+    """Equal for views from which every member forecasts alike."""
+    parts = (panel.fingerprint() for panel in (view.panel, *view.donors))
+    return " ".join(map(str, [view.cutoff, view.prediction_length, view.panel.confirmed, *parts]))

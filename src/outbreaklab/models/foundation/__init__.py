@@ -1,0 +1,1 @@
+"""The pretrained forecaster, and the weights that ship with it."""

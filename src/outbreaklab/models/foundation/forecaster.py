@@ -1,0 +1,161 @@
+"""Forecasting with pretrained networks, as they are or after fine-tuning."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+
+from outbreaklab.core import Panel
+from outbreaklab.errors import UserError
+from outbreaklab.evaluation import Forecaster, Tags, View
+from outbreaklab.evaluation.contracts import FitsTogether
+from outbreaklab.models.foundation.shipped import newest_before
+from outbreaklab.options import learned, options
+from outbreaklab.training.pretraining.inputs import Inputs, encode
+from outbreaklab.training.pretraining.series import (
+    CONTEXT_LENGTH,
+    DAYS,
+    FEWEST_VALUES,
+    SeriesSet,
+    context_at,
+)
+from outbreaklab.training.pretraining.weights import PretrainedWeights
+from outbreaklab.transforms.quantiles import KNOTS, interpolation
+from outbreaklab.transforms.scaling import Roots
+
+# The peers' peaks are remembered from before the context, as they are in training.
+_READ_STEPS = CONTEXT_LENGTH + 52
+
+
+@options
+class Foundation(FitsTogether, Forecaster):
+    """Networks pretrained on simulated and real epidemics, which forecast with no fit.
+
+    A guide and the model card are in docs/foundation.md.
+
+    Args:
+        weights: What `outbreaklab pretrain` wrote. By default, the newest shipped weights whose
+            real data ends by the origin.
+        fall_back: For origins before the end of the real data in `weights`, use shipped weights
+            in place of refusing.
+        lateness: Steps by which a series may lag behind the newest one.
+        rounded: Whether the quantiles of a count are whole numbers.
+        steps: Updates on the dataset itself. Only a transfer makes any.
+
+    Example:
+        >>> import outbreaklab, pandas as pd
+        >>> weeks = pd.date_range("2024-01-06", periods=4, freq="7D")
+        >>> rows = pd.DataFrame({"date": weeks, "value": [20, 41, 79, 162]})
+        >>> bool(outbreaklab.forecast(rows, model=Foundation(), horizon=1).summary["median"][0] > 162)
+        True
+    """
+
+    tags = Tags(series=True, covariates=True, transfer=True, pretrained=True)
+
+    weights: Path | None = None
+    fall_back: bool = False
+    lateness: NonNegativeInt = 12
+    rounded: bool = True
+    steps: PositiveInt = 200
+    lr: PositiveFloat = 0.0005
+
+    weights_: PretrainedWeights = learned()
+    losses_: pd.DataFrame | None = learned()
+
+    def can_forecast(self, view: View) -> np.ndarray:
+        panel = view.panel
+        current = panel.last_time() >= len(panel.dates) - 1 - self.lateness
+        seen = np.isfinite(panel.values[:, -CONTEXT_LENGTH:])
+        return current & (seen.sum(axis=1) >= FEWEST_VALUES)
+
+    @cached_property
+    def _own_weights(self) -> PretrainedWeights | None:
+        return PretrainedWeights.read(self.weights.expanduser()) if self.weights else None
+
+    def _weights_for(self, view: View) -> PretrainedWeights:
+        origin, own = _origin(view), self._own_weights
+        if own and own.precedes(origin):
+            return own
+        if own and not self.fall_back:
+            raise UserError(
+                f"model.weights={self.weights} saw real data up to {own.last_date}, so a forecast "
+                f"from {origin} would have hindsight. Start later with cv.start, pretrain with "
+                f"until={origin}, or set model.fall_back=true to use shipped weights until then."
+            )
+        return newest_before(origin)
+
+    def fit_many(self, views: Sequence[View], seeds: Sequence[int]) -> list[Self]:
+        chosen = [self._weights_for(view) for view in views]
+        models = [copy.copy(self) for _ in views]
+        for model, weights, view, seed in zip(models, chosen, views, seeds, strict=True):
+            model.weights_, model.losses_ = weights, None
+            if self.transfer:
+                from outbreaklab.training.pretraining.fine_tuning import fine_tuned
+
+                model.weights_, model.losses_ = fine_tuned(
+                    weights, view, self.transfer, updates=self.steps, lr=self.lr, seed=seed
+                )
+        return models
+
+    def predict(self, view: View, dates: np.ndarray) -> np.ndarray:
+        panel, weights = view.panel, vars(self).get("weights_")
+        if weights is None or not weights.precedes(_origin(view)):
+            weights = self._weights_for(view)
+        steps, able = panel.time_of(dates) - len(panel.dates) + 1, self.can_forecast(view)
+        knots = np.full((len(panel), len(dates), len(KNOTS)), np.nan)
+        for rows in panel.series.groupby("target", observed=True).indices.values():
+            if len(rows := rows[able[rows]]):
+                readings = [_inputs(view, rows, signal) for signal in _signals(panel)]
+                outputs = np.mean([weights.outputs(inputs) for inputs in readings], axis=0)
+                knots[rows] = readings[0].to_values(outputs, steps)
+        # On the log scale, the tails beyond the outer knots would grow out of all measure.
+        roots = Roots.of(panel.values)
+        quantiles = roots.to_values(roots.of_values(knots) @ interpolation(KNOTS, view.levels))
+        whole = self.rounded & panel.are_counts()
+        return np.where(whole[:, None, None], quantiles.round(), quantiles)
+
+    def losses(self) -> pd.DataFrame | None:
+        return self.losses_
+
+    def remarks(self) -> list[str]:
+        if self.transfer and self.transfer.control:
+            return []
+        last = self.weights_.last_date
+        return [
+            f"The pretrained weights at the last fit saw real data up to {last}."
+            if last
+            else "The pretrained weights at the last fit saw only simulations."
+        ]
+
+
+def _origin(view: View) -> np.datetime64:
+    return min(view.cutoff, view.panel.dates[-1])
+
+
+def _signals(panel: Panel) -> list[np.ndarray]:
+    """The networks read one signal, so each gives a forecast of its own."""
+    signals = list(np.moveaxis(panel.cube[:, :, 1:], 2, 0))
+    return signals or [np.full(panel.values.shape, np.nan)]
+
+
+def _inputs(view: View, rows: np.ndarray, signal: np.ndarray) -> Inputs:
+    """The inputs of series `rows`, which are each other's peers, at the panel's last date."""
+    panel, frequency = view.panel, view.panel.calendar.frequency
+    values = np.maximum(panel.values[rows, -_READ_STEPS:], 0).astype(np.float32)
+    last = values.shape[1] - 1
+    series = SeriesSet(
+        frequency=frequency,
+        values=values,
+        panel=np.zeros(len(rows), int),
+        first_day=np.full(len(rows), panel.dates[-1].astype(int) - last * DAYS[frequency]),
+        signal=signal[rows, -_READ_STEPS:].astype(np.float32),
+    )
+    context = context_at(series, np.arange(len(rows)), np.full(len(rows), last))
+    provisional = view.provisional or panel.releases is not None
+    return encode(replace(context, provisional=np.full(len(rows), provisional)))

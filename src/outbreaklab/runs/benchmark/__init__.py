@@ -1,0 +1,1 @@
+"""Scoring models over many test beds."""

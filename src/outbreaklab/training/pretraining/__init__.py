@@ -1,0 +1,1 @@
+"""Pretraining one network on simulated and real epidemics of every kind."""

@@ -1,0 +1,129 @@
+"""The networks that can be pretrained.
+
+Each takes `sequence` of shape (groups, locations, window, channels) and `features` of shape
+(groups, locations, features), and gives ordered quantiles of (groups, locations, steps, levels).
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from outbreaklab.training.pretraining.inputs import CHANNELS, FEATURES, STEPS, WINDOW
+from outbreaklab.transforms.quantiles import KNOTS
+
+_PATCH = 4
+
+
+class GatedBlock(nn.Module):
+    """A residual block with a SwiGLU gate (Shazeer 2020)."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(width)
+        self.expand = nn.Linear(width, 2 * width)
+        self.contract = nn.Linear(width, width)
+
+    def forward(self, state: Tensor) -> Tensor:
+        gate, value = self.expand(self.norm(state)).chunk(2, dim=-1)
+        return state + self.contract(functional.silu(gate) * value)
+
+
+class QuantileHead(nn.Module):
+    """A median and positive gaps to its sides, so that quantiles cannot cross."""
+
+    sides: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.linear = nn.Linear(width, len(KNOTS) * STEPS)
+        nn.init.zeros_(self.linear.weight)
+        nn.init.zeros_(self.linear.bias)
+        order = torch.arange(len(KNOTS)) - len(KNOTS) // 2
+        gap, level = order[:, None], order
+        reaches = (gap * level > 0) & (gap.abs() <= level.abs())
+        self.register_buffer("sides", (reaches * gap.sign()).float().T, persistent=False)
+
+    def forward(self, state: Tensor) -> Tensor:
+        raw = self.linear(state).float().unflatten(-1, (len(KNOTS), STEPS))
+        with torch.autocast(raw.device.type, enabled=False):
+            median = raw[..., len(KNOTS) // 2, None, :]
+            return (median + self.sides @ functional.softplus(raw)).transpose(-1, -2)
+
+
+class Architecture(nn.Module):
+    """Gated blocks on top of `summary`, which subclasses give.
+
+    Attributes:
+        locations: How many locations of a panel one training example holds.
+    """
+
+    locations = 1
+
+    def __init__(self, summary_size: int, width: int, depth: int) -> None:
+        super().__init__()
+        self.embed = nn.Linear(summary_size + FEATURES, width)
+        self.blocks = nn.Sequential(*(GatedBlock(width) for _ in range(depth)))
+        self.head = QuantileHead(width)
+
+    def summary(self, sequence: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def forward(self, sequence: Tensor, features: Tensor) -> Tensor:
+        state = self.embed(torch.cat([self.summary(sequence), features], dim=-1))
+        return self.head(self.blocks(state))
+
+
+class Perceptron(Architecture):
+    """Reads the window as one flat vector."""
+
+    def __init__(self, width: int, depth: int) -> None:
+        super().__init__(WINDOW * len(CHANNELS), width, depth)
+
+    def summary(self, sequence: Tensor) -> Tensor:
+        return sequence.flatten(-2)
+
+
+class Recurrent(Architecture):
+    """Reads the window with a GRU, two steps at a time."""
+
+    def __init__(self, width: int, depth: int) -> None:
+        super().__init__(width // 2, width, depth)
+        self.reader = nn.GRU(2 * len(CHANNELS), width // 2, batch_first=True)
+
+    def summary(self, sequence: Tensor) -> Tensor:
+        pairs = sequence.reshape(-1, WINDOW // 2, 2 * len(CHANNELS))
+        return self.reader(pairs)[1][0].unflatten(0, sequence.shape[:2])
+
+
+class Attention(Architecture):
+    """Attends over patches of time within a series, then over the locations of its panel."""
+
+    locations = 4
+
+    def __init__(self, width: int, depth: int) -> None:
+        size, patches = width // 4, WINDOW // _PATCH
+        super().__init__(size * patches, width, depth)
+        self.patch = nn.Linear(_PATCH * len(CHANNELS), size)
+        self.position = nn.Parameter(0.1 * torch.randn(patches, size))
+        self.over_time, self.over_locations = (
+            nn.TransformerEncoderLayer(
+                size, 2, 2 * size, 0.0, "gelu", batch_first=True, norm_first=True
+            )
+            for _ in range(2)
+        )
+
+    def summary(self, sequence: Tensor) -> Tensor:
+        groups, locations = sequence.shape[:2]
+        patches = sequence.reshape(groups * locations, WINDOW // _PATCH, -1)
+        tokens = self.over_time(self.patch(patches) + self.position).unflatten(
+            0, (groups, locations)
+        )
+        newest = self.over_locations(tokens[:, :, -1])
+        return torch.cat([tokens[:, :, :-1].flatten(-2), newest], dim=-1)
+
+
+ARCHITECTURES: dict[str, type[Perceptron | Recurrent | Attention]] = {
+    "mlp": Perceptron,
+    "gru": Recurrent,
+    "attention": Attention,
+}

@@ -1,0 +1,110 @@
+"""A set of pretrained networks, with the last date of the real data that they saw."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from outbreaklab.core.storage import Storable
+from outbreaklab.errors import UserError
+from outbreaklab.training.pretraining.inputs import Inputs
+
+if TYPE_CHECKING:
+    from torch import nn
+
+FILE_NAME = "weights.safetensors"
+_KEY, _FORMAT_VERSION = "outbreaklab", 1
+# Attention costs the square of the number of locations that it sees at once.
+_MOST_LOCATIONS = 256
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PretrainedWeights(Storable):
+    """Networks whose quantiles are averaged.
+
+    Attributes:
+        tensors: The networks' parameters. Each name starts with its network's number.
+        last_date: The newest real value that they learned from; None if they saw only simulations.
+        datasets: The names of those real datasets.
+    """
+
+    architectures: tuple[str, ...]
+    width: int
+    depth: int
+    tensors: dict[str, np.ndarray]
+    last_date: str | None = None
+    datasets: tuple[str, ...] = ()
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """From a file that `write` made, or the output folder of `pretrain`."""
+        file = path / FILE_NAME if path.is_dir() else path
+        try:
+            with safe_open(file, "numpy") as stored:
+                about = json.loads((stored.metadata() or {})[_KEY])
+                tensors = {name: stored.get_tensor(name) for name in sorted(stored.keys())}
+        except (OSError, SafetensorError, KeyError, ValueError) as error:
+            raise UserError(
+                f"{file} {'holds no pretrained weights' if file.exists() else 'does not exist'}. "
+                f"Name the {FILE_NAME} that `outbreaklab pretrain` wrote."
+            ) from error
+        if about.pop("format_version") > _FORMAT_VERSION:
+            raise UserError(f"{file} was written by a newer outbreaklab. Upgrade outbreaklab.")
+        lists = {name: tuple(about[name]) for name in ("architectures", "datasets")}
+        return cls(**about | lists, tensors=tensors)
+
+    def write(self, path: Path) -> None:
+        """In half precision, which changes a forecast by far less than another seed would."""
+        about: dict[str, Any] = {k: v for k, v in vars(self).items() if not k.startswith("_")}
+        halves = {name: own.astype(np.float16) for name, own in about.pop("tensors").items()}
+        metadata = {_KEY: json.dumps(about | {"format_version": _FORMAT_VERSION})}
+        path.write_bytes(save(halves, metadata))
+
+    def fingerprint(self) -> str:
+        return hashlib.sha256(b"".join(own.tobytes() for own in self.tensors.values())).hexdigest()
+
+    def precedes(self, origin: np.datetime64) -> bool:
+        """Whether a forecast from `origin` may use them."""
+        return self.last_date is None or bool(np.datetime64(self.last_date) <= origin)
+
+    def build(self, seed: int = 0) -> "nn.ModuleList":
+        """New networks with these parameters or, if there are none, with random ones."""
+        import torch
+
+        from outbreaklab.training.pretraining.architectures import ARCHITECTURES
+
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(seed)
+            networks = torch.nn.ModuleList(
+                ARCHITECTURES[name](self.width, self.depth) for name in self.architectures
+            )
+        if self.tensors:
+            networks.load_state_dict({k: torch.tensor(v) for k, v in self.tensors.items()})
+        return networks
+
+    @cached_property
+    def _networks(self) -> "nn.ModuleList":
+        return self.build().eval()
+
+    def outputs(self, inputs: Inputs) -> np.ndarray:
+        """The mean quantiles for the locations of one panel, shape (rows, steps, knots)."""
+        import torch
+
+        from outbreaklab.training.layers import one_thread
+
+        sequences, features = (
+            torch.from_numpy(part)[None].split(_MOST_LOCATIONS, dim=1)
+            for part in (inputs.sequence, inputs.features)
+        )
+        with one_thread(), torch.inference_mode():
+            parts = [
+                torch.cat([network(*part) for network in self._networks]).mean(dim=0)
+                for part in zip(sequences, features, strict=True)
+            ]
+        return torch.cat(parts).numpy()

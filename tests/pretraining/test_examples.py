@@ -1,0 +1,128 @@
+"""The simulator, the corpus, and the inputs that are made from them."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from helpers import cases
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.metrics import mean_pinball_loss
+
+from outbreaklab.errors import UserError
+from outbreaklab.training.pretraining.architectures import ARCHITECTURES
+from outbreaklab.training.pretraining.corpus import read_corpus
+from outbreaklab.training.pretraining.dynamics import FAMILIES
+from outbreaklab.training.pretraining.examples import Mixture
+from outbreaklab.training.pretraining.inputs import FEATURES, STEPS, encode
+from outbreaklab.training.pretraining.loop import pinball
+from outbreaklab.training.pretraining.series import DAYS, context_at
+from outbreaklab.training.pretraining.simulator import simulate
+from outbreaklab.transforms.quantiles import KNOTS
+
+simulations = st.builds(
+    lambda seed, family, frequency: simulate(
+        np.random.default_rng(seed), family, frequency, panels=3, locations=3, steps=70
+    ),
+    st.integers(0, 10_000),
+    st.sampled_from(list(FAMILIES)),
+    st.sampled_from(list(DAYS)),
+)
+
+
+def inputs_at(series, time):
+    rows = np.flatnonzero(np.isfinite(series.values[:, : time + 1]).any(axis=1))
+    return encode(context_at(series, rows, np.full(len(rows), time)))
+
+
+@given(simulations, st.integers(20, 68))
+def test_nothing_after_an_origin_reaches_its_inputs(series, time):
+    later = np.arange(70) > time
+    changed = replace(
+        series,
+        values=np.where(later, np.float32(7.25), series.values),
+        signal=np.where(later, np.float32(3), series.signal),
+    )
+    assert not (series.values < 0).any()
+    for own, other in zip(
+        *(vars(inputs_at(s, time)).values() for s in (series, changed)), strict=True
+    ):
+        assert np.isfinite(own).all()
+        np.testing.assert_array_equal(own, other)
+
+
+@given(simulations)
+def test_values_come_back_from_the_networks_scale(series):
+    inputs = inputs_at(series, 69)
+    future = (
+        np.random.default_rng(0).uniform(0, 3, (len(inputs.unit), STEPS)) * inputs.unit[:, None]
+    )
+    back = inputs.to_values(inputs.to_outputs(future)[..., None], np.arange(1, STEPS + 1))
+    assert inputs.features.shape[1] == FEATURES
+    np.testing.assert_allclose(back[..., 0], future, rtol=1e-3, atol=1e-3 * inputs.unit.max())
+
+
+def test_the_simulator_spans_sparse_counts_and_fast_growth():
+    made = simulate(np.random.default_rng(0), "outbreaks", panels=400, steps=44).values
+    doubles = (made[:, 1:] > 1.8 * made[:, :-1]) & (made[:, :-1] > 20)
+    assert (doubles[:, 2:] & doubles[:, 1:-1] & doubles[:, :-2]).any(axis=1).mean() > 0.05
+    steady = np.nanmean(simulate(np.random.default_rng(0), "steady", panels=400).values, axis=1)
+    assert (steady < 1).mean() > 0.05
+    assert (steady > 1000).mean() > 0.05
+
+
+def test_the_loss_is_scikit_learns_pinball_loss():
+    rng = np.random.default_rng(0)
+    quantiles, targets = rng.normal(size=(50, 1, len(KNOTS))), rng.normal(size=(50, 1))
+    theirs = [mean_pinball_loss(targets, quantiles[..., n], alpha=p) for n, p in enumerate(KNOTS)]
+    ours = pinball(torch.tensor(quantiles), torch.tensor(targets), torch.ones(50, 1))
+    assert float(ours) == pytest.approx(np.mean(theirs))
+
+
+@pytest.mark.parametrize("name", ARCHITECTURES)
+def test_quantiles_never_cross_and_only_attention_looks_across_locations(name):
+    torch.manual_seed(0)
+    network = ARCHITECTURES[name](16, 1)
+    torch.nn.init.normal_(network.head.linear.weight, std=0.3)
+    sequence, features = torch.randn(2, 5, 16, 6), torch.randn(2, 5, FEATURES)
+    made = network(sequence, features)
+    assert made.shape == (2, 5, STEPS, len(KNOTS))
+    assert (made.diff(dim=-1) >= 0).all()
+    sequence[:, 1:] = torch.randn(2, 4, 16, 6)
+    unmoved = torch.allclose(network(sequence, features)[:, 0], made[:, 0], atol=1e-5)
+    assert unmoved == (name != "attention")
+
+
+def test_a_corpus_holds_only_train_sets_and_only_what_was_known():
+    Path("corpus").mkdir()
+    rows = cases(60).assign(as_of=lambda own: own["date"] + pd.Timedelta(days=4))
+    revised = rows.assign(value=1e6, as_of=pd.Timestamp("2024-06-01"))
+    pd.concat([rows, revised]).to_parquet("corpus/open.parquet")
+    cases(60).to_csv("corpus/closed.csv", index=False)
+    Path("corpus/index.csv").write_text("name,use\nopen,train\nclosed,test\n")
+    corpus = read_corpus(Path("corpus"), "2023-07-03")
+    assert (corpus.datasets, corpus.last_date) == (["open"], "2023-06-28")
+    expected = rows[rows["date"] <= "2023-06-24"].pivot(
+        index="location", columns="date", values="value"
+    )
+    np.testing.assert_array_equal(corpus.panels[0].values, expected)
+    examples = Mixture(real=1).draw(np.random.default_rng(0), corpus, 500, 4)
+    assert all(np.isfinite(part).all() for part in examples)
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        (cases().rename(columns={"value": "cases"}), "has no column value"),
+        (cases().assign(date="March"), "Dates must be like"),
+        (cases().drop(columns="location"), "several values for one date"),
+        (cases(2), "no series of 8 or more values"),
+    ],
+)
+def test_a_faulty_corpus_is_refused(rows, message):
+    rows.to_csv("own.csv", index=False)
+    with pytest.raises(UserError, match=message):
+        read_corpus(Path())

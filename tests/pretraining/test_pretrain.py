@@ -1,0 +1,78 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import QUICK, cases
+
+from outbreaklab import api
+from outbreaklab.errors import UserError
+from outbreaklab.runs import pretraining
+from outbreaklab.training.pretraining.weights import PretrainedWeights
+
+TINY = (
+    *("recipe.architectures=[attention,mlp]", "recipe.width=16", "recipe.depth=1"),
+    *("recipe.epochs=3", "recipe.epoch_updates=15", "recipe.batch_size=64", "recipe.lr=0.01"),
+    "trainer.precision=32",
+)
+
+
+@pytest.fixture
+def corpus():
+    Path("corpus").mkdir()
+    cases(80).to_csv("corpus/cases.csv", index=False)
+    return ("corpus=corpus", "until=2023-12-31")
+
+
+def test_an_interrupted_run_ends_with_the_weights_of_a_whole_one(corpus, monkeypatch):
+    whole = api.pretrain(*corpus, *TINY, "out=whole")
+    assert whole.run_id
+    assert whole.tables["losses"]["validation"].is_monotonic_decreasing
+    keep = pretraining._keep
+
+    def interrupt(checkpoint, folder):
+        keep(checkpoint, folder)
+        if len(checkpoint.curve) == 2:
+            raise UserError("stopped")
+
+    monkeypatch.setattr(pretraining, "_keep", interrupt)
+    with pytest.raises(UserError, match="stopped"):
+        api.pretrain(*corpus, *TINY, "tracking=none", "out=parts")
+    resumed = api.pretrain("whole/config.yaml", "tracking=none", "out=parts")
+    assert resumed.notes == ["2 epochs had finished before and were kept."]
+    first, second = (PretrainedWeights.read(Path(name)) for name in ("whole", "parts"))
+    assert first.last_date == "2023-12-30"
+    for name, tensor in first.tensors.items():
+        np.testing.assert_array_equal(tensor, second.tensors[name])
+
+
+def test_own_weights_serve_only_origins_after_their_data(corpus):
+    api.pretrain(*corpus, *TINY, "tracking=none", "out=own")
+    words = ["data=csv", "data.path=corpus/cases.csv", "model=foundation", *QUICK]
+    own = api.run(*words, "model.weights=own", "cv.start=2023-12-30")
+    assert own.metrics["wis"] != api.run(*words, "cv.start=2023-12-30").metrics["wis"]
+    early = ["cv.start=2023-12-23", "cv.end=2023-12-23"]
+    with pytest.raises(UserError, match="saw real data up to 2023-12-30"):
+        api.run(*words, "model.weights=own", *early)
+    shipped = api.run(*words, "model.weights=own", "model.fall_back=true", *early)
+    assert shipped.metrics["wis"] == api.run(*words, *early).metrics["wis"]
+
+    later = api.pretrain("start=own", *TINY, "tracking=none")
+    assert PretrainedWeights.read(later.out).last_date == "2023-12-30"
+    with pytest.raises(UserError, match="after until=2023-06-30"):
+        api.pretrain("start=own", "corpus=corpus", "until=2023-06-30", *TINY)
+    api.pretrain(*corpus, *TINY, "seed=1", "tracking=none", "out=own")
+    assert api.run(*words, "model.weights=own", "cv.start=2023-12-30").out != own.out
+
+
+@pytest.mark.parametrize(
+    ("word", "message"),
+    [
+        ("corpus=nowhere", "is not a folder"),
+        ("recipe.epoch=3", "Did you mean epochs"),
+        ("model.lr=1", "pretrain has no option model.lr"),
+        ("start=nothing.safetensors", "does not exist"),
+    ],
+)
+def test_faulty_options_are_refused(word, message):
+    with pytest.raises(UserError, match=message):
+        api.pretrain(word)
