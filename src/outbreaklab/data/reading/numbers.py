@@ -17,7 +17,7 @@ MARKS = frozenset({"-", "--", "*"})
 _BLANK = ("", "-", "--")
 # ILINet, among others, writes X for a figure that is not available.
 _NO_NUMBER = MISSING | {"x"}
-_CURRENCY = r"(?:us|[acr]|nz|hk)?[$\u00a2-\u00a5\u20a0-\u20bf]|usd|eur|gbp|chf|cad|aud|jpy|inr"
+_CURRENCY = "(?:us|[acr]|nz|hk)?[$\u00a2-\u00a5\u20a0-\u20bf]|usd|eur|gbp|chf|cad|aud|jpy|inr"
 
 _SPELLINGS: dict[Decimal, str] = {
     "point": r"[+-]?(([1-9]\d{0,2}(,\d{3})+|\d+)(\.\d*)?|\.\d+)(e[+-]?\d+)?",
