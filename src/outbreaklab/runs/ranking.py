@@ -18,7 +18,7 @@ from outbreaklab.runs.scorecard import rounded
 from outbreaklab.tables.ranking import Ranker, Ranking, growth
 
 _NUMBERING = re.compile(
-    r"#|(s\W*|sl\W*|sr\W*|serial |row |lfd\W*)?(no|nr|n[o°º]|num|number)\.?|s/n|row|index|id|rank",
+    r"#|(s\W*|sl\W*|sr\W*|serial |row |lfd\W*)?(no|nr|n[o\u00b0\u00ba]|num|number)\.?|s/n|row|index|id|rank",
     re.IGNORECASE,
 )
 
