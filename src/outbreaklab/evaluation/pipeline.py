@@ -117,18 +117,8 @@ class Pipeline(Storable):
         made = self._quantiles(model, view, able)
         if doubtful.any():
             made[doubtful] = self._either_way(model, view, able, changes, made)
-        if snapshot.effects:
-            made *= snapshot.effects.ahead[..., None]
         incomplete = late.material if late and late.guessed else np.zeros_like(able)
-        if late and late.guessed:
-            plain = snapshot.as_reported().view
-            others = ((None, view), (model, plain), (None, plain))
-            readings = [made, *(self._quantiles(*pair, able) for pair in others)]
-            made[incomplete] = mixture(
-                [own[incomplete] for own in readings], _LATE_OR_FALLEN, self.levels
-            )
-        elif late and late.material.any():
-            made = widened(made, self.levels, late.level_error())
+        made = self._unprepared(model, snapshot, able, made) if late or snapshot.effects else made
         paths = Paths(snapshot.new_counts, made, self.levels)
         quantiles = snapshot.at_tasks(self._joined(snapshot, paths, sums=not naive), self.levels)
         flags = snapshot.by_known_series(np.stack([able, doubtful, incomplete], axis=1))
@@ -139,6 +129,24 @@ class Pipeline(Storable):
         changes = [*falls(snapshot.known), *([late.changes()] if late else []), *changes]
         draw = partial(_task_paths, snapshot, paths)
         return Forecast(tasks, quantiles, self.levels, _listing(changes, origin), (draw,))
+
+    def _unprepared(
+        self, model: Forecaster | None, snapshot: Snapshot, able: np.ndarray, made: np.ndarray
+    ) -> np.ndarray:
+        """`made` with the covariates' effects put back, and with the nowcast's uncertainty."""
+        late, whole = snapshot.nowcast, (made % 1 == 0).all(axis=(1, 2), keepdims=True)
+        if snapshot.effects:
+            made = made * snapshot.effects.ahead[..., None]
+        if late and late.guessed:
+            plain = snapshot.as_reported().view
+            others = ((None, snapshot.view), (model, plain), (None, plain))
+            readings = [made, *(self._quantiles(*pair, able) for pair in others)]
+            made[late.material] = mixture(
+                [own[late.material] for own in readings], _LATE_OR_FALLEN, self.levels
+            )
+        elif late and late.material.any():
+            made = widened(made, self.levels, late.level_error())
+        return np.where(whole & snapshot.reported.are_counts()[:, None, None], made.round(), made)
 
     def _either_way(
         self,
