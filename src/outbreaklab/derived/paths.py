@@ -8,7 +8,7 @@ import numpy as np
 
 from outbreaklab.core import Panel
 from outbreaklab.derived.dependence import Dependence
-from outbreaklab.derived.sums import added_up, balanced, sums_in
+from outbreaklab.derived.sums import added_up, sums_in
 
 _RECORD = 104
 _CELLS, _FEWEST, _MOST = 1_000_000, 400, 4000
@@ -54,12 +54,11 @@ class Paths:
     quantiles: np.ndarray
     levels: tuple[float, ...]
 
-    def draw(self, count: int, seed: int = 0, *, reconciled: bool = True) -> np.ndarray:
+    def draw(self, count: int, seed: int = 0) -> np.ndarray:
         """Shape (series, steps, count)."""
         panel, steps = self.panel, self.quantiles.shape[1]
         dependence = Dependence.of(panel.values[:, -_RECORD:], panel.calendar.steps_in(7), steps)
         drawn = read_quantiles(self.quantiles, self.levels, dependence.scores(count, seed))
-        sums = sums_in(panel) if reconciled else ()
-        drawn = np.minimum(balanced(drawn, sums), panel.ceiling, out=drawn)
+        drawn = np.minimum(drawn, panel.ceiling, out=drawn)
         np.rint(drawn, out=drawn, where=panel.are_counts()[:, None, None])
-        return added_up(drawn, sums)
+        return added_up(drawn, sums_in(panel))

@@ -10,8 +10,6 @@ from outbreaklab.errors import listed
 
 # A total may lack or hold this share beyond its parts, as where some cases have no address.
 _TOLERANCE, _RECENT = 0.02, 26
-# Where the parts add up to nearly nothing, their shares mean little.
-_LARGEST_RATIO = 3
 
 
 class Sum(NamedTuple):
@@ -38,20 +36,8 @@ def sums_in(panel: Panel) -> tuple[Sum, ...]:
     return tuple(found)
 
 
-def balanced(paths: np.ndarray, sums: tuple[Sum, ...]) -> np.ndarray:
-    """Scale the parts of each sum, so that they meet their total's own forecast halfway.
-
-    `paths` has shape (series, steps, paths). A high sum is paired with an equally high total.
-    """
-    for total, parts in sorted(sums, key=lambda own: len(own.parts)):
-        added = paths[parts].sum(axis=0)
-        own = np.take_along_axis(np.sort(paths[total]), added.argsort().argsort(), axis=1)
-        ratio = np.divide(own, added, out=np.ones_like(own), where=added > 0)
-        paths[parts] *= (1 + np.minimum(ratio, _LARGEST_RATIO)) / 2
-    return paths
-
-
 def added_up(paths: np.ndarray, sums: tuple[Sum, ...]) -> np.ndarray:
+    """Bottom-up reconciliation: each total's path becomes the sum of its parts' paths."""
     for total, parts in sums:
         paths[total] = paths[parts].sum(axis=0)
     return paths

@@ -42,7 +42,7 @@ class Pipeline(Storable):
         window: How many recent steps models see; all by default.
         donors: Other panels that models may learn from, which are cut on the same day.
         nowcasts: Whether the newest values are completed where reports come late.
-        reconciles: Whether the quantiles of totals and their parts are read from paths that add up.
+        reconciles: Whether a total's quantiles are those of the sum of its parts' paths.
 
     Example:
         >>> from outbreaklab.data.sources.simulated import Simulated
@@ -171,12 +171,12 @@ class Pipeline(Storable):
     def _joined(self, snapshot: Snapshot, paths: Paths, *, sums: bool) -> np.ndarray:
         """Each step's quantiles, read from the paths for the series that add up others or earlier steps."""
         totals = np.zeros(len(paths.quantiles), bool)
-        for total, parts in sums_in(paths.panel) if sums and self.reconciles else ():
-            totals[total] = totals[parts] = True
+        for total, _ in sums_in(paths.panel) if sums and self.reconciles else ():
+            totals[total] = True
         rows = snapshot.by_known_series(totals) | is_running_total(snapshot.known)
         quantiles = snapshot.by_known_series(paths.quantiles).copy()
         if rows.any():
-            drawn = paths.draw(enough_paths(quantiles[..., 0].size), reconciled=bool(totals.any()))
+            drawn = paths.draw(enough_paths(quantiles[..., 0].size))
             quantiles[rows] = quantiles_of(snapshot.as_known(drawn)[rows], self.levels)
         return quantiles
 
