@@ -132,7 +132,7 @@ def _show(task: Task) -> None:
 def _show_forecast(ahead: Result, backtest: Result | None) -> None:
     assert ahead.out is not None
     st.subheader("Forecast")
-    say([ahead.title, *ahead.findings])
+    say(ahead.findings)
     say(f"In the backtest, {finding}" for finding in (backtest.findings[:1] if backtest else ()))
     show_plots(ahead.out, "fan_chart*")
     with st.container(horizontal=True):
