@@ -135,6 +135,14 @@ def test_the_grids_shortcut_finds_what_trying_every_point_does(noisy_waves, monk
     np.testing.assert_array_equal(quick.stacked(), fit_on_grid(*noisy_waves).stacked())
 
 
+def test_polishing_follows_the_valley_of_half_a_wave():
+    days = np.arange(130.0)
+    true = Curves(*np.array([2800, -0.016, 250, 235, 0.3, 0])[:, None, None])
+    values, ends = true.at(days)[:, 0], np.array([[129]])
+    polished = polish(fit_on_grid(values, days, ends), values, days, ends)
+    np.testing.assert_allclose(polished.at(days + 14), true.at(days + 14), rtol=1e-3)
+
+
 def test_polishing_fits_as_well_as_scipy(noisy_waves):
     from scipy.optimize import least_squares
 

@@ -64,6 +64,6 @@ def plot_scores(
 def plot_losses(losses: pd.DataFrame, title: str, path: Path) -> None:
     with figure(path, title, size=(7, 3.2)) as (axis,):
         for curve in losses.columns.drop("step"):
-            axis.plot(losses["step"], losses[curve], label=curve)
-        axis.set(xlabel="update", ylabel="loss, mean over folds and members")
+            axis.plot(losses["step"], losses[curve], ".-", ms=3, label=curve)
+        axis.set(xlabel="update", ylabel="mean loss")
         axis.legend()

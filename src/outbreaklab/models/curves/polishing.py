@@ -7,7 +7,7 @@ import numpy as np
 from outbreaklab.models.curves.fitting import DECAY, FLOOR, PERIOD, Curves, in_chunks
 
 _LOW, _HIGH = np.array([(0, np.inf), DECAY, PERIOD, (-np.inf, np.inf), FLOOR]).T
-_MOST_STEPS, _TOLERANCE = 40, 1e-8
+_MOST_STEPS, _MOST_EVALUATIONS, _TOLERANCE = 20, 40, 1e-8
 _FIRST_DAMPING, _DAMPING_FACTOR = 1e-4, 10
 _SERIES_PER_CHUNK, _SERIES_IN_CACHE = 400, 16
 
@@ -20,7 +20,7 @@ def polish(curves: Curves, values: np.ndarray, days: np.ndarray, ends: np.ndarra
     observed, start = np.where(usable, values[rows], 0), stacked[:5, rows, 0].T
 
     def fit(own: slice) -> np.ndarray:
-        return _descend(start[own].copy(), observed[own], usable[own], days - days[0]).T
+        return _descend(start[own], observed[own], usable[own], days - days[0]).T
 
     if len(rows):
         best = in_chunks(fit, len(rows), _SERIES_PER_CHUNK)
@@ -30,22 +30,46 @@ def polish(curves: Curves, values: np.ndarray, days: np.ndarray, ends: np.ndarra
 
 
 def _descend(
-    parameters: np.ndarray, observed: np.ndarray, usable: np.ndarray, t: np.ndarray
+    start: np.ndarray, observed: np.ndarray, usable: np.ndarray, t: np.ndarray
 ) -> np.ndarray:
     """Levenberg-Marquardt, in which each series has its own damping and stops by itself."""
-    active, damping = np.arange(len(parameters)), np.full(len(parameters), _FIRST_DAMPING)
-    sums = _products(parameters, observed, usable, t)
+    parameters, sums = start.copy(), _products(start, observed, usable, t)
+    active, damping = np.arange(len(start)), np.full(len(start), _FIRST_DAMPING)
     for _ in range(_MOST_STEPS):
-        step, promised = _step(parameters[active], sums[active], damping[active])
-        going = promised > _TOLERANCE * sums[active, -1, -1]
-        if not len(active := active[going]):
+        _, promised = _step(parameters[active], sums[active], np.zeros(len(active)))
+        if not len(active := active[promised > _TOLERANCE * sums[active, -1, -1]]):
             break
-        tried = np.clip(parameters[active] + step[going], _LOW, _HIGH)
+        step, _ = _step(parameters[active], sums[active], damping[active])
+        tried = np.clip(parameters[active] + step, _LOW, _HIGH)
         new = _products(tried, observed[active], usable[active], t)
         better = new[:, -1, -1] < sums[active, -1, -1]
         parameters[active[better]], sums[active[better]] = tried[better], new[better]
         damping[active] *= np.where(better, 1 / _DAMPING_FACTOR, _DAMPING_FACTOR)
+    for row in active:
+        parameters[row] = _by_scipy(start[row], t[usable[row]], observed[row, usable[row]])
     return parameters
+
+
+def _by_scipy(start: np.ndarray, t: np.ndarray, observed: np.ndarray) -> np.ndarray:
+    """Slow, but its trust region follows the narrow valley that less than one wave of data leaves."""
+    from scipy.optimize import least_squares
+
+    units = np.array([observed.max(), 1, 1, 1, 1])
+
+    def terms(parameters: np.ndarray) -> np.ndarray:
+        _, decay, period, shift, _ = parameters
+        circle = np.exp(2j * np.pi * (t + shift) / period)
+        return _terms(parameters, np.exp(decay * t), circle, t, observed / units[0])
+
+    best = least_squares(
+        lambda parameters: terms(parameters)[5],
+        start / units,
+        lambda parameters: terms(parameters)[:5].T,
+        bounds=(_LOW, _HIGH),
+        x_scale=[start[0] / units[0], 1e-3, 10, 10, 0.1],
+        max_nfev=_MOST_EVALUATIONS,
+    )
+    return best.x * units
 
 
 def _step(
@@ -69,17 +93,23 @@ def _products(
     sums = np.empty((len(parameters), 6, 6))
     for first in range(0, len(parameters), _SERIES_IN_CACHE):
         own = slice(first, first + _SERIES_IN_CACHE)
-        scale, decay, period, shift, floor = parameters[own].T[..., None]
-        envelope = np.exp(decay * t) * usable[own]
-        circle = _turning(2 * np.pi / period, shift, t)
-        # sin(x)^2 is (1 - cos(2x)) / 2, and its derivative is sin(2x).
-        shape = envelope * (floor + 0.5 - 0.5 * circle.real)
-        curve, turn = scale * shape, envelope * circle.imag * (np.pi * scale / period)
-        by_period = turn * ((t + shift) * (-1 / period))
-        terms = [shape, t * curve, by_period, turn, scale * envelope, curve - observed[own]]
-        stacked = np.stack(terms, axis=1)
-        sums[own] = stacked @ stacked.mT
+        _, decay, period, shift, _ = columns = parameters[own].T[..., None]
+        envelope, circle = np.exp(decay * t) * usable[own], _turning(2 * np.pi / period, shift, t)
+        terms = _terms(columns, envelope, circle, t, observed[own])
+        sums[own] = terms @ terms.mT
     return sums
+
+
+def _terms(
+    parameters: np.ndarray, envelope: np.ndarray, circle: np.ndarray, t: np.ndarray, y: np.ndarray
+) -> np.ndarray:
+    """The curve's derivative by each parameter, and its residuals. `circle` is exp(2ix)."""
+    scale, _, period, shift, floor = parameters
+    # sin(x)^2 is (1 - cos(2x)) / 2, and its derivative is sin(2x).
+    shape = envelope * (floor + 0.5 - 0.5 * circle.real)
+    curve, turn = scale * shape, envelope * circle.imag * (np.pi * scale / period)
+    by_period = turn * ((t + shift) * (-1 / period))
+    return np.stack([shape, t * curve, by_period, turn, scale * envelope, curve - y], axis=-2)
 
 
 def _turning(speed: np.ndarray, shift: np.ndarray, t: np.ndarray) -> np.ndarray:
