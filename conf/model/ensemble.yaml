@@ -1,4 +1,5 @@
 # The default forecaster: the pretrained networks and models fitted to your data, pooled and calibrated.
+# `weights` and `pooling` come from `tune` on a suite: docs/ensemble.md.
 _target_: outbreaklab.models.ensemble.pool.Ensemble
 models:
   foundation:
@@ -19,21 +20,21 @@ models:
     max_examples: 6000
     lateness: 3
     min_history: 40
-weights: {foundation: 6, seasonal: 2, trees: 1}
+weights: {foundation: 6, seasonal: 3.85, trees: 0.74}
 revisions: true
 outliers: true
 calibrate: true
 skill: true
 refit_weeks: 16
 fewest_cases: 3
-pooling: {width: 1.05, short_width: 1.05, prior_origins: 6, shift: 0.3, learning_rate: 0.6, spread: 2}
+pooling: {width: 1.08, short_width: 1.04, prior_origins: 8, shift: 0.22, learning_rate: 0.135, spread: 1.7}
 
 space:
   weights.seasonal: {low: 0.2, high: 6, log: true}
   weights.trees: {low: 0.2, high: 6, log: true}
   pooling.width: {low: 0.95, high: 1.25}
   pooling.short_width: {low: 0.95, high: 1.4}
-  pooling.prior_origins: {low: 2, high: 50, log: true}
+  pooling.prior_origins: {low: 2.0, high: 50.0, log: true}
   pooling.shift: {low: 0.0, high: 0.8}
   pooling.learning_rate: {low: 0.05, high: 3, log: true}
   pooling.spread: {low: 0.5, high: 4, log: true}

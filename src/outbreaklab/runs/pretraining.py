@@ -76,7 +76,7 @@ class PretrainingJob(Job):
         folder, until = self.inputs.corpus, self.inputs.until
         if folder is None:
             return Corpus()
-        return read_corpus(folder.expanduser(), until and str(until), self.inputs.emphasis)
+        return read_corpus(folder.expanduser(), str(until) if until else None, self.inputs.emphasis)
 
     def first_weights(self, corpus: Corpus) -> PretrainedWeights:
         """Where training starts, labelled with all the real data that its result will have seen."""
