@@ -6,6 +6,7 @@ A line `<!-- table: NAME -->` stands above each such table, and NAME is a functi
 import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 ROOT = Path(__file__).parents[1]
@@ -270,6 +271,85 @@ def weekly_questions():
     )
     table = table.assign(tasks=table["tasks"].map("{:,}".format), **numbers)
     return table.set_axis(["Data", "Figure", "Tasks", "Ours", "Reference", "Which is"], axis=1)
+
+
+HUB_SEASONS = {
+    "flusight_2023": "FluSight 2023-24",
+    "flusight_2024": "FluSight 2024-25",
+    "covidhub_2024": "CovidHub 2024-25",
+    "respicast_ili_2024": "RespiCast ILI 2024-25",
+    "respicast_covid_2024": "RespiCast COVID-19 2024-25",
+}
+RATIOS = ["relative_wis", "relative_log_wis"]
+
+
+def beds(model):
+    """`beds.csv` from `benchmark` on every suite, with a column that marks the held-out beds."""
+    return pd.read_csv(ROOT / "experiments/suites.csv", index_col="bed").query("model_id == @model")
+
+
+def geometric_mean(table):
+    return np.exp(np.log(table).mean())
+
+
+def both_ratios(table):
+    return table.apply(lambda row: " / ".join(f"{row[name]:.2f}" for name in RATIOS), axis=1)
+
+
+def on_hubs(model):
+    table = beds(model).loc[list(HUB_SEASONS)]
+    return pd.concat([table, geometric_mean(table[RATIOS]).to_frame("mean").T])
+
+
+def hub_headline():
+    table = on_hubs("ensemble").assign(baseline=on_hubs("baseline")["relative_wis"])
+    columns = {
+        "relative_wis": "WIS",
+        "relative_log_wis": "On the log scale",
+        "coverage_95": "95% interval covers",
+        "baseline": "The naive baseline's WIS",
+    }
+    return shown(table, "Hub, season", HUB_SEASONS | {"mean": "Geometric mean"}, columns)
+
+
+def hub_members():
+    table = pd.DataFrame({"`foundation` alone": both_ratios(on_hubs("foundation"))})
+    for shift in ("earlier", "later"):
+        own = beds("ensemble").query("kind == @shift")[RATIOS]
+        own.index = own.index.str.removesuffix(f"_{shift}")
+        own.loc["mean"] = geometric_mean(own)
+        table[f"The ensemble, dates six weeks {shift}"] = both_ratios(own)
+    return shown(table, "Hub, season", HUB_SEASONS | {"mean": "Geometric mean"})
+
+
+def kinds_of_bed(held_out=False):
+    names = {
+        "suite": "The corpus' `suite.csv`",
+        "short": "4 to 26 weeks of history",
+        "lone": "Lone series",
+        "emerging": "Emerging outbreaks",
+        "daily": "Daily",
+        "sparse": "Sparse counts",
+        "monthly": "Monthly",
+    }
+    own, alone = (
+        beds(model).loc[lambda table: table["held_out"] == held_out].groupby("kind")
+        for model in ("ensemble", "foundation")
+    )
+    table = pd.DataFrame(
+        {
+            "Beds": own.size().astype(str),
+            "`ensemble`": both_ratios(own[RATIOS].apply(geometric_mean)),
+            "Its worst WIS": own["relative_wis"].max(),
+            "Its 95% interval covers": own["coverage_95"].mean(),
+            "`foundation`": both_ratios(alone[RATIOS].apply(geometric_mean)),
+        }
+    )
+    return shown(table, "Kind", {kind: name for kind, name in names.items() if kind in table.index})
+
+
+def held_out_beds():
+    return kinds_of_bed(held_out=True)
 
 
 def markdown(table):

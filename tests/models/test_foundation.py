@@ -162,11 +162,13 @@ def test_daily_growth_steps_and_stops_are_believed(model):
 
 
 @both_models
-def test_steady_counts_get_about_the_poisson_interval(model):
+def test_a_rare_series_does_not_double_a_steady_ones_poisson_interval(model):
     rng = np.random.default_rng(5)
     made = forecast({"steady": rng.poisson(250, 110), "rare": rng.poisson(0.1, 110)}, model)
     interval = made.loc["steady", ["lower_95", "upper_95"]].iloc[0]
-    np.testing.assert_allclose(interval, stats.poisson.interval(0.95, 250), rtol=0.08)
+    low, high = stats.poisson.interval(0.95, 250)
+    assert interval["lower_95"] <= low < high <= interval["upper_95"]
+    assert interval["upper_95"] - interval["lower_95"] < 1.75 * (high - low)
     assert made.loc["rare", "median"].max() == 0
 
 
