@@ -105,5 +105,5 @@ def test_explain_writes_plots_and_logs_them_to_the_run():
 
 
 def test_a_formula_has_nothing_to_explain():
-    with pytest.raises(UserError, match="no learned inputs"):
+    with pytest.raises(UserError, match="has none to explain"):
         api.explain(*DRIVEN, "model=baseline", *QUICK)

@@ -86,7 +86,7 @@ def test_a_sweep_is_a_parent_with_children_and_survives_a_move(monkeypatch, work
 
 
 def test_a_ranking_is_not_named_after_a_model():
-    pd.DataFrame({"id": list("abcd"), "x": [1, 2, 3, 4], "y": [3, 1, 4, 2]}).to_csv(
+    pd.DataFrame({"id": list("abcd"), "x": [1, 5, 3, 4], "y": [3, 1, 4, 2]}).to_csv(
         "t.csv", index=False
     )
     result = api.rank("data=table", "data.path=t.csv", "data.id=id", "plots=false")

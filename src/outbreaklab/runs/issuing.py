@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_FANS = 60
+_SMALL_COUNT = 50
 _MOST_SAMPLE_ROWS = 20_000_000
 
 
@@ -149,13 +150,13 @@ class Issued:
         columns = {name: forecast.at(level) for name, level in INTERVALS.items()}
         above = {"p_rise": completed.last_value()[completed.rows_of(forecast.tasks)]}
         above |= {f"p_above_{name}": limit for name, limit in limits.items()}
-        # A count is above a limit once it rounds to a whole number above it, as in the paths.
+        # A small count is above a limit once it rounds to a whole number above it, as in the paths.
         whole = completed.are_counts()[completed.rows_of(forecast.tasks)] & (
             len(forecast.levels) > 1
         )
         for name, limit in above.items():
             columns[name] = probability_above(
-                forecast, np.where(whole, np.floor(limit) + 0.5, limit)
+                forecast, np.where(whole & (limit < _SMALL_COUNT), np.floor(limit) + 0.5, limit)
             ).round(3)
         columns |= {name: limits[name] for name in limits.keys() & {BY_LOCATION}}
         return forecast.tasks[TASK_KEYS].assign(**columns)
