@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from outbreaklab.transforms.scaling import fill_forward
+from outbreaklab.transforms.scaling import fill_forward, smallest_units
 
 # The gains of damped-trend exponential smoothing that are tried: of the level, and of the slope.
 _GAINS = np.array(
@@ -35,7 +35,7 @@ class Dependence:
     @classmethod
     def of(cls, values: np.ndarray, period: int, steps: int) -> Self:
         """`values` has shape (series, dates), and a pattern that repeats every `period`."""
-        unit = np.minimum(np.min(values, axis=1, where=values > 0, initial=np.inf), 1)[:, None]
+        unit = smallest_units(values)
         logs = np.log(np.nan_to_num(fill_forward(values)) + 2 * unit)
         logs = _without_pattern(logs, period)
         errors = _smoothing_errors(logs) * np.isfinite(values)

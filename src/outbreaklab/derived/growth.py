@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from outbreaklab.core import Panel
-from outbreaklab.transforms.triangle import smallest_units
+from outbreaklab.transforms.scaling import smallest_units
 
 TRENDS = ("declining", "likely declining", "unclear", "likely growing", "growing")
 _CHANCES = (0.1, 0.25, 0.75, 0.9)
@@ -27,7 +27,7 @@ class Growth:
     @classmethod
     def of(cls, panel: Panel, spread: np.ndarray) -> Self:
         """`spread` has the shape of the panel's values: the error of each that is a nowcast."""
-        calendar, unit = panel.calendar, smallest_units(panel)
+        calendar, unit = panel.calendar, smallest_units(panel.values)
         period, fitted = calendar.steps_in(7), calendar.choose(daily=2, weekly=3, monthly=3)
         # Days are summed by week, in which the pattern of weekdays cancels.
         sums = _recent_sums(panel, panel.values, period) + unit / 2

@@ -1,9 +1,10 @@
 """Mixing forecasts that rest on different readings of the data."""
 
 from collections.abc import Sequence
-from statistics import NormalDist
 
 import numpy as np
+
+from outbreaklab.transforms.quantiles import normal_scores
 
 _POINTS = (np.arange(400) + 0.5) / 400
 
@@ -24,7 +25,7 @@ def mixture(
 
 def widened(quantiles: np.ndarray, levels: Sequence[float], error: np.ndarray) -> np.ndarray:
     """Quantiles of shape (series, steps, levels), with each series' relative `error` added."""
-    scores = np.array([NormalDist().inv_cdf(level) for level in levels])
+    scores = normal_scores(levels)
     middle = quantiles[..., np.abs(scores).argmin(), None]
     added = middle * np.expm1(scores * error[:, None, None])
     wider = np.maximum(middle + np.sign(scores) * np.hypot(quantiles - middle, added), 0)

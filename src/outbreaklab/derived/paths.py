@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import NormalDist
 
 import numpy as np
 
 from outbreaklab.core import Panel
 from outbreaklab.derived.dependence import Dependence
 from outbreaklab.derived.sums import added_up, sums_in
+from outbreaklab.transforms.quantiles import normal_scores
 
 _RECORD = 104
 _CELLS, _FEWEST, _MOST = 1_000_000, 400, 4000
@@ -28,7 +28,7 @@ def read_quantiles(
     """
     if len(levels) == 1:
         return np.broadcast_to(quantiles, scores.shape).copy()
-    known = np.array([NormalDist().inv_cdf(level) for level in levels])
+    known = normal_scores(levels)
     segment = np.clip(known.searchsorted(scores) - 1, 0, len(known) - 2)
     slopes = np.diff(quantiles) / np.diff(known)
     start, slope = (np.take_along_axis(own, segment, -1) for own in (quantiles, slopes))

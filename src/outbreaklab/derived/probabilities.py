@@ -1,10 +1,9 @@
 """Probabilities of events, read from quantile forecasts."""
 
-from statistics import NormalDist
-
 import numpy as np
 
 from outbreaklab.core.forecast import Forecast
+from outbreaklab.transforms.quantiles import normal_scores
 
 
 def probability_above(forecasts: Forecast, limits: np.ndarray) -> np.ndarray:
@@ -14,7 +13,7 @@ def probability_above(forecasts: Forecast, limits: np.ndarray) -> np.ndarray:
     """
     from scipy.special import ndtr
 
-    scores = np.array([NormalDist().inv_cdf(level) for level in forecasts.levels])
+    scores = normal_scores(forecasts.levels)
     quantiles, rows = forecasts.quantiles, np.arange(len(forecasts))
     below = (quantiles <= limits[:, None]).sum(axis=1)
     inside = (below > 0) & (below < len(scores))

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from outbreaklab.core import Panel
-from outbreaklab.transforms.triangle import smallest_units
+from outbreaklab.transforms.scaling import smallest_units
 
 # No covariate moves a series by more than this factor, however far beyond its range it lies.
 _LARGEST_FACTOR = 20.0
@@ -32,7 +32,7 @@ class Effects:
         given, length = panel.future.at(panel, steps), len(panel.dates)
         usual = np.ma.median(np.ma.masked_invalid(given[:, :length]), axis=1).filled(np.nan)
         covariates = given - usual[:, None]
-        unit = smallest_units(panel)
+        unit = smallest_units(panel.values)
         # Second differences take out a wave's own rise and fall.
         y, x = (
             np.diff(v, 2, axis=1) for v in (np.log(panel.values + unit / 2), covariates[:, :length])

@@ -7,7 +7,8 @@ import numpy as np
 
 from outbreaklab.core import Panel
 from outbreaklab.transforms.changes import Changes
-from outbreaklab.transforms.triangle import Triangle, smallest_units
+from outbreaklab.transforms.scaling import smallest_units
+from outbreaklab.transforms.triangle import Triangle
 
 # Dates count as complete from the age at which less than this share is still expected to change.
 _SETTLED = 0.002
@@ -77,7 +78,7 @@ class Nowcast:
     def level_error(self) -> np.ndarray:
         """The relative error of each series' newest level, which its forecast inherits."""
         recent = np.s_[:, -self.panel.calendar.steps_in(7) :]
-        level = np.nansum(self.expected[recent], axis=1) + smallest_units(self.panel)[:, 0]
+        level = np.nansum(self.expected[recent], axis=1) + smallest_units(self.panel.values)[:, 0]
         error = np.sqrt(np.nansum(self.spread[recent] ** 2, axis=1)) / level
         return np.where(self.material, error, 0)
 
@@ -130,7 +131,7 @@ def _with_trend(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each date's ladder estimate and the trend of the dates before it, weighed by precision."""
     period, ages = panel.calendar.steps_in(7), factor.shape[1]
-    unit = smallest_units(panel)[:, 0]
+    unit = smallest_units(panel.values)[:, 0]
     values = np.pad(
         panel.values[:, -ages - 80 :], ((0, 0), (3 * period + 1, 0)), constant_values=np.nan
     )

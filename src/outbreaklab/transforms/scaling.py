@@ -6,6 +6,11 @@ from typing import Self
 import numpy as np
 
 
+def smallest_units(values: np.ndarray) -> np.ndarray:
+    """What one case amounts to in each series, shape (series, 1). For counts it is 1."""
+    return np.minimum(np.min(values, axis=1, where=values > 0, initial=np.inf), 1)[:, None]
+
+
 @dataclass(frozen=True)
 class Roots:
     """Each series' way to the fourth-root scale and back.

@@ -6,16 +6,11 @@ from typing import Self
 import numpy as np
 
 from outbreaklab.core import Panel
+from outbreaklab.transforms.scaling import smallest_units
 
 # A series' own record counts against this many dates of the average series; a weekday's, of all days.
 _SERIES_SHRINKAGE, _WEEKDAY_SHRINKAGE = 3.0, 1.0
 _ROBUST_SCALES = 1.5
-
-
-def smallest_units(panel: Panel) -> np.ndarray:
-    """What one case amounts to in each series, shape (series, 1). For counts it is 1."""
-    smallest = np.min(panel.values, axis=1, where=panel.values > 0, initial=np.inf)
-    return np.minimum(smallest, 1)[:, None]
 
 
 @dataclass(frozen=True)
@@ -59,7 +54,7 @@ class Triangle:
         reported = np.append(own.value, np.nan)[np.maximum.accumulate(newest, axis=2)]
         today = np.arange(dates)[::-1]
         reported[:, np.arange(ages) > today[:, None]] = np.nan
-        unit, latest = smallest_units(panel), np.nan_to_num(panel.values[:, -dates:])
+        unit, latest = smallest_units(panel.values), np.nan_to_num(panel.values[:, -dates:])
         weights = 0.5 ** (today / half_life) * (latest + unit) / (latest + 20 * unit)
         targets = panel.series["target"].to_numpy()
         peers = np.unique(targets)[:, None] == targets

@@ -4,7 +4,7 @@ import numpy as np
 
 from outbreaklab.core import Panel
 from outbreaklab.transforms.nowcast import Nowcast
-from outbreaklab.transforms.triangle import smallest_units
+from outbreaklab.transforms.scaling import smallest_units
 
 # The newest value must be below this share of what is usual, and far beyond counting noise.
 _SHARE, _DEVIATIONS = 0.6, 4
@@ -19,7 +19,10 @@ def suspected_truncation(panel: Panel) -> Nowcast | None:
         return None
     period = panel.calendar.steps_in(7)
     depth, looks = (7, 3) if period > 1 else (1, 2)
-    values, unit = panel.values[:, -max(2 * panel.calendar.per_year, 60) :], smallest_units(panel)
+    values, unit = (
+        panel.values[:, -max(2 * panel.calendar.per_year, 60) :],
+        smallest_units(panel.values),
+    )
     if values.shape[1] < looks * period + depth + _LEAST_PRECEDENTS:
         return None
     # What is usual is the lowest of the last periods, and lower still in a wave's decline.
