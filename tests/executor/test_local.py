@@ -64,19 +64,18 @@ def test_a_task_that_kills_its_worker_is_the_only_one_lost(work):
 
 
 FRESH = """
-import pathlib, sys
+import sys
 import tasks
 from outbreaklab.executor import Executor, Lost, local
-from outbreaklab.executor.forking import WarmUp
+from outbreaklab.executor.forking import can_fork
 
 local.cores = lambda: 2
-warm_up = WarmUp(["counted"], pathlib.Path("beside").touch)
-with Executor().open([], 5, warm_up) as pool:
+with Executor().open([], 5, ["counted"]) as pool:
     print({threads for _, (*_, threads) in pool.map(tasks.work, range(4))})
     print(set(dict(pool.map(tasks.has, ["counted"] * 4)).values()))
     print([n for n, own in pool.map(tasks.work, [0, "die", 2]) if isinstance(own, Lost)])
 sys.modules["torch"] = sys
-print(warm_up.allows_fork())
+print(can_fork())
 """
 
 
@@ -85,7 +84,7 @@ def test_a_fresh_process_imports_once_for_all_its_workers(work, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     Path("counted.py").write_text("open('imports', 'a').write('x')")
     assert python(FRESH).split() == ["{1}", "{True}", "[1]", "False"]
-    assert (Path("imports").read_text(), Path("beside").exists()) == ("x", True)
+    assert Path("imports").read_text() == "x"
 
 
 def test_a_single_task_needs_no_other_process(work):

@@ -1,10 +1,12 @@
 """The terminal. Nothing heavy is imported until a command runs."""
 
 import argparse
+import atexit
 import gc
 import shutil
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 from outbreaklab.api import COMMANDS, command
@@ -91,6 +93,7 @@ def _perform(arguments: argparse.Namespace, info: str) -> bool:
     from outbreaklab.cli.display import show, show_config
     from outbreaklab.config.compose import show_hydra_info
     from outbreaklab.config.groups import composing_from
+    from outbreaklab.executor.background import background_process
 
     with composing_from(arguments.config_name, arguments.config_dir):
         if arguments.info:
@@ -99,7 +102,11 @@ def _perform(arguments: argparse.Namespace, info: str) -> bool:
             show_config(arguments.command, arguments.words, arguments.package)
         else:
             flags = {"multirun": True} if arguments.multirun else {}
-            show(result := command(arguments.command)(*arguments.words, **flags))
+            perform = command(arguments.command)
+            # The servers replace this process.
+            with nullcontext() if arguments.command in ("app", "ui") else background_process():
+                result = perform(*arguments.words, **flags)
+            show(result)
             return result.failed
     return False
 
@@ -115,8 +122,10 @@ def main(argv: Sequence[str] | None = None) -> None:
     arguments = parser.parse_intermixed_args(argv)
     if arguments.multirun and arguments.command != "run":
         parser.error("-m sweeps only `run`")
-    # Importing torch and MLflow makes many objects and little garbage.
+    # Importing torch and MLflow makes many objects and little garbage. Collecting them all at the
+    # exit would take longer than importing torch does.
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         failed = _perform(arguments, info)
     except UserError as error:

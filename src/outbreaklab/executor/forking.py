@@ -1,49 +1,57 @@
-"""Workers that start as copies of this process, and so import nothing again."""
+"""Processes that start as copies of this one, and so import nothing again."""
 
 import gc
 import importlib
 import multiprocessing
+import os
+import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
 from typing import Any
 
 # Once these have computed anything, their threads or their GPU would hang a copy.
 _UNSAFE_ONCE_USED = ("torch", "xgboost", "sklearn", "numba")
 
 
-@dataclass(frozen=True)
-class WarmUp:
-    """What a pool may do once, before its workers start.
+def can_fork() -> bool:
+    """True in a command that has only just started, on Linux."""
+    is_fresh = threading.active_count() == 1 and sys.modules.keys().isdisjoint(_UNSAFE_ONCE_USED)
+    return sys.platform == "linux" and is_fresh
 
-    Args:
-        modules: Those that every worker will need.
-        beside: Work for a core that is idle meanwhile. It may not be run at all.
-    """
 
-    modules: Sequence[str] = ()
-    beside: Callable[[], object] | None = None
+def import_all(modules: Sequence[str]) -> None:
+    """Imports make many objects and little garbage, so the collector is told to pass them over."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        for module in modules:
+            importlib.import_module(module)
+        gc.freeze()
+    finally:
+        if was_on:
+            gc.enable()
 
-    def allows_fork(self) -> bool:
-        """True in a command that has only just started, on Linux."""
-        is_fresh = threading.active_count() == 1 and sys.modules.keys().isdisjoint(
-            _UNSAFE_ONCE_USED
-        )
-        return bool(self.modules) and sys.platform == "linux" and is_fresh
+
+def end_with(parent: int) -> None:
+    """Ctrl-C is for the parent to handle. After its `kill -9`, nothing may go on writing."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.1)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
 
 
 class ForkedWorkers(ProcessPoolExecutor):
-    def __init__(self, size: int, warm_up: WarmUp, start: Callable[[], None]) -> None:
-        fork = multiprocessing.get_context("fork")
-        (helper := fork.Process(target=warm_up.beside, daemon=True)).start()
-        for module in warm_up.modules:
-            importlib.import_module(module)
-        helper.join()
-        super().__init__(size, fork, start)
-        # A worker's collector would otherwise touch, and so copy, every page of the modules.
-        gc.freeze()
+    def __init__(self, size: int, modules: Sequence[str], start: Callable[[], None]) -> None:
+        # Frozen, the modules' pages are also not touched, and so copied, by a worker's collector.
+        import_all(modules)
+        super().__init__(size, multiprocessing.get_context("fork"), start)
         # The first task starts all workers, which must be now, while there is one thread.
         self.submit(int)
         gc.unfreeze()

@@ -5,7 +5,6 @@ import os
 import pickle
 import signal
 import threading
-import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, as_completed
 from concurrent.futures.process import BrokenProcessPool
@@ -16,7 +15,7 @@ from joblib.externals import loky
 from threadpoolctl import threadpool_limits
 from tqdm.auto import tqdm
 
-from outbreaklab.executor.forking import ForkedWorkers, WarmUp
+from outbreaklab.executor.forking import ForkedWorkers, can_fork, end_with
 from outbreaklab.executor.pools import Lost, Pool, R, T
 
 THREAD_VARIABLES = (
@@ -32,19 +31,19 @@ def cores() -> int:
 
 
 class LocalPool(Pool):
-    def __init__(self, context: Any, size: int, warm_up: WarmUp) -> None:
+    def __init__(self, context: Any, size: int, modules: Sequence[str] = ()) -> None:
         # As bytes, a worker takes it at once, and the next starts while the first one imports.
         self.size, self.packed = size, pickle.dumps(context)
-        self.processes = self._started(warm_up)
+        self.processes = self._started(modules)
 
-    def _started(self, warm_up: WarmUp | None = None) -> Any:
+    def _started(self, modules: Sequence[str] = ()) -> Any:
         share = max(1, cores() // self.size)
         asked = {name: os.environ.get(name, "") for name in THREAD_VARIABLES}
         limits = {k: min(share, int(v)) if v.isdigit() else share for k, v in asked.items()}
         variables = {name: str(limit) for name, limit in limits.items()} | {"TQDM_DISABLE": "1"}
         start = partial(_start_worker, self.packed, os.getpid())
-        if warm_up and warm_up.allows_fork():
-            return ForkedWorkers(self.size, warm_up, partial(_start_copy, start, variables))
+        if modules and can_fork():
+            return ForkedWorkers(self.size, modules, partial(_start_copy, start, variables))
         return loky.ProcessPoolExecutor(self.size, initializer=start, env=variables)
 
     def _submit(self, function: Callable[[Any, T], R], task: T) -> Future[R]:
@@ -97,11 +96,9 @@ def _start_worker(packed: bytes, parent: int) -> None:
     _packed_context = packed
     # At the default threshold, the collector takes a good part of the time to import torch.
     gc.set_threshold(100_000)
-    # Ctrl-C reaches the whole process group; the parent alone decides what happens then.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     # tqdm's own lock is a named semaphore, which a worker that is killed would leave behind.
     tqdm.set_lock(threading.RLock())
-    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+    end_with(parent)
 
 
 def _start_copy(start: Callable[[], None], variables: dict[str, str]) -> None:
@@ -110,13 +107,6 @@ def _start_copy(start: Callable[[], None], variables: dict[str, str]) -> None:
     threadpool_limits(int(variables["OMP_NUM_THREADS"]))
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     start()
-
-
-def _end_with(parent: int) -> None:
-    """After `kill -9` of the command, no worker may go on writing into its folder."""
-    while os.getppid() == parent:
-        time.sleep(0.1)
-    os._exit(1)
 
 
 @cache

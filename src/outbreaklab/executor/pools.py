@@ -8,7 +8,6 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import NonNegativeFloat, PositiveInt
 
-from outbreaklab.executor.forking import WarmUp
 from outbreaklab.options import options
 
 T = TypeVar("T")
@@ -67,8 +66,8 @@ class Executor:
     address: str | None = None
     gpus: NonNegativeFloat | Literal["auto"] | None = None
 
-    def open(self, context: Any, most: int, warm_up: WarmUp | None = None) -> "closing[Pool]":
-        """A pool for up to `most` tasks at a time."""
+    def open(self, context: Any, most: int, modules: Sequence[str] = ()) -> "closing[Pool]":
+        """A pool for up to `most` tasks at a time, all of which will import `modules`."""
         if self.backend == "ray":
             from outbreaklab.executor.cluster import RayPool
 
@@ -76,6 +75,4 @@ class Executor:
         from outbreaklab.executor.local import LocalPool, cores
 
         size = min(self.workers or cores(), most)
-        return closing(
-            LocalPool(context, size, warm_up or WarmUp()) if size > 1 else InProcess(context)
-        )
+        return closing(LocalPool(context, size, modules) if size > 1 else InProcess(context))

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from outbreaklab.core import Panel
 from outbreaklab.core.forecast import Forecast
@@ -50,6 +51,7 @@ def plot_fans(
         len(rows),
         columns=3 if len(rows) <= 12 else 5,
         size=(4.2, 2.8) if len(rows) <= 12 else (3.4, 2.1),
+        bare=True,
     ) as axes:
         for axis, row in zip(axes, rows, strict=True):
             own = nowcast.take(incomplete & (nowcast_series == row)) if nowcast else None
@@ -68,6 +70,8 @@ def plot_fans(
                 _draw_nowcast(axis, own, panel.values[row, visible & ~complete])
             _draw_fans(axis, forecasts.take(wanted & (series == row)))
             axis.set_title(labels[row])
+            axis.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+            axis.yaxis.set_major_formatter("{x:,.12g}")
             if not panel.cumulative:
                 axis.set_ylim(bottom=0)
         entries = {

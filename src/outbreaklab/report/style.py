@@ -28,6 +28,7 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7
 GREY = "#777777"
 
 _DPI, _POINTS_PER_INCH = 100, 72
+_PAD_INCHES = 0.07
 # A phone shows about this many inches at full size, so a wider panel gets larger text.
 _PHONE_INCHES = 5.2
 _SMALLEST_POINTS, _LARGEST_POINTS = 9, 12
@@ -42,6 +43,7 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titlesize": "medium",
+    "axes.titley": 1.0,
     "axes.formatter.useoffset": False,
     "date.converter": "concise",
     "figure.titlesize": 11,
@@ -70,6 +72,14 @@ class _Figure(Figure):
         self.write(image := io.BytesIO())
         return image.getvalue()
 
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        """With the same fonts as in the files that commands write."""
+        with self.styled() as caught:
+            self.draw_without_rendering()
+            if letters := missing_letters(warning.message for warning in caught):
+                self._add_fonts(letters)
+            super().savefig(*arguments, **options)
+
     def write(self, file: Path | IO[bytes], grid: list[list[Any]] | None = None) -> None:
         """Save a PNG. With the `grid` of its panels, pages can wrap them."""
         from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -89,7 +99,7 @@ class _Figure(Figure):
     def _add_fonts(self, letters: frozenset[str]) -> None:
         families, lacking = families_for(letters)
         if lacking and _NO_FONT not in (title := self.get_suptitle()):
-            self.suptitle(f"{title}\n{_NO_FONT}", wrap=True)
+            self.texts[0].set_text(f"{title} {_NO_FONT}")
         for text in self.findobj(Text):
             text.set_fontfamily([*text.get_fontfamily(), *families])
 
@@ -115,17 +125,19 @@ def figure(
     *,
     columns: int = 3,
     size: tuple[float, float] = (4.2, 2.8),
+    bare: bool = False,
 ) -> Iterator[list[Any]]:
     """Yield the axes of a grid of `panels`, each of `size` inches, and then save it to any `path`.
 
-    The legend of any axis moves below the grid, where it hides nothing.
+    The legend of any axis moves below the grid, where it hides nothing. `bare` panels have only a
+    title, dates and numbers, so their margins need no measuring, which halves the time to draw them.
     """
     columns = min(columns, panels)
     rows, width = math.ceil(panels / columns), max(size[0], 7 / columns)
-    canvas = _Figure((width * columns, size[1] * rows + 0.5), _DPI, layout="tight")
+    canvas = _Figure((width * columns, size[1] * rows + 0.5), _DPI)
     canvas.points = min(_LARGEST_POINTS, _SMALLEST_POINTS * max(1, width / _PHONE_INCHES))
     with canvas.styled():
-        canvas.suptitle(title, wrap=True)
+        heading = canvas.suptitle(title, wrap=True)
         axes = [canvas.add_subplot(rows, columns, n + 1) for n in range(panels)]
         yield axes
         for axis in axes:
@@ -138,28 +150,56 @@ def figure(
             if isinstance(axis.xaxis.get_major_locator(), AutoDateLocator):
                 locator = AutoDateLocator(minticks=3, maxticks=8)
                 axis.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
-        _move_legends(canvas)
+        below = _move_legends(canvas) / canvas.get_figheight()
+        heading.set_y(1 - _PAD_INCHES / canvas.get_figheight())
+        if bare:
+            _fix_margins(canvas, rows, columns, below)
+        else:
+            canvas.set_layout_engine("tight", rect=(0, below, 1, 1))
     if path:
         path.parent.mkdir(exist_ok=True)
         canvas.write(path, [axes[n : n + columns] for n in range(0, panels, columns)])
 
 
-def _move_legends(canvas: _Figure) -> None:
+def _fix_margins(canvas: _Figure, rows: int, columns: int, below: float) -> None:
+    (width, height), em = canvas.get_size_inches(), canvas.points / _POINTS_PER_INCH
+    lines = 1 + max(axis.get_title().count("\n") for axis in canvas.axes)
+    numbers = (axis.yaxis for axis in canvas.axes)
+    digits = max(len(own.major.formatter(tick)) for own in numbers for tick in own.major.locator())
+    # In inches around each panel: a date axis has a second line, for its year.
+    left, right, over, under = (0.64 * digits + 1.5) * em, 1.8 * em, (1.2 * lines + 1) * em, 3 * em
+    top = canvas.texts[0].get_window_extent().y0 / _DPI
+    across, down = width / columns, (top - below * height) / rows
+    canvas.subplots_adjust(
+        left=left / width,
+        right=1 - right / width,
+        top=(top - over) / height,
+        bottom=below + under / height,
+        wspace=(left + right) / (across - left - right),
+        hspace=(over + under) / max(down - over - under, em),
+    )
+    for axis in canvas.axes:
+        # Matplotlib would measure every tick again to place these labels, which are empty.
+        axis.xaxis.set_label_coords(0, 0)
+        axis.yaxis.set_label_coords(0, 0)
+
+
+def _move_legends(canvas: _Figure) -> float:
+    """Returns the inches that were added below the grid."""
     entries: dict[str, Any] = {}
     for legend in filter(None, (axis.get_legend() for axis in canvas.axes)):
         labels = (textwrap.fill(text.get_text(), _LEGEND_LETTERS) for text in legend.get_texts())
         entries |= dict(zip(labels, legend.legend_handles, strict=True))
         legend.remove()
     if not entries:
-        return
+        return 0
     across = max(1, _LEGEND_LETTERS // (max(map(len, entries)) + _HANDLE_LETTERS))
     legend = canvas.legend(
         list(entries.values()), list(entries), loc="lower center", ncols=across, borderaxespad=0.2
     )
     inches, (width, height) = legend.get_window_extent().y1 / _DPI, canvas.get_size_inches()
     canvas.set_size_inches(width, height + inches)
-    share = inches / (height + inches)
-    canvas.set_layout_engine("tight", rect=(0, share, 1, 1))
+    return inches
 
 
 def plain_log_axis(axis: Any) -> None:

@@ -1,7 +1,8 @@
 """One target's forecast for use: fitted on all that is known, with what follows from it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, cast
 
@@ -178,14 +179,14 @@ class Issued:
             )
         )
 
-    def plot(self, title: str, path: Path | None = None) -> "Figure":
+    def fan_chart(self, title: str, path: Path | None = None) -> Callable[[], "Figure"]:
+        """What draws the chart. It holds only data, so another process can call it."""
         from outbreaklab.report.forecasts import largest, plot_fans
 
         known = self.snapshot.known.select(~ended(self.snapshot.known))
-        part = f" (the {_MOST_FANS} largest series)" if len(known) > _MOST_FANS else ""
-        return plot_fans(
-            known, self.forecast, largest(known, _MOST_FANS), title + part, path, self.nowcast
-        )
+        title += f" (the {_MOST_FANS} largest series)" if len(known) > _MOST_FANS else ""
+        forecast, nowcast = replace(self.forecast, draws=()), self.nowcast
+        return partial(plot_fans, known, forecast, largest(known, _MOST_FANS), title, path, nowcast)
 
 
 def _fitted(job: Job, pipeline: Pipeline, snapshot: Snapshot) -> tuple[Forecaster | None, Forecast]:

@@ -5,7 +5,7 @@ import subprocess
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
@@ -15,12 +15,15 @@ from typing import Any
 from outbreaklab.config.compose import flatten, write_config
 from outbreaklab.core.privacy import private_files
 from outbreaklab.errors import UserError, without_password
+from outbreaklab.executor import background
+from outbreaklab.executor.forking import import_all
 from outbreaklab.files import write_csv, write_json
 from outbreaklab.folders import claimed, files_under, publishing
 from outbreaklab.runs.job import Job
 from outbreaklab.runs.result import Result
 from outbreaklab.tracking.registry import register
 from outbreaklab.tracking.runs import RECORD, log_folder
+from outbreaklab.tracking.store import Tracking
 
 _PACKAGES = (
     *("outbreaklab", "numpy", "pandas", "torch", "lightning", "scikit-learn"),
@@ -133,14 +136,24 @@ class Record:
     status: str = "FINISHED"
 
 
-def claiming(job: Job, command: str, out: Path, *also: str) -> AbstractContextManager[None]:
+@contextmanager
+def claiming(job: Job, command: str, out: Path, *also: str) -> Iterator[None]:
     """Hold `out` for a command. It refuses at once if that could cost a file or change an input."""
     parts = (
         part for source in job.sources() if not hasattr(source, "clone") for part in source.parts()
     )
     inputs = [part.expanduser() for part in parts if isinstance(part, Path)]
     runs = (Path(run).expanduser() for run in job.scope.runs)
-    return claimed(out, command, [*_PLANNED.get(command, ()), *also], [*inputs, *runs])
+    with claimed(out, command, [*_PLANNED.get(command, ()), *also], [*inputs, *runs]):
+        background.prepare(_get_ready, job.tracking, command)
+        yield
+
+
+def _get_ready(tracking: Tracking, command: str) -> None:
+    """Load what is needed to save and log the results, while they are still being worked out."""
+    import_all(["mlflow.pyfunc"] if "model" in _PLANNED.get(command, ()) else [])
+    tracking.open()
+    import_all(["outbreaklab.report.forecasts"] if command == "forecast" else [])
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from typing import cast
 import numpy as np
 import pandas as pd
 
+from outbreaklab.core.rounds import Rounds
 from outbreaklab.hubs.outputs import hub_targets, peak_targets, sample_rules
 from outbreaklab.hubs.source import Hub
 from outbreaklab.hubs.submissions import submission_path, with_task_ids, write_rows
@@ -13,7 +14,7 @@ from outbreaklab.hubs.target_data import populations
 from outbreaklab.hubs.tasks import read_tasks, task_columns
 from outbreaklab.hubs.validation import faults_of
 from outbreaklab.runs.hub_targets import EVERY
-from outbreaklab.runs.issuing import Issued
+from outbreaklab.runs.issuing import Issued, panel_of
 from outbreaklab.runs.job import Job
 from outbreaklab.runs.metadata import model_of, write_metadata
 from outbreaklab.runs.result import Result
@@ -45,7 +46,7 @@ def write_submission(job: Job, hub: Hub, made: list[Issued], result: Result, fol
     write_rows(rows[[column for column in rows if column in asked]], folder / name, clone)
     # First, since a submission is valid only beside its metadata.
     about_metadata = write_metadata(job, clone, result, folder)
-    faults = faults_of(folder / name, clone, hub.known_offset())
+    faults = faults_of(folder / name, clone, cast(Rounds, panel_of(job).rounds).offset)
     result.findings += [
         f"Submission: {out / name} ({'it has faults' if faults else 'valid'})",
         *faults,

@@ -1,16 +1,13 @@
 """Running jobs on an executor, whose workers may have no access to this machine's disk."""
 
 import tempfile
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from outbreaklab.config.compose import flatten
 from outbreaklab.core.build import construct
 from outbreaklab.core.workspace import write_files
-from outbreaklab.errors import UserError
 from outbreaklab.executor import Executor
-from outbreaklab.executor.forking import WarmUp
 from outbreaklab.folders import written
 from outbreaklab.runs.experiment import run_one
 from outbreaklab.runs.job import Job
@@ -43,15 +40,8 @@ def executor_of(job: Job, *children: Job) -> Executor:
     return construct(Executor, {"gpus": gpus} | job.settings.executor, "executor")
 
 
-def warm_up_for(job: Job, *children: Job) -> WarmUp:
-    """Import what the workers need just once, and meanwhile create MLflow's store."""
-    tags = (getattr(own.model, "tags", None) for own in children or [job])
+def modules_for(*jobs: Job) -> list[str]:
+    """The slow imports that every worker would otherwise repeat."""
+    tags = (getattr(job.model, "tags", None) for job in jobs)
     networks = ["outbreaklab.training.trainer"] if any(own and own.layers for own in tags) else []
-    is_new = job.tracking.enabled and (store := job.tracking.database()) and not store.exists()
-    return WarmUp([*networks, "mlflow.pyfunc"], (lambda: open_store(job)) if is_new else None)
-
-
-def open_store(job: Job) -> None:
-    """A fault shows again when the runs are logged."""
-    with suppress(UserError), job.tracking.connect():
-        pass
+    return [*networks, "mlflow.pyfunc"]

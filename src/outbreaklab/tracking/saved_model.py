@@ -19,6 +19,7 @@ from outbreaklab.errors import UserError
 from outbreaklab.evaluation import Forecaster, TableModel
 from outbreaklab.evaluation.folds import Origin, round_column
 from outbreaklab.evaluation.pipeline import Pipeline
+from outbreaklab.executor import background
 
 Columns = dict[str, bool]
 """The columns of a request, and for each whether it must be read as text."""
@@ -204,17 +205,22 @@ def _signature(columns: Columns) -> Any:
 
 
 def save_model(saved: SavedForecaster | SavedTableModel, folder: Path) -> None:
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        storage.save(saved, fitted := Path(scratch) / "fitted")
+        background.call(_write_pyfunc, fitted, saved.columns(), folder)
+
+
+def _write_pyfunc(fitted: Path, columns: Columns, folder: Path) -> None:
     import mlflow.pyfunc
 
-    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch, warnings.catch_warnings():
+    with warnings.catch_warnings():
         # An example would quote the user's data.
         warnings.filterwarnings("ignore", ".*An input example was not provided")
-        storage.save(saved, Path(scratch) / "fitted")
         mlflow.pyfunc.save_model(
             str(folder),
             loader_module=__name__,
-            data_path=str(Path(scratch) / "fitted"),
-            signature=_signature(saved.columns()),
+            data_path=str(fitted),
+            signature=_signature(columns),
             pip_requirements=[f"{name}=={version(name)}" for name in ("outbreaklab", "mlflow")],
         )
 

@@ -6,7 +6,7 @@ import shutil
 import sqlite3
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext, suppress
 from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -77,6 +77,12 @@ class Tracking:
         except (MlflowException, SQLAlchemyError, sqlite3.Error) as error:
             reason = re.sub(r"//[^/\s]*@", "//", " ".join(str(error).split()))[:200]
             raise UserError(f"MLflow at {self.shown_address()} failed: {reason}") from error
+
+    def open(self) -> None:
+        """Get the store ready ahead of its use, when any fault shows again."""
+        if self.enabled:
+            with suppress(UserError), self.connect():
+                pass
 
     def _experiment(self, client: "MlflowClient", database: Path | None) -> str:
         from mlflow.exceptions import MlflowException

@@ -1,7 +1,9 @@
 """Each member's mean loss on a batch. Targets that are NaN count as zero loss."""
 
 import inspect
+import math
 from collections.abc import Callable
+from functools import cache
 
 import torch
 from torch.nn import functional
@@ -15,13 +17,22 @@ Loss = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
 _LEVELS = torch.tensor(KNOTS)[:, None]
 
 
+@cache
+def _offsets(steps: int, device: torch.device) -> torch.Tensor:
+    """For each output, how far its level is below a half."""
+    return (0.5 - _LEVELS).repeat_interleave(steps).to(device)
+
+
 def pinball(outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
     """Outputs hold all steps for the first knot, then all steps for the next."""
-    targets = targets[:, :, None, :]
-    errors = targets.nan_to_num() - outputs.unflatten(2, (len(KNOTS), -1))
-    # The loss is linear on each side of zero, so its slope needs no gradient of its own.
-    slope = errors.detach().sign().mul_(0.5).add_(_LEVELS.to(errors.device) - 0.5)
-    return (errors * slope.mul_(targets.isfinite())).mean((1, 2, 3))
+    offsets = _offsets(targets.shape[2], targets.device)
+    # Broadcasting along a few steps is several times slower than this copy.
+    targets = torch.cat([targets] * len(KNOTS), dim=2)
+    # The loss is linear on each side of zero, so its slope needs no gradient of its own:
+    # it is sign / 2 + offset, and zero for a missing target, whose sign is zero here.
+    signs = (outputs.detach() - targets).nan_to_num_().sign_()
+    slopes = (signs * offsets).add_(0.5).mul_(signs)
+    return ((outputs - targets.nan_to_num_()) * slopes).sum((1, 2)) / math.prod(outputs.shape[1:])
 
 
 def _pointwise(function: Callable[..., torch.Tensor]) -> Loss:

@@ -10,42 +10,12 @@ import torch
 from torch.optim.adamw import adamw
 from tqdm.auto import tqdm
 
+from outbreaklab.training.dropout import MemberDropout
 from outbreaklab.training.layers import StackedNetwork, no_dropout
 from outbreaklab.training.losses import LOSSES, with_users_loss
 from outbreaklab.training.members import Batches, Member, Trained
 from outbreaklab.training.settings import Training
 from outbreaklab.training.transfer import Rows
-
-_NOISE_WORDS = 8192
-
-
-def _levels(rate: float) -> int:
-    """How many of a random byte's values drop a unit."""
-    return min(round(256 * rate), 255)
-
-
-class MemberDropout:
-    """Dropout in which each member's masks come from its own generator."""
-
-    def __init__(self, members: Sequence[Member]) -> None:
-        self.sources = [member.stream("dropout").bit_generator for member in members]
-        self.noise = torch.empty(len(members), 0, dtype=torch.uint8)
-        own = [m.rates.dropout for m in members if m.rates and m.rates.dropout is not None]
-        self.has_own_rates = any(own)
-        self.own_levels = torch.tensor([float(_levels(rate)) for rate in own])[:, None]
-
-    def __call__(self, values: torch.Tensor, rate: float) -> torch.Tensor:
-        if not (self.has_own_rates if len(self.own_levels) else rate):
-            return values
-        count = values[0].numel()
-        if self.noise.shape[1] < count:
-            words = max(_NOISE_WORDS, math.ceil(count / 8))
-            raw = np.stack([source.random_raw(words) for source in self.sources])
-            self.noise = torch.from_numpy(raw.view(np.uint8)).to(values.device)
-        noise, self.noise = self.noise[:, :count], self.noise[:, count:]
-        dropped = self.own_levels.to(values.device) if self.has_own_rates else _levels(rate)
-        mask = noise.to(values.dtype).ge_(dropped).mul_(256 / (256 - dropped))
-        return values * mask.view(values.shape)
 
 
 class Stack(lightning.LightningModule):

@@ -1,0 +1,128 @@
+"""A second process, which takes slow imports and side work off a command's own core.
+
+Only the command line starts it. Without it, each piece of work is done in the calling process.
+"""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from multiprocessing.connection import Connection
+from typing import Any, TypeVar, TypeVarTuple
+
+from outbreaklab.errors import UserError
+from outbreaklab.executor.forking import can_fork, end_with
+from outbreaklab.executor.pools import Lost
+from outbreaklab.executor.threads import thread_share
+
+Ts = TypeVarTuple("Ts")
+R = TypeVar("R")
+
+
+class _Helper:
+    """Does its tasks in turn. It uses no thread here, so that workers can still be forked."""
+
+    def __init__(self) -> None:
+        fork = multiprocessing.get_context("fork")
+        self.pipe, theirs = fork.Pipe()
+        self.owner, self.sent, self.answers = os.getpid(), 0, list[Any]()
+        self.process = fork.Process(target=_serve, args=(theirs, self.owner), daemon=True)
+        self.process.start()
+        theirs.close()
+
+    def start(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> int:
+        with self._stopped_on_error():
+            self.pipe.send((function, arguments))
+        self.sent += 1
+        return self.sent - 1
+
+    def result(self, number: int) -> Any:
+        with self._stopped_on_error():
+            while len(self.answers) <= number:
+                self.answers.append(self.pipe.recv())
+        if isinstance(answer := self.answers[number], Exception):
+            raise answer
+        return answer
+
+    @contextmanager
+    def _stopped_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            self.stop()
+            if isinstance(error, EOFError | OSError):
+                raise UserError(f"The command stopped: {Lost().reason}.") from error
+            raise
+
+    def stop(self) -> None:
+        """Interrupt its task as Ctrl-C would, and wait while that cleans up."""
+        self.pipe.close()
+        if self.process.is_alive():
+            os.kill(self.process.pid or 0, signal.SIGUSR1)
+        self.process.join()
+
+
+_helper: _Helper | None = None
+
+
+def _serve(pipe: Connection, owner: int) -> None:
+    with suppress(KeyboardInterrupt, EOFError, OSError):
+        signal.signal(signal.SIGUSR1, signal.default_int_handler)
+        end_with(owner)
+        while True:
+            function, arguments = pipe.recv()
+            try:
+                answer = function(*arguments)
+            except Exception as error:
+                answer = error
+            pipe.send(answer)
+
+
+def _running() -> _Helper | None:
+    """A forked worker inherits the variable, but not the helper."""
+    is_own = _helper and _helper.owner == os.getpid()
+    in_turn = threading.current_thread() is threading.main_thread()
+    return _helper if _helper and is_own and in_turn and not _helper.pipe.closed else None
+
+
+@contextmanager
+def background_process() -> Iterator[None]:
+    """Offer the process to the functions below, if there is a core to spare and forking is safe."""
+    global _helper
+    _helper = _Helper() if can_fork() and thread_share() > 1 else None
+    try:
+        yield
+    finally:
+        if _helper:
+            _helper.stop()
+        _helper = None
+
+
+def prepare(function: Callable[[*Ts], object], *arguments: *Ts) -> None:
+    """Start work that only makes later work quicker. It may not be done, and its faults are dropped."""
+    if helper := _running():
+        helper.start(function, arguments)
+
+
+def call(function: Callable[[*Ts], R], *arguments: *Ts) -> R:
+    """The function's result, from the process that has its libraries loaded."""
+    helper = _running()
+    return helper.result(helper.start(function, arguments)) if helper else function(*arguments)
+
+
+@contextmanager
+def meanwhile(function: Callable[[*Ts], object], *arguments: *Ts) -> Iterator[None]:
+    """Run the function beside the block, which ends only once both have."""
+    if not (helper := _running()):
+        function(*arguments)
+        yield
+        return
+    number = helper.start(function, arguments)
+    try:
+        yield
+    except BaseException:
+        helper.stop()
+        raise
+    helper.result(number)
