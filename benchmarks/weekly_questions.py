@@ -19,7 +19,7 @@ from outbreaklab.evaluation.derived_truth import DerivedTruth, compared
 from outbreaklab.files import write_csv
 from outbreaklab.runs.derived_scores import by_fold
 from outbreaklab.runs.experiment import evaluate
-from outbreaklab.runs.hub_scores import HubScorer
+from outbreaklab.runs.forecast_scores import ForecastScorer
 from outbreaklab.runs.in_memory import job_for
 from outbreaklab.runs.job import Job
 from outbreaklab.scoring.quantile import coverage, wis
@@ -143,7 +143,7 @@ def peaks():
         "cv.end=2025-05-31",
         f"score.models=[{reference}]",
     )
-    theirs = pd.concat(HubScorer(job).derived)
+    theirs = pd.concat(ForecastScorer(job).derived)
     keys = ["quantity", "reference_date", "location", "horizon"]
     ours = pd.concat(run.derived).query("model_id == 'ensemble'").merge(theirs[keys])
     for row in compared([ours, theirs], reference).query("model_id == 'ensemble'").itertuples():

@@ -6,19 +6,26 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 
 def write_csv(frame: pd.DataFrame, path: Path, *, digits: int | None = 8) -> None:
     """Write a table in which text that a spreadsheet would run as a formula gets a leading `'`."""
-    frame = frame.copy().rename(columns=_inert)
-    for name in frame.select_dtypes(["str", "object", "category"]):
-        codes, texts = pd.factorize(frame[name], use_na_sentinel=False)
-        frame[name] = pd.Series([_inert(text) for text in texts], dtype=object).to_numpy()[codes]
-    for name in frame.select_dtypes("float") if digits else ():
+    columns = [_written(cells, digits) for _, cells in frame.items()]
+    table = pd.DataFrame(dict(enumerate(columns)), copy=False)
+    table.to_csv(path, header=[_inert(name) for name in frame], index=False, lineterminator="\n")
+
+
+def _written(cells: pd.Series, digits: int | None) -> Any:
+    if cells.dtype.kind == "O":
+        codes, texts = pd.factorize(cells, use_na_sentinel=False)
+        return pd.Series([_inert(text) for text in texts], dtype=object).to_numpy()[codes]
+    if cells.dtype.kind == "f" and digits:
         # Rounded as numbers: a float format would print a million as 1e+06.
-        frame[name] = frame[name].map(lambda value: float(f"{value:.{digits}g}"))
-    frame.to_csv(path, index=False, lineterminator="\n")
+        values = cells.to_numpy(float, na_value=math.nan).tolist()
+        return np.array([float(f"{value:.{digits}g}") for value in values])
+    return cells.array
 
 
 def _inert(cell: Any) -> Any:

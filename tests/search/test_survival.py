@@ -42,8 +42,10 @@ def finished_trials():
     return journal.read_text().count('"datetime_complete"') if journal.exists() else 0
 
 
-@pytest.mark.parametrize("how", ["kill -9", "Ctrl-C"])
-def test_a_killed_search_loses_and_repeats_no_finished_trial(toy, logged, how):
+@pytest.mark.parametrize(("how", "cores"), [("kill -9", "2"), ("Ctrl-C", "1"), ("Ctrl-C", "2")])
+def test_a_killed_search_loses_and_repeats_no_finished_trial(toy, logged, monkeypatch, how, cores):
+    # With a second core, MLflow is written from the background process.
+    monkeypatch.setenv("OMP_NUM_THREADS", cores)
     words = (
         *toy,
         "model.diary=diary.txt",

@@ -1,7 +1,7 @@
 """The `score` command."""
 
 from outbreaklab.config.compose import compose
-from outbreaklab.runs.hub_scores import execute
+from outbreaklab.runs.forecast_scores import execute
 from outbreaklab.runs.job import Job
 from outbreaklab.runs.result import Result
 

@@ -66,6 +66,7 @@ class Forecast:
         quantiles = np.full((len(first_rows), len(wanted)), np.nan)
         quantiles.ravel()[cell] = values
         tasks = rows[list(keys)].iloc[first_rows].reset_index(drop=True)
+        tasks = tasks.astype(dict.fromkeys(tasks.select_dtypes("category"), str))
         if np.count_nonzero(~np.isnan(quantiles)) < np.count_nonzero(~np.isnan(values)):
             twice = tasks.iloc[np.bincount(cell).argmax() // len(wanted)]
             place = ", ".join(f"{key} {value}" for key, value in twice.items())

@@ -165,9 +165,18 @@ class Panel(Storable):
 
     def rows_of(self, keys: pd.DataFrame) -> np.ndarray:
         """The series index for each row's `location` and `target`; -1 where there is none."""
-        columns = ["location", "target"]
-        known = pd.MultiIndex.from_frame(self.series[columns])
-        return known.get_indexer(pd.MultiIndex.from_frame(keys[columns]))
+        locations, targets, rows = self._rows_by_key
+        return rows[_positions(locations, keys["location"]), _positions(targets, keys["target"])]
+
+    @cached_property
+    def _rows_by_key(self) -> tuple[pd.Index, pd.Index, np.ndarray]:
+        """A table of rows by location and target. Its last row and column are for unknown ones."""
+        (place, locations), (kind, targets) = (
+            pd.factorize(self.series[key]) for key in ("location", "target")
+        )
+        rows = np.full((len(locations) + 1, len(targets) + 1), -1)
+        rows[place, kind] = np.arange(len(self.series))
+        return locations, targets, rows
 
     def as_of(self, day: Day) -> Self:
         """What had been published by `day`: no trace remains of later values, series or dates."""
@@ -307,3 +316,8 @@ class Panel(Storable):
         if self.future is not None:
             digest.update(self.future.rows.to_csv(index=False).encode())
         return digest.hexdigest()
+
+
+def _positions(known: pd.Index, names: pd.Series) -> np.ndarray:
+    codes, distinct = pd.factorize(names, use_na_sentinel=False)
+    return known.get_indexer(distinct)[codes]

@@ -56,6 +56,7 @@ class Tags:
         layers: A transfer can copy or freeze its layers by name.
         pretrained: It comes with weights, and needs no fit.
         stacking: Configs that differ only in their rates can be trained in one stack.
+        local: Each series' forecast depends on no other series in the view.
         naive: It is the yardstick, so it gets values as reported: no nowcast, no covariates.
         joint: One fit predicts any column of a table from the others.
         graph: It learns a Bayesian network.
@@ -73,6 +74,7 @@ class Tags:
     layers: bool = False
     pretrained: bool = False
     stacking: bool = False
+    local: bool = False
     naive: bool = False
     joint: bool = False
     graph: bool = False

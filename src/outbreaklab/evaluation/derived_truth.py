@@ -1,6 +1,6 @@
 """Scoring what follows from a forecast: totals, peaks, categories, samples and nowcasts.
 
-Each method takes one origin's forecasts, and gives a row of `COLUMNS` for each task with an
+Each method takes forecasts, and gives a row of `COLUMNS` for each task with an
 outcome. `naive` is the same score for "no change", or for equal chances.
 """
 

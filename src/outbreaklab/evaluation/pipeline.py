@@ -140,10 +140,9 @@ class Pipeline(Storable):
         if late and late.guessed:
             plain = snapshot.as_reported().view
             others = ((None, snapshot.view), (model, plain), (None, plain))
-            readings = [made, *(self._quantiles(*pair, able) for pair in others)]
-            made[late.material] = mixture(
-                [own[late.material] for own in readings], _LATE_OR_FALLEN, self.levels
-            )
+            rows = late.material
+            readings = [made[rows], *(self._quantiles_of(rows, *pair, able) for pair in others)]
+            made[rows] = mixture(readings, _LATE_OR_FALLEN, self.levels)
         elif late and late.material.any():
             made = widened(made, self.levels, late.level_error())
         return np.where(whole & snapshot.reported.are_counts()[:, None, None], made.round(), made)
@@ -160,13 +159,9 @@ class Pipeline(Storable):
         confirmed = replace(view, panel=replace(view.panel, confirmed=True))
         withheld = replace(view, panel=without_doubtful(view.panel, changes))
         rows = able & doubtful_series(view.panel, changes)
-        readings = (
-            made,
-            self._quantiles(None, withheld, able),
-            self._quantiles(model, confirmed, able),
-            self._quantiles(None, view, able),
-        )
-        return mixture([own[rows] for own in readings], _READINGS, self.levels)
+        others = ((None, withheld), (model, confirmed), (None, view))
+        readings = [made[rows], *(self._quantiles_of(rows, *pair, able) for pair in others)]
+        return mixture(readings, _READINGS, self.levels)
 
     def _joined(self, snapshot: Snapshot, paths: Paths, *, sums: bool) -> np.ndarray:
         """Each step's quantiles, read from the paths for the series that add up others or earlier steps."""
@@ -179,6 +174,14 @@ class Pipeline(Storable):
             drawn = paths.draw(enough_paths(quantiles[..., 0].size))
             quantiles[rows] = quantiles_of(snapshot.as_known(drawn)[rows], self.levels)
         return quantiles
+
+    def _quantiles_of(
+        self, rows: np.ndarray, model: Forecaster | None, view: View, able: np.ndarray
+    ) -> np.ndarray:
+        """`_quantiles` for a mask of series, without forecasting the others where that is possible."""
+        if model is None or model.tags.local:
+            return self._quantiles(model, replace(view, panel=view.panel.select(rows)), able[rows])
+        return self._quantiles(model, view, able)[rows]
 
     def _quantiles(self, model: Forecaster | None, view: View, able: np.ndarray) -> np.ndarray:
         """Shape (series, steps, levels)."""

@@ -20,6 +20,8 @@ from outbreaklab.executor.threads import thread_share
 Ts = TypeVarTuple("Ts")
 R = TypeVar("R")
 
+_SECONDS_TO_CLEAN_UP = 10
+
 
 class _Helper:
     """Does its tasks in turn. It uses no thread here, so that workers can still be forked."""
@@ -28,14 +30,20 @@ class _Helper:
         fork = multiprocessing.get_context("fork")
         self.pipe, theirs = fork.Pipe()
         self.owner, self.sent, self.answers = os.getpid(), 0, list[Any]()
-        self.process = fork.Process(target=_serve, args=(theirs, self.owner), daemon=True)
+        self.prepared: list[object] = []
+        self.process = fork.Process(
+            target=_serve, args=(theirs, self.pipe, self.owner), daemon=True
+        )
         self.process.start()
         theirs.close()
 
     def start(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> int:
-        with self._stopped_on_error():
-            self.pipe.send((function, arguments))
         self.sent += 1
+        with self._stopped_on_error():
+            # Answers that no one has asked for would fill the pipe, and block both ends.
+            while self.pipe.poll():
+                self.answers.append(self.pipe.recv())
+            self.pipe.send((function, arguments))
         return self.sent - 1
 
     def result(self, number: int) -> Any:
@@ -57,17 +65,22 @@ class _Helper:
             raise
 
     def stop(self) -> None:
-        """Interrupt its task as Ctrl-C would, and wait while that cleans up."""
+        """Interrupt any task as Ctrl-C would, and give it time to clean up."""
+        if self.pipe.closed:
+            return
         self.pipe.close()
-        if self.process.is_alive():
+        if self.sent > len(self.answers) and self.process.is_alive():
             os.kill(self.process.pid or 0, signal.SIGUSR1)
+            self.process.join(_SECONDS_TO_CLEAN_UP)
+        self.process.kill()
         self.process.join()
 
 
 _helper: _Helper | None = None
 
 
-def _serve(pipe: Connection, owner: int) -> None:
+def _serve(pipe: Connection, owners_end: Connection, owner: int) -> None:
+    owners_end.close()
     with suppress(KeyboardInterrupt, EOFError, OSError):
         signal.signal(signal.SIGUSR1, signal.default_int_handler)
         end_with(owner)
@@ -101,8 +114,9 @@ def background_process() -> Iterator[None]:
 
 
 def prepare(function: Callable[[*Ts], object], *arguments: *Ts) -> None:
-    """Start work that only makes later work quicker. It may not be done, and its faults are dropped."""
-    if helper := _running():
+    """Start, once, work that only makes later work quicker. It may not be done, and faults are dropped."""
+    if (helper := _running()) and (function, arguments) not in helper.prepared:
+        helper.prepared.append((function, arguments))
         helper.start(function, arguments)
 
 

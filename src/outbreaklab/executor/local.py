@@ -36,13 +36,13 @@ class LocalPool(Pool):
         self.size, self.packed = size, pickle.dumps(context)
         self.processes = self._started(modules)
 
-    def _started(self, modules: Sequence[str] = ()) -> Any:
+    def _started(self, modules: Sequence[str] | None = None) -> Any:
         share = max(1, cores() // self.size)
         asked = {name: os.environ.get(name, "") for name in THREAD_VARIABLES}
         limits = {k: min(share, int(v)) if v.isdigit() else share for k, v in asked.items()}
         variables = {name: str(limit) for name, limit in limits.items()} | {"TQDM_DISABLE": "1"}
         start = partial(_start_worker, self.packed, os.getpid())
-        if modules and can_fork():
+        if modules is not None and can_fork():
             return ForkedWorkers(self.size, modules, partial(_start_copy, start, variables))
         return loky.ProcessPoolExecutor(self.size, initializer=start, env=variables)
 

@@ -81,7 +81,11 @@ def write_rows(rows: pd.DataFrame, path: Path, hub: Path) -> None:
 
 def read_submission(path: Path, round_column: str, target: str) -> pd.DataFrame:
     """A file's quantile rows for one target."""
-    return submitted_rows(open_submission(path, round_column), round_column, target)
+    sheet = open_submission(path, round_column)
+    own = outputs_in(sheet, target).get(
+        (target, "quantile"), sheet.take(np.zeros(len(sheet), bool))
+    )
+    return submitted_rows(own, round_column, target)
 
 
 @with_remedy("Correct the file.")
@@ -89,29 +93,29 @@ def open_submission(path: Path, round_column: str) -> Sheet:
     return read_sheet(path, [round_column, "output_type", "output_type_id", "value"])
 
 
-def outputs_in(sheet: Sheet, default_target: str) -> list[tuple[str, str]]:
-    """The pairs of target and output type that a file holds."""
-    kinds, header = sheet.labels(sheet.require("output_type")), sheet.find("target")
-    targets = sheet.labels(header) if header else [default_target] * len(sheet)
-    return list(pd.MultiIndex.from_arrays([targets, kinds]).unique())
+@with_remedy("Correct the file.")
+def outputs_in(sheet: Sheet, usual_target: str) -> dict[tuple[str, str], Sheet]:
+    """A file's rows by target and output type. If it names no target, all are of the usual one."""
+    kinds = sheet.labels(sheet.require("output_type"))
+    header = sheet.find("target") or _column_that_names(sheet, usual_target)
+    targets = sheet.labels(header) if header else pd.Categorical([usual_target]).repeat(len(sheet))
+    pair = targets.codes.astype(int) * len(kinds.categories) + kinds.codes
+    firsts = np.flatnonzero(~pd.Index(pair).duplicated())
+    return {(targets[row], kinds[row]): sheet.take(pair == pair[row]) for row in firsts}
 
 
 @with_remedy("Correct the file.")
 def submitted_rows(
     sheet: Sheet, round_column: str, target: str, output_type: str = "quantile"
 ) -> pd.DataFrame:
-    """The rows of one target and output type. The round date is always `reference_date` here."""
-    keep = np.asarray(sheet.labels(sheet.require("output_type")) == output_type)
-    if header := sheet.find("target") or _column_that_names(sheet, target):
-        keep = keep & (sheet.labels(header) == target)
-    sheet = sheet.take(keep)
+    """One of `outputs_in` as typed columns. The round date is always `reference_date` here."""
     location = sheet.find("location")
     round_header = sheet.find(round_column, "reference_date") or sheet.require(round_column)
     rows = pd.DataFrame(
         {
             "reference_date": parse_dates(sheet, round_header),
-            "target": target,
-            "location": sheet.labels(location).astype(str) if location else "all",
+            "target": pd.Categorical([target]).repeat(len(sheet)),
+            "location": sheet.labels(location) if location else "all",
         }
     )
     for name in ("horizon", "value"):

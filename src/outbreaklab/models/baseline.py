@@ -1,16 +1,18 @@
 """The naive forecast that every score stands beside."""
 
 import math
+from functools import cache, partial
 
 import numpy as np
 from pydantic import PositiveInt
 
 from outbreaklab.evaluation import Forecaster, TableModel, Tags, View
+from outbreaklab.executor.threads import in_threads, thread_share
 from outbreaklab.options import options
 from outbreaklab.tables.baseline import Constant
 
 _PATHS = 2048
-_SERIES_PER_CHUNK = 256
+_SERIES_PER_CHUNK = 64
 
 
 @options
@@ -35,9 +37,8 @@ class Baseline(Forecaster):
         walked = np.minimum(steps, view.prediction_length)
         sizes = np.abs(np.diff(panel.values, prepend=np.nan))[:, -(self.window or 0) :]
         chunks = np.array_split(sizes, math.ceil(len(sizes) / _SERIES_PER_CHUNK))
-        spread = np.concatenate(
-            [_walk(chunk, view.prediction_length, np.abs(2 * levels - 1)) for chunk in chunks]
-        )
+        walk = partial(_walk, steps=view.prediction_length, shares=np.abs(2 * levels - 1))
+        spread = np.concatenate(in_threads(lambda chunk, _: walk(chunk), chunks, thread_share()))
         spread = np.take_along_axis(spread, walked[:, :, None] - 1, axis=1)
         # For series that are behind, a random walk widens with the root of the distance.
         spread *= np.sqrt(steps / walked)[:, :, None] * np.sign(np.round(levels - 0.5, 9))
@@ -54,17 +55,23 @@ class NowcastBaseline(Baseline):
     tags = Tags(series=True)
 
 
+@cache
+def _orders(steps: int) -> list[np.ndarray]:
+    """Every step deals out the same changes in another fixed order, so nothing is left to chance."""
+    dealer = np.random.default_rng(0)
+    return [dealer.permutation(_PATHS) for _ in range(steps)]
+
+
 def _walk(sizes: np.ndarray, steps: int, shares: np.ndarray) -> np.ndarray:
     """The distance within which `shares` of the walks stay, shape (series, steps, shares)."""
     count = np.isfinite(sizes).sum(axis=1, keepdims=True)
     ranks = ((np.arange(_PATHS // 2) + 0.5) / (_PATHS // 2) * count).astype(int)
     typical = np.nan_to_num(np.take_along_axis(np.sort(sizes, axis=1), ranks, axis=1))
     changes = np.hstack([typical, -typical], dtype=np.float32)
-    # Every step deals out the same changes in another fixed order, so nothing is left to chance.
-    dealer = np.random.default_rng(0)
     picks = np.minimum((shares * _PATHS).astype(int), _PATHS - 1)
     position, spread = np.zeros_like(changes), []
-    for _ in range(steps):
-        position += changes.take(dealer.permutation(_PATHS), axis=1)
-        spread.append(np.sort(np.abs(position), axis=1)[:, picks])
+    for order in _orders(steps):
+        position += changes.take(order, axis=1)
+        (distance := np.abs(position)).sort(axis=1)
+        spread.append(distance[:, picks])
     return np.stack(spread, axis=1, dtype=float)

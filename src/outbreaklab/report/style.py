@@ -165,7 +165,7 @@ def _fix_margins(canvas: _Figure, rows: int, columns: int, below: float) -> None
     (width, height), em = canvas.get_size_inches(), canvas.points / _POINTS_PER_INCH
     lines = 1 + max(axis.get_title().count("\n") for axis in canvas.axes)
     numbers = (axis.yaxis for axis in canvas.axes)
-    digits = max(len(own.major.formatter(tick)) for own in numbers for tick in own.major.locator())
+    digits = max(len(own.get_major_formatter()(n)) for own in numbers for n in own.get_ticklocs())
     # In inches around each panel: a date axis has a second line, for its year.
     left, right, over, under = (0.64 * digits + 1.5) * em, 1.8 * em, (1.2 * lines + 1) * em, 3 * em
     top = canvas.texts[0].get_window_extent().y0 / _DPI

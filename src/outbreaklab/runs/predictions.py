@@ -34,10 +34,10 @@ def write_predictions(models: Sequence[Forecast], date_name: str, path: Path) ->
 
 
 def _long(forecasts: Forecast, columns: list[str], date_name: str) -> pa.Table:
-    tasks = forecasts.tasks.assign(output_type="quantile")
-    arrays = {}
-    for name in [*columns, "output_type"]:
-        array = pa.chunked_array([pa.array(tasks[name])]).combine_chunks()
+    tasks = forecasts.tasks[columns].assign(output_type="quantile")
+    keys, arrays = pa.Table.from_pandas(tasks, nthreads=1), {}
+    for name in tasks:
+        array = keys[name].combine_chunks()
         if pa.types.is_timestamp(array.type):
             array = array.cast(pa.date32())
         elif not pa.types.is_integer(array.type):

@@ -1,5 +1,6 @@
 """Reading forecast files, whether a hub's or the user's own, and scoring what is not a quantile."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,6 +23,11 @@ from outbreaklab.hubs.outputs import PeakTarget, observed_categories, peak_targe
 from outbreaklab.hubs.source import Hub
 from outbreaklab.hubs.submissions import open_submission, outputs_in, submitted_rows
 from outbreaklab.runs.job import Job
+
+Outputs = dict[tuple[str, str], Sheet]
+"""A file's rows by target and output type."""
+
+_MOST_ROWS = 500_000
 
 
 @dataclass
@@ -73,8 +79,12 @@ class Reader:
     def open(self, path: Path) -> Sheet:
         return open_submission(path, round_column(self.truth.panel))
 
-    def quantile_rows(self, sheet: Sheet) -> pd.DataFrame:
-        return pd.concat([self._rows(sheet, target, "quantile") for target in self.targets])
+    def outputs(self, sheet: Sheet) -> Outputs:
+        return outputs_in(sheet, self.targets[0])
+
+    def quantile_rows(self, outputs: Outputs) -> list[pd.DataFrame]:
+        wanted = ((target, "quantile") for target in self.targets)
+        return [self._rows(outputs[key], *key) for key in wanted if key in outputs]
 
     def gather(self, rows: pd.DataFrame) -> Forecast:
         rounds = self.truth.panel.rounds
@@ -82,29 +92,68 @@ class Reader:
         return Forecast.from_long(rows, keys, rounds.levels if rounds else None)
 
     def read(self, files: list[Path]) -> Submitted:
-        """A file that cannot be read costs a note."""
-        found = Submitted()
+        """Files are parsed together, since most of the time for one is pandas' own overhead.
+
+        One that cannot be read costs a note.
+        """
+        found, waiting = Submitted(), list[Sheet]()
         for path in files:
             try:
                 sheet = self.open(path)
-                found.forecasts.append(self.gather(self.quantile_rows(sheet)))
-                self.add_derived(sheet, found)
             except UserError as error:
                 found.notes.append(f"Skipped {path.name}: {error}")
+                continue
+            if waiting and (
+                sheet.layout != waiting[0].layout or sum(map(len, waiting)) > _MOST_ROWS
+            ):
+                self._add_sheets(waiting, found)
+                waiting = []
+            waiting.append(sheet)
+        if waiting:
+            self._add_sheets(waiting, found)
         return found
 
-    def add_derived(self, sheet: Sheet, found: Submitted) -> None:
-        """Score a file's samples, categories and peaks."""
+    def _add_sheets(self, sheets: list[Sheet], found: Submitted) -> None:
+        """A fault is traced to its file by halving."""
+        try:
+            outputs = self.outputs(Sheet.joined(sheets))
+            forecasts = [self.gather(rows) for rows in self.quantile_rows(outputs)]
+            self.add_derived(outputs, found)
+            found.forecasts += forecasts
+        except UserError as error:
+            if not (half := len(sheets) // 2):
+                found.notes.append(f"Skipped {Path(sheets[0].name).name}: {error}")
+                return
+            self._add_sheets(sheets[:half], found)
+            self._add_sheets(sheets[half:], found)
+
+    def add_derived(self, outputs: Outputs, found: Submitted) -> None:
+        """Score samples, categories and peaks. After a fault, none is added."""
         ordered = [*self.categories, *self.peaks, *self.oracle]
         scorable = {"sample": self.targets, "pmf": ordered, "quantile": list(self.peaks)}
-        for target, kind in outputs_in(sheet, self.targets[0]):
-            if target in scorable.get(kind, ()):
-                for date, rows in self._rows(sheet, target, kind).groupby("reference_date"):
-                    found.derived.append(
-                        self._scored(target, kind, np.datetime64(str(date)[:10]), rows)
-                    )
-            elif kind == "pmf":
-                found.unjudged.add(target)
+        found.derived += [
+            self._scored(target, kind, rows)
+            for (target, kind), sheet in outputs.items()
+            if target in scorable.get(kind, ())
+            for rows in self._alike(self._rows(sheet, target, kind), target, kind)
+        ]
+        found.unjudged |= {name for name, kind in outputs if kind == "pmf" and name not in ordered}
+
+    def _alike(self, rows: pd.DataFrame, target: str, kind: str) -> list[pd.DataFrame]:
+        """Rounds that can be scored at once: for a peak, those of one season with the same ids."""
+        if kind != "sample" and target not in self.peaks:
+            return [rows]
+        dates, ids = rows["reference_date"].to_numpy("datetime64[D]"), rows["output_type_id"].array
+        groups = defaultdict[object, list[np.ndarray]](list)
+        for own in rows.groupby("reference_date").indices.values():
+            date = dates[own[0]]
+            key = date if kind == "sample" else (self._season(date), frozenset(ids[own].unique()))
+            groups[key].append(own)
+        return [rows.take(np.concatenate(own)) for own in groups.values()]
+
+    def _season(self, date: np.datetime64) -> Season:
+        weeks = next((own.dates_for(date) for own in self.peaks.values() if own.dates), None)
+        return Season(date, date - 1) if weeks is None else Season(weeks[0], weeks[-1])
 
     def _rows(self, sheet: Sheet, target: str, kind: str) -> pd.DataFrame:
         panel = self.truth.panel
@@ -118,11 +167,13 @@ class Reader:
             )
         return rows
 
-    def _scored(
-        self, target: str, kind: str, date: np.datetime64, rows: pd.DataFrame
-    ) -> pd.DataFrame:
+    def _scored(self, target: str, kind: str, rows: pd.DataFrame) -> pd.DataFrame:
         keys = [key for key in TASK_KEYS if key in rows and rows[key].notna().any()]
-        rows = rows if kind == "sample" else rows.assign(target=self.targets[0])
+        rows = (
+            rows
+            if kind == "sample"
+            else rows.assign(target=pd.Categorical(self.targets[:1]).repeat(len(rows)))
+        )
         if kind == "pmf":
             return self._scored_chances(target, rows, keys)
         if kind == "sample":
@@ -132,20 +183,21 @@ class Reader:
             )
             made = Forecast.from_long(rows.assign(output_type_id=order), keys)
             return self.truth.samples(made.tasks, made.quantiles)
-        weeks = next((own.dates_for(date) for own in self.peaks.values() if own.dates), None)
-        season = Season(date, date - 1) if weeks is None else Season(weeks[0], weeks[-1])
+        season = self._season(rows["reference_date"].to_numpy("datetime64[D]")[0])
         return self.truth.peak_height(Forecast.from_long(rows, keys), season)
 
     def _scored_chances(self, target: str, rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-        ids = rows["output_type_id"].astype(str)
+        ids = rows["output_type_id"].cat
 
         def by_category(names: Sequence[str]) -> tuple[pd.DataFrame, np.ndarray]:
-            numbered = rows.assign(output_type_id=pd.Index(names).get_indexer(ids))
+            numbered = rows.assign(
+                output_type_id=pd.Index(names).get_indexer(ids.categories)[ids.codes]
+            )
             made = Forecast.from_long(numbered, keys, range(len(names)))
             return made.tasks, made.quantiles
 
         if target in self.peaks:
-            tasks, chances = by_category(weeks := sorted(ids.unique()))
+            tasks, chances = by_category(weeks := sorted(ids.remove_unused_categories().unique()))
             dates = pd.to_datetime(weeks, format="ISO8601", errors="coerce").to_numpy(
                 "datetime64[D]"
             )

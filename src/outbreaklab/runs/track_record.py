@@ -47,13 +47,10 @@ class TrackRecord:
         reader = Reader(DerivedTruth(issued.snapshot.known))
         for path in files[-_MOST_FILES:]:
             try:
-                rows = reader.quantile_rows(reader.open(path))
-                own = rows[rows["model_id"] == job.model_name] if "model_id" in rows else rows
-                parts.append(
-                    Forecast.from_long(
-                        own.drop_duplicates([*TASK_KEYS, "output_type_id"]), TASK_KEYS, _LEVELS
-                    )
-                )
+                for rows in reader.quantile_rows(reader.outputs(reader.open(path))):
+                    own = rows[rows["model_id"] == job.model_name] if "model_id" in rows else rows
+                    own = own.drop_duplicates([*TASK_KEYS, "output_type_id"])
+                    parts.append(Forecast.from_long(own, TASK_KEYS, _LEVELS))
             except UserError as error:
                 result.notes.append(f"The brief leaves out an earlier forecast: {error}")
         made = Forecast.concat(

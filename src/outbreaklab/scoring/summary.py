@@ -1,6 +1,6 @@
 """From scores of single tasks to scores of groups, beside those of a reference model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -19,32 +19,49 @@ RATIOS = (
 """Losses, which are compared as ratios. The other scores are compared as differences."""
 
 
+Columns = Mapping[str, np.ndarray]
+
+
 def summarise(scored: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     """One row of scores for each group of `by`, which becomes the index."""
     groups = scored.groupby(list(by), observed=True, sort=True)
-    summary = groups[[name for name in _MEANS if name in scored]].mean()
-    summary.insert(0, "tasks", groups.size())
-    group = groups.ngroup().to_numpy()
-    if "accuracy" in scored:
-        # A row of classes may stand for `weight` equal records.
-        weight = scored.get("weight", pd.Series(1, scored.index))
-        for name in summary.columns.drop("tasks"):
-            summary[name] = np.bincount(group, scored[name] * weight) / np.bincount(group, weight)
-        classes = [group, scored["observed"].to_numpy()]
-        recalls = (scored["accuracy"] * weight).groupby(classes).sum() / weight.groupby(
-            classes
-        ).sum()
-        return summary.assign(balanced_accuracy=recalls.groupby(level=0).mean().to_numpy())
-    return summary.assign(**_point_scores(scored, group)) if "predicted" in scored else summary
+    tasks, scores = groups.size(), _scores(_columns(scored), groups.ngroup().to_numpy())
+    return pd.DataFrame({"tasks": tasks.to_numpy(), **scores}, index=tasks.index)
 
 
-def _point_scores(scored: pd.DataFrame, group: np.ndarray) -> dict[str, np.ndarray]:
-    observed = scored["observed"].to_numpy()
-    error = scored["predicted"].to_numpy() - observed
+def _columns(scored: pd.DataFrame) -> dict[str, np.ndarray]:
+    names = (*_MEANS, "observed", "predicted", "naive_error", "weight")
+    return {name: scored[name].to_numpy() for name in names if name in scored}
+
+
+def _mean(values: np.ndarray, group: np.ndarray, weight: np.ndarray | None = None) -> np.ndarray:
+    """Each group's mean, without its NaN."""
+    if (missing := np.isnan(values)).any():
+        values, weight = np.where(missing, 0, values), ~missing * (1 if weight is None else weight)
+    totals = np.bincount(group, values if weight is None else values * weight)
+    with np.errstate(invalid="ignore"):
+        return totals / np.bincount(group, weight)
+
+
+def _scores(columns: Columns, group: np.ndarray) -> dict[str, np.ndarray]:
+    """`group` numbers the rows' groups from 0, without gaps."""
+    # A row of classes may stand for `weight` equal records.
+    weight = columns.get("weight") if "accuracy" in columns else None
+    means = {name: _mean(columns[name], group, weight) for name in _MEANS if name in columns}
+    if "accuracy" in columns:
+        classes, names = pd.factorize(columns["observed"])
+        cells, cell = np.unique(group * len(names) + classes, return_inverse=True)
+        recalls = _mean(columns["accuracy"], cell, weight)
+        return means | {"balanced_accuracy": _mean(recalls, cells // len(names))}
+    return means | _point_scores(columns, group) if "predicted" in columns else means
+
+
+def _point_scores(columns: Columns, group: np.ndarray) -> dict[str, np.ndarray]:
+    observed = columns["observed"]
+    error = columns["predicted"] - observed
 
     def mean(values: np.ndarray) -> np.ndarray:
-        defined = np.isfinite(values)
-        return np.bincount(group, np.where(defined, values, 0)) / np.bincount(group, defined)
+        return _mean(np.where(np.isinf(values), np.nan, values), group)
 
     with np.errstate(divide="ignore", invalid="ignore"):
         spread = observed - mean(observed)[group]
@@ -58,22 +75,22 @@ def _point_scores(scored: pd.DataFrame, group: np.ndarray) -> dict[str, np.ndarr
             "rae": mae / mean(np.abs(spread)),
             "r2": 1 - mse / mean(spread**2),
         }
-        if "naive_error" in scored:
-            scores["mase"] = mean(np.abs(error) / scored["naive_error"].to_numpy())
+        if "naive_error" in columns:
+            scores["mase"] = mean(np.abs(error) / columns["naive_error"])
     return {name: np.where(np.isfinite(values), values, np.nan) for name, values in scores.items()}
 
 
-def beside(own: pd.DataFrame, reference: pd.DataFrame) -> pd.DataFrame:
-    """Add `relative_*` ratios and `delta_*` differences. Both summaries have the same rows."""
+def _beside(own: Columns, reference: Columns) -> dict[str, np.ndarray]:
+    """`relative_*` ratios and `delta_*` differences."""
     comparisons = {}
-    for name in own.columns.drop("tasks"):
-        ours, theirs = own[name].to_numpy(), reference[name].to_numpy()
+    for name, ours in own.items():
+        theirs = reference[name]
         if name in RATIOS:
             ratio = ours / np.where(theirs > 0, theirs, np.nan)
             comparisons[f"relative_{name}"] = np.where(ours == theirs, 1.0, ratio)
         else:
             comparisons[f"delta_{name}"] = ours - theirs
-    return pd.concat([own, pd.DataFrame(comparisons, index=own.index)], axis=1)
+    return comparisons
 
 
 def compare(scored: pd.DataFrame, by: Sequence[str], reference: str) -> pd.DataFrame:
@@ -81,20 +98,34 @@ def compare(scored: pd.DataFrame, by: Sequence[str], reference: str) -> pd.DataF
 
     `scored` has a `model_id` and a `task` number. `unshared` counts a model's other tasks.
     """
-    standard = scored[scored["model_id"] == reference]
-    parts = []
-    for model, own in scored.groupby("model_id", observed=True, sort=False):
-        shared = own[own["task"].isin(standard["task"])]
-        theirs = standard[standard["task"].isin(own["task"])].assign(model_id=model)
-        if len(shared):
-            keys = ["model_id", *by]
-            part = beside(summarise(shared, keys), summarise(theirs, keys))
-            part["tasks"] = shared.groupby(keys, observed=True)["task"].nunique()
-            part.insert(
-                1, "unshared", own.groupby(keys, observed=True)["task"].nunique() - part["tasks"]
+    columns, task = _columns(scored), pd.factorize(scored["task"])[0]
+    model, models = pd.factorize(scored["model_id"])
+    group = scored.groupby(list(by), observed=True).ngroup().to_numpy() if by else task * 0
+    standard = np.flatnonzero(model == models.get_loc(reference))
+    is_shared = np.isin(task, task[standard], kind="table")
+    shown, parts = [], []
+    for own in (np.flatnonzero(model == number) for number in range(len(models))):
+        ours = own[is_shared[own]]
+        if not len(ours):
+            continue
+        theirs = standard[np.isin(task[standard], task[own], kind="table")]
+        groups, first = np.unique(group[ours], return_index=True)
+        scores, standards = (
+            _scores({k: v[rows] for k, v in columns.items()}, groups.searchsorted(group[rows]))
+            for rows in (ours, theirs)
+        )
+        # Several seeds repeat a task, which counts once.
+        once = own[~pd.Index(group[own] * len(task) + task[own]).duplicated()]
+        records = columns["weight"][once] if "weight" in columns else 1
+        counts = {
+            name: np.bincount(group[once], amounts)[groups].astype(int)
+            for name, amounts in (
+                ("tasks", is_shared[once] * records),
+                ("unshared", ~is_shared[once]),
             )
-            if "weight" in shared:
-                records = shared.drop_duplicates("task").groupby(keys, observed=True)["weight"]
-                part["tasks"] = records.sum()
-            parts.append(part.reset_index())
-    return pd.concat(parts, ignore_index=True).astype({"unshared": int})
+        }
+        shown.append(ours[first])
+        parts.append(counts | scores | _beside(scores, standards))
+    keys = scored[["model_id", *by]].take(np.concatenate(shown)).reset_index(drop=True)
+    values = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return pd.concat([keys, pd.DataFrame(values)], axis=1)

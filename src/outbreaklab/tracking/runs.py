@@ -19,7 +19,7 @@ from outbreaklab.executor import background
 from outbreaklab.files import read_json
 from outbreaklab.folders import written
 from outbreaklab.tracking.metrics import curve_name, logged_names
-from outbreaklab.tracking.store import Tracking
+from outbreaklab.tracking.store import Tracking, release_locks
 from outbreaklab.tracking.trials import LONGEST_PARAMETER, PARENT_TAG, TRIALS, TrialRuns, valid_key
 
 if TYPE_CHECKING:
@@ -113,7 +113,8 @@ def _log(client: "MlflowClient", experiment: str, folder: Path, parent: str | No
         for child in record["children"]:
             if RECORD in written(folder / child):
                 _log(client, experiment, folder / child, run_id)
-    except BaseException:
+    except BaseException as error:
+        release_locks(error)
         if not whole:
             client.set_terminated(run_id, "KILLED")
         raise

@@ -1,10 +1,12 @@
 """Finding and opening the MLflow store."""
 
+import gc
 import os
 import re
 import shutil
 import sqlite3
 import tempfile
+import traceback
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext, suppress
 from itertools import product
@@ -74,6 +76,9 @@ class Tracking:
                 client = MlflowClient(self.address())
                 experiment = self._experiment(client, database)
             yield client, experiment
+        except KeyboardInterrupt as error:
+            release_locks(error)
+            raise
         except (MlflowException, SQLAlchemyError, sqlite3.Error) as error:
             reason = re.sub(r"//[^/\s]*@", "//", " ".join(str(error).split()))[:200]
             raise UserError(f"MLflow at {self.shown_address()} failed: {reason}") from error
@@ -105,6 +110,12 @@ class Tracking:
                 "another with tracking.experiment=NAME."
             )
         return found.experiment_id
+
+
+def release_locks(error: BaseException) -> None:
+    """An interrupted query's cursor lives on in the traceback, and keeps SQLite locked."""
+    traceback.clear_frames(error.__traceback__)
+    gc.collect()
 
 
 def _create(database: Path) -> None:

@@ -1,41 +1,38 @@
 """Dropout in which each member's masks come from its own generator."""
 
 import math
-import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 
 from outbreaklab.training.members import Member
 
-_MASKS_PER_DRAW = 50
-_FEWEST_SHIFTS = 4096
+_NOISE_WORDS = 8192
 
 
 class MemberDropout:
-    """Drawing a mask costs as much as a layer, so several are cut from one draw, at random shifts.
-
-    Each unit is still dropped independently of the others in its batch.
-    """
+    """A random byte decides for each unit. The masks of several layers are made at once."""
 
     def __init__(self, members: Sequence[Member]) -> None:
-        self.streams = [member.stream("dropout") for member in members]
+        self.sources = [member.stream("dropout").bit_generator for member in members]
         self.own = [m.rates.dropout for m in members if m.rates and m.rates.dropout is not None]
-        self.masks: dict[tuple[torch.Size, float], Iterator[torch.Tensor]] = {}
+        self.noise, self.used = np.empty((len(members), 0), np.uint8), 0
+        self.masks: dict[float, torch.Tensor] = {}
 
     def __call__(self, values: torch.Tensor, rate: float) -> torch.Tensor:
         if not any(rates := self.own or [rate]):
             return values
-        if (key := (values.shape, rate)) not in self.masks:
-            self.masks[key] = self._masks(values.detach(), np.array(rates, "f4")[:, None])
-        return values * next(self.masks[key])
-
-    def _masks(self, like: torch.Tensor, rates: np.ndarray) -> Iterator[torch.Tensor]:
-        count = math.prod(like.shape[1:])
-        shifts, chance = max(count, _FEWEST_SHIFTS), random.Random(0)
-        while True:
-            noise = np.stack([stream.random(count + shifts, "f4") for stream in self.streams])
-            draw = torch.from_numpy((noise >= rates) / (1 - rates)).to(like)
-            for _ in range(_MASKS_PER_DRAW):
-                yield draw.narrow(1, chance.randrange(shifts), count).view(like.shape)
+        count = math.prod(values.shape[1:])
+        if self.used + count > self.noise.shape[1]:
+            words = max(_NOISE_WORDS, math.ceil(count / 8))
+            self.noise = np.stack([own.random_raw(words) for own in self.sources]).view(np.uint8)
+            self.used, self.masks = 0, {}
+        if rate not in self.masks:
+            dropped = np.minimum(np.round(256 * np.array(rates)), 255)[:, None]
+            kept = self.noise >= dropped.astype(np.uint8)
+            self.masks[rate] = torch.from_numpy(kept * (256 / (256 - dropped)).astype("f4")).to(
+                values
+            )
+        mask, self.used = self.masks[rate].narrow(1, self.used, count), self.used + count
+        return values * mask.view(values.shape)

@@ -66,7 +66,7 @@ def repair(values: np.ndarray, *, counts: bool) -> Repaired:
     """Fill gaps; for `counts`, also spread batches over their silent days and trim one-day dumps."""
     series, length = values.shape
     first = np.isfinite(values).argmax(axis=1)
-    level = values[np.arange(series), first]
+    level = values[np.arange(series), first].astype(float)
     recent = np.tile(level, (_MEMORY, 1))
     waiting, longest_silence = np.zeros((2, series), int)
     zeros, dumped = np.zeros(series, bool), np.full(series, np.nan)
@@ -88,15 +88,19 @@ def repair(values: np.ndarray, *, counts: bool) -> Repaired:
         # A second report in a row at that height is no backlog: the level has moved.
         stepped = due & (rate > np.fmax(dumped / 2, peak)) & np.isfinite(dumped)
         dump = usual & (day >= first + _MEMORY) & (rate > _DUMP_RATIO * peak) & ~stepped
-        if_true[day] = np.select([dump, unprecedented & ~stopped], [rate, 0], np.nan)
-        dumped = np.select([dump, due], [rate, np.nan], dumped)
+        if_true[day] = np.where(dump, rate, np.where(unprecedented & ~stopped, 0, np.nan))
+        dumped = np.where(dump, rate, np.where(due, np.nan, dumped))
         rate = np.where(dump, _DUMP_KEPT * peak, rate)
-        recent = np.where((age <= covered) | stepped, rate, np.roll(recent, -1, axis=0))
+        recent[:-1], recent[-1] = recent[1:], rate
+        if len(rows := np.flatnonzero((covered > 0) | stepped)):
+            rewritten = (age <= covered[rows]) | stepped[rows]
+            recent[:, rows] = np.where(rewritten, rate[rows], recent[:, rows])
         level = np.where(due, recent[-7:].mean(axis=0), level)
         # The level is remembered through a stop, in case a batch ends it.
-        daily[day], smooth[day] = np.where(stopped, 0, [rate, level])
+        daily[day], smooth[day] = rate * ~stopped, level * ~stopped
         for code, found in enumerate((gap & (day > first), silent & ~stopped, batch, dump)):
-            kind[day, found & ~(batch & (reported == 0))] = code
+            kind[day][found] = code
+        kind[day][batch & (reported == 0)] = -1
         for row in np.flatnonzero(stepped | stopped):
             lasted[day - waiting[row] - int(stepped[row]) : day, row] = True
         longest_silence = np.maximum(longest_silence, np.where(reported > 0, covered, 0))

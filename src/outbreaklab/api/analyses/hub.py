@@ -2,7 +2,7 @@
 
 from outbreaklab.options import options
 from outbreaklab.runs.finished import Finished
-from outbreaklab.runs.hub_scores import HubScorer
+from outbreaklab.runs.forecast_scores import ForecastScorer
 
 
 @options
@@ -10,7 +10,7 @@ class BesideHub:
     """Uses the run's `score.models` and `score.reference`."""
 
     def __call__(self, finished: Finished) -> None:
-        scorer = HubScorer(finished.job)
+        scorer = ForecastScorer(finished.job)
         scorer.scored |= {name: outcome.scored for name, outcome in finished.outcomes.items()}
         scorer.derived += finished.derived
         scorer.compare(scorer.reference(), finished.result, "hub")

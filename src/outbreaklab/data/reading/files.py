@@ -266,14 +266,18 @@ def _read_workbook(
     return grid.set_axis(grid.index + 1)
 
 
-def _is_blank(cells: pd.Series) -> np.ndarray:
-    return np.asarray((cells == "") | cells.str.isspace())
+def _blank_rows(cells: pd.DataFrame) -> np.ndarray:
+    """A mask of the rows that hold only spaces. Most are ruled out by their first cell."""
+    blank = np.ones(len(cells), bool)
+    for column in cells:
+        if blank.any():
+            blank &= cells[column].str.strip().str.len().to_numpy() == 0
+    return blank
 
 
 def _under_header(name: str, grid: pd.DataFrame, separator: str) -> Sheet:
     header = grid.iloc[0].str.strip()
     body = grid.iloc[1:]
-    blank = np.column_stack([_is_blank(body[column]) for column in body])
     named = (header != "").to_numpy()
     if not named.any():
         raise UserError(
@@ -282,7 +286,7 @@ def _under_header(name: str, grid: pd.DataFrame, separator: str) -> Sheet:
         )
     width = int(np.flatnonzero(named)[-1]) + 1
     sheet = Sheet(name, body.loc[:, named].set_axis(list(header[named]), axis=1), separator)
-    keep = np.asarray(~blank.all(axis=1))
+    keep = ~_blank_rows(body)
     if len(sheet.cells.columns) > 1:
         repeated = (body.iloc[:, 0] == grid.iloc[0, 0]) & (
             body.iloc[:, width - 1] == grid.iloc[0, width - 1]
@@ -290,7 +294,7 @@ def _under_header(name: str, grid: pd.DataFrame, separator: str) -> Sheet:
         keep &= ~repeated.to_numpy()
         _drop_remarks(sheet, keep)
     # An unquoted 1,234 in a comma-separated file would otherwise be read as 1.
-    spilled = keep & ~blank[:, width:].all(axis=1)
+    spilled = keep & ~_blank_rows(body.iloc[:, width:])
     if separator and spilled.any():
         raise UserError(
             f"{name}, row {body.index[spilled.argmax()]}: more cells than the header has. "

@@ -14,6 +14,7 @@ MISSING = frozenset(
     {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", ".", "..", ":", "*"}
 )
 MARKS = frozenset({"-", "--", "*"})
+_NEEDS_NO_CLEANING = "(-?[0-9][0-9.]*(e[+-]?[0-9]+)?|NA)?"
 _BLANK = ("", "-", "--")
 # ILINet, among others, writes X for a figure that is not available.
 _NO_NUMBER = MISSING | {"x"}
@@ -81,6 +82,8 @@ def numeric_share(sheet: Sheet, header: str) -> float:
 
 
 def _bare_digits(texts: pd.Series) -> tuple[pd.Series, np.ndarray, np.ndarray]:
+    if texts.str.fullmatch(_NEEDS_NO_CLEANING).all():
+        return texts, np.zeros(len(texts), bool), ~texts.str.contains("[0-9]").to_numpy()
     texts = (
         texts.str.normalize("NFKC").str.lower().str.replace("[\u2212\u2013\u2014]", "-", regex=True)
     )

@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -11,6 +13,7 @@ import pandas as pd
 from outbreaklab.errors import UserError, listed
 
 
+@lru_cache(4096)
 def plain(name: str) -> str:
     """A column name without the differences of case and spacing that people introduce."""
     return re.sub(r"[\s_\-]+", "", unicodedata.normalize("NFKC", name).casefold())
@@ -83,6 +86,16 @@ class Sheet:
 
     def take(self, keep: np.ndarray) -> Self:
         return self if keep.all() else replace(self, cells=self.cells[keep])
+
+    @property
+    def layout(self) -> tuple[object, ...]:
+        """Equal for sheets that can be joined."""
+        return self.separator, *self.cells.columns, *self.cells.dtypes
+
+    @classmethod
+    def joined(cls, sheets: Sequence[Self]) -> Self:
+        """The rows of all, under the first one's name."""
+        return replace(sheets[0], cells=pd.concat([sheet.cells for sheet in sheets]))
 
     def fault(self, header: str, faulty: np.ndarray, problem: str) -> UserError:
         """An error that quotes the first of the `faulty` rows."""

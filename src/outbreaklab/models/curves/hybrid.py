@@ -2,14 +2,17 @@
 
 import copy
 import datetime as dt
+import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Self
 
 import numpy as np
 from pydantic import PositiveInt
 
 from outbreaklab.core import Panel
-from outbreaklab.evaluation import View
+from outbreaklab.evaluation import Tags, View
+from outbreaklab.models.curves.fitting import CELLS_IN_CACHE, in_chunks
 from outbreaklab.models.curves.trend import STF, Window
 from outbreaklab.models.curves.wave import LTF, RECONSTRUCTION
 from outbreaklab.models.point import PointForecaster, outcomes
@@ -28,6 +31,8 @@ class Hybrid(PointForecaster):
     Args:
         memory: How many recent origins decide the weights.
     """
+
+    tags = Tags(series=True, local=True)
 
     window: Window | None = None
     segments: tuple[dt.date, ...] = ()
@@ -48,11 +53,8 @@ class Hybrid(PointForecaster):
             panel, times = view.panel, np.arange(len(view.panel.dates))[-self.memory :]
             trend, wave = self._both(panel, np.tile(times, (len(panel), 1)), view.prediction_length)
             observed = outcomes(panel, times, view.prediction_length)
-            errors = [
-                np.nansum(np.abs(w * trend + (1 - w) * wave - observed), axis=1) for w in _WEIGHTS
-            ]
-            enough = np.isfinite(trend + wave + observed).sum(axis=1) >= _FEWEST_FORECASTS
-            weights = np.where(enough, _WEIGHTS[np.argmin(errors, axis=0)], 0.5)
+            best = partial(_best_weights, trend, wave, observed)
+            weights = in_chunks(best, len(panel), math.ceil(CELLS_IN_CACHE / trend[0].size), axis=0)
             model.trend_weights_ = dict(zip(panel.labels, weights, strict=True))
         return models
 
@@ -67,3 +69,15 @@ class Hybrid(PointForecaster):
 
     def remarks(self) -> list[str]:
         return [RECONSTRUCTION]
+
+
+def _best_weights(
+    trend: np.ndarray, wave: np.ndarray, observed: np.ndarray, rows: slice
+) -> np.ndarray:
+    """The trend's weight with the least absolute error, shape (rows, steps)."""
+    gap, miss = trend[rows] - wave[rows], wave[rows] - observed[rows]
+    known = np.isfinite(gap + miss)
+    gap, miss = np.where(known, [gap, miss], 0)
+    errors = [np.abs(weight * gap + miss).sum(axis=1) for weight in _WEIGHTS]
+    enough = known.sum(axis=1) >= _FEWEST_FORECASTS
+    return np.where(enough, _WEIGHTS[np.argmin(errors, axis=0)], 0.5)

@@ -1,12 +1,14 @@
 """The short-term forecast (STF): a straight line through the last values."""
 
+import math
 from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
 from outbreaklab.core import Panel
-from outbreaklab.evaluation import View
+from outbreaklab.evaluation import Tags, View
+from outbreaklab.models.curves.fitting import CELLS_IN_CACHE, in_chunks
 from outbreaklab.models.point import PointForecaster
 from outbreaklab.options import options
 from outbreaklab.transforms.changes import Changes
@@ -54,6 +56,8 @@ class STF(PointForecaster):
         7
     """
 
+    tags = Tags(series=True, local=True)
+
     window: Window | None = None
     repair: bool = True
 
@@ -62,5 +66,10 @@ class STF(PointForecaster):
 
     def points(self, panel: Panel, times: np.ndarray, steps: int) -> np.ndarray:
         window = self.window or panel.calendar.choose(daily=14, weekly=4, monthly=4)
-        lines = trend(curve_values(panel, self.repair), times, window, np.arange(1, steps + 1))
-        return np.clip(lines, 0, panel.ceiling)
+        values, ahead = curve_values(panel, self.repair), np.arange(1, steps + 1)
+        return in_chunks(
+            lambda rows: np.clip(trend(values[rows], times[rows], window, ahead), 0, panel.ceiling),
+            len(panel),
+            math.ceil(CELLS_IN_CACHE / times.shape[1] / max(window, steps)),
+            axis=0,
+        )

@@ -11,8 +11,8 @@ import numpy as np
 
 from outbreaklab.core import Panel
 from outbreaklab.errors import listed
-from outbreaklab.evaluation import View
-from outbreaklab.models.curves.fitting import Curves, refit_phase
+from outbreaklab.evaluation import Tags, View
+from outbreaklab.models.curves.fitting import CELLS_IN_CACHE, Curves, in_chunks, refit_phase
 from outbreaklab.models.curves.grid import fit_on_grid
 from outbreaklab.models.curves.polishing import polish
 from outbreaklab.models.curves.trend import curve_values
@@ -39,6 +39,8 @@ class LTF(PointForecaster):
         >>> LTF(segments=["2021-06-01"]).segments
         (datetime.date(2021, 6, 1),)
     """
+
+    tags = Tags(series=True, local=True)
 
     segments: tuple[dt.date, ...] = ()
     repair: bool = True
@@ -78,8 +80,15 @@ class LTF(PointForecaster):
         return daily_changes(view.panel) if self.repair else []
 
     def points(self, panel: Panel, times: np.ndarray, steps: int) -> np.ndarray:
-        days = (times[:, :, None] + np.arange(1, steps + 1)) * panel.calendar.days
-        return np.minimum(self.curves(panel, times).at(days), panel.ceiling)
+        curves = self.curves(panel, times).stacked()
+
+        def ahead(rows: slice) -> np.ndarray:
+            days = (times[rows, :, None] + np.arange(1, steps + 1)) * panel.calendar.days
+            return np.minimum(Curves.of(curves[:, rows]).at(days), panel.ceiling)
+
+        return in_chunks(
+            ahead, len(panel), math.ceil(CELLS_IN_CACHE / times.shape[1] / steps), axis=0
+        )
 
     def can_forecast(self, view: View) -> np.ndarray:
         panel = view.panel

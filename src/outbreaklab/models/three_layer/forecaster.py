@@ -19,7 +19,8 @@ from outbreaklab.samplers import Method
 from outbreaklab.samplers.methods import quiet_optuna
 
 Layer = Literal["svm", "knn", "xgboost"]
-_ROWS_PER_THREAD = 4000
+# For one thread's turn.
+_FEWEST_ROWS, _MOST_ROWS = 200, 4000
 
 
 @contextmanager
@@ -69,10 +70,9 @@ class ThreeLayer(StepRegression):
 
     def infer(self, inputs: np.ndarray, steps: int) -> np.ndarray:
         infer = super().infer
-        if len(inputs) <= _ROWS_PER_THREAD:
-            return infer(inputs, steps)
-        shares = np.array_split(inputs, math.ceil(len(inputs) / _ROWS_PER_THREAD))
         with _side_by_side() as threads:
+            count = threads * math.ceil(len(inputs) / _MOST_ROWS / threads)
+            shares = np.array_split(inputs, min(count, math.ceil(len(inputs) / _FEWEST_ROWS)))
             return np.vstack(in_threads(lambda rows, _: infer(rows, steps), shares, threads))
 
     def fit_steps(self, examples: Sequence[Examples], seed: int) -> list[Any]:

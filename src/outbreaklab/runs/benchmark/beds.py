@@ -18,7 +18,7 @@ from outbreaklab.evaluation.contracts import FitsTogether
 from outbreaklab.evaluation.loop import cross_validate
 from outbreaklab.models.baseline import Baseline
 from outbreaklab.runs.benchmark.suite import Bed
-from outbreaklab.runs.hub_scores import HubScorer
+from outbreaklab.runs.forecast_scores import ForecastScorer
 from outbreaklab.runs.job import BASELINE, Datasets, Job
 from outbreaklab.scoring.summary import compare
 from outbreaklab.transforms.changes import Changes
@@ -88,7 +88,7 @@ class BedScorer:
     def _reference_scores(self) -> pd.DataFrame:
         if self.reference == BASELINE:
             return cross_validate(self.problem, Baseline(), BASELINE).scored
-        scorer = HubScorer(self.plain.changed({"score": {"models": [self.reference]}}))
+        scorer = ForecastScorer(self.plain.changed({"score": {"models": [self.reference]}}))
         return scorer.scored[scorer.reference()]
 
     def prepare(self) -> None:

@@ -35,7 +35,7 @@ _FILES_PER_WORKER = 100
 _ANY_HORIZON, _ISSUED = tuple(range(1, 367)), "issued"
 
 
-class HubScorer:
+class ForecastScorer:
     """Scores forecasts of a job's panel. Where that is a hub's, it starts with those submitted."""
 
     def __init__(self, job: Job) -> None:
@@ -85,13 +85,13 @@ class HubScorer:
             path.stem if self.panel.rounds else _ISSUED,
             defaultdict[str, Submitted](Submitted),
         )
-        for sheet in map(self.reader.open, files):
-            rows = self.reader.quantile_rows(sheet)
-            for model, own in (
-                rows.groupby("model_id", sort=False) if "model_id" in rows else [(label, rows)]
-            ):
-                models[str(model)].forecasts += [self.reader.gather(own)] if len(own) else []
-            self.reader.add_derived(sheet, models[label])
+        for outputs in map(self.reader.outputs, map(self.reader.open, files)):
+            for rows in self.reader.quantile_rows(outputs):
+                for model, own in (
+                    rows.groupby("model_id", sort=False) if "model_id" in rows else [(label, rows)]
+                ):
+                    models[str(model)].forecasts.append(self.reader.gather(own))
+            self.reader.add_derived(outputs, models[label])
         if not any(own.forecasts or own.derived for own in models.values()):
             raise UserError(
                 f"score.runs: {path} has no forecast of {listed(map(repr, self.reader.targets))}."
@@ -213,7 +213,7 @@ def execute(job: Job) -> Result:
 
 
 def _scored(job: Job, started: float) -> Result:
-    scorer = HubScorer(job)
+    scorer = ForecastScorer(job)
     for run in job.scope.runs:
         scorer.add_run(Path(run).expanduser())
     reference = scorer.reference()
