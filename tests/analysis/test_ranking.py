@@ -129,6 +129,14 @@ def test_row_numbers_a_closing_average_and_currency_signs_change_nothing(numbers
     pd.testing.assert_frame_equal(ranked(saved).tables["ranking"], ranked(TABLE).tables["ranking"])
 
 
+def test_a_criterion_that_looks_like_row_numbers_is_named_or_believed():
+    table = pd.DataFrame({"place": list("wxyz"), "wait": [1, 2, 3, 4], "beds": [9, 4, 7, 5]})
+    with pytest.raises(UserError, match=r"Row numbers are not criteria: wait.*rank\.criteria"):
+        ranked(table)
+    weights = ranked(table, "rank.lowers=[wait]").tables["weights"]
+    assert list(weights["criterion"]) == ["wait", "beds"]
+
+
 def test_the_variant_ranking_has_an_index_that_averages_zero(real_data):
     result = api.rank("tracking=none", "rank.draws=20")
     means = result.tables["ranking"].groupby("variant")["rpi_pct"].mean().dropna()

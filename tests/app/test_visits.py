@@ -6,10 +6,13 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from helpers import cases
 
+import outbreaklab
 from outbreaklab.app.variant_results import did_transfer_help
 from outbreaklab.app.visits import MINUTES_KEPT, Visits
 from outbreaklab.app.wording import in_page_terms
+from outbreaklab.evaluation.progress import watched_by
 from outbreaklab.runs.result import Result
 
 LATE = 60 * MINUTES_KEPT + 1
@@ -48,6 +51,15 @@ def test_a_step_that_breaks_does_not_stop_the_next():
         ["sound"],
         {"broken": "ZeroDivisionError: division by zero"},
     )
+
+
+def test_progress_rises_within_one_models_run():
+    shares, rows = [], cases()
+    with watched_by(shares.append):
+        outbreaklab.backtest(rows, models=["ensemble"], folds=4)
+    assert shares == sorted(shares)
+    assert len({share for share in shares if share < 0.5}) > 10
+    assert 0.9 < shares[-1] < 1
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,9 @@ from scipy import stats
 
 import outbreaklab
 from outbreaklab import api
-from outbreaklab.derived.paths import quantiles_of, read_quantiles
+from outbreaklab.core import Forecast
+from outbreaklab.derived.paths import quantiles_of
+from outbreaklab.derived.probabilities import probability_above, read_quantiles
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation import Forecaster
 
@@ -40,6 +42,16 @@ def test_reading_normal_quantiles_gives_that_normal_distribution(deviation, seed
     np.testing.assert_array_equal(
         quantiles_of(drawn, levels), np.quantile(drawn, levels, method="inverted_cdf")
     )
+
+
+@given(st.lists(st.integers(0, 9), min_size=5, max_size=5), st.floats(-4, 4))
+def test_paths_and_chances_are_of_one_distribution_in_the_tails_too(steps, score):
+    levels, quantiles = (0.05, 0.25, 0.5, 0.75, 0.95), 500 + np.cumsum([steps], axis=1, dtype=float)
+    value = read_quantiles(quantiles, levels, np.array([[score]]))[0]
+    forecast = Forecast(pd.DataFrame({"horizon": [1]}), quantiles, levels)
+    # Equal quantiles are a mass at one value, so the chance jumps there.
+    above, at_least = (probability_above(forecast, value + own)[0] for own in (1e-6, -1e-6))
+    assert above - 1e-9 <= stats.norm.sf(score) <= at_least + 1e-9
 
 
 def test_samples_keep_the_quantiles_and_are_repeatable_whole_numbers():

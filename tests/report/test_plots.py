@@ -2,14 +2,17 @@
 
 import base64
 import io
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
+from helpers import cases
 from PIL import Image
 
+import outbreaklab
 from outbreaklab.report import fonts
 from outbreaklab.report.pictures import Picture
 from outbreaklab.report.ranking import best_score
@@ -76,3 +79,25 @@ def test_a_rankings_direction_is_read_from_its_table():
     table = pd.DataFrame({"score": [1.0, 2.0, 0.1, 0.2], "rank": [1, 2, 1, 2]})
     assert best_score(table) == "lowest"
     assert best_score(table.assign(score=-table["score"])) == "highest"
+
+
+@pytest.mark.parametrize("scale", [1e-4, 1, 1e7])
+def test_a_tall_fan_chart_has_room_for_every_label(scale):
+    places = [
+        f"{'Health and social care trust of the far north ' * (n == 2)}{n}" for n in range(40)
+    ]
+    rows = cases(locations=places).eval("value = value * @scale")
+    canvas = outbreaklab.forecast(rows, model="baseline").plot()
+    canvas.savefig("fans.png")
+    boxes = [own.get_tightbbox() for own in (*canvas.texts, *canvas.axes, *canvas.legends)]
+    assert len(boxes) == 42
+    assert not any(one.fully_overlaps(other) for one, other in combinations(boxes, 2))
+    assert all(canvas.bbox.contains(*box.p0) and canvas.bbox.contains(*box.p1) for box in boxes)
+
+
+def test_a_figure_that_the_user_saves_has_the_fonts_too(no_system_fonts):
+    canvas = outbreaklab.forecast(cases(locations=["東京都"]), model="baseline").plot()
+    canvas.savefig("fans.png")
+    with canvas.styled() as caught:
+        canvas.draw_without_rendering()
+    assert not fonts.missing_letters(warning.message for warning in caught)

@@ -125,7 +125,7 @@ def _progress(task: Task, shown: int) -> None:
     if task.ended.is_set() or task.done() != shown:
         st.rerun()
     if task.stopping.is_set():
-        text = "Stopping, once the present model is done."
+        text = "Stopping, once the present fit is done."
     elif ahead := task.ahead():
         text = f"Waiting for {plural(ahead, 'run')} ahead of yours."
     else:

@@ -45,7 +45,7 @@ class Task:
         threading.Thread(target=self._run, daemon=True).start()
 
     def stop(self) -> None:
-        """End it as soon as the model that is being fitted is done."""
+        """End it as soon as the present fit or fold is done."""
         with _LINE_MOVED:
             self.stopping.set()
             _LINE_MOVED.notify_all()
@@ -76,12 +76,11 @@ class Task:
     def _take(self, name: str, step: Step) -> None:
         number, count = self.done() + 1, len(self.steps)
 
-        def watch(_: str, share: float) -> None:
+        def watch(share: float) -> None:
             if self.stopping.is_set():
                 raise _Stopped
             self.share = (number - 1 + share) / count
 
-        watch(name, 0)
         self.doing = f"Step {number} of {count}: {name}" if count > 1 else name
         try:
             with watched_by(watch):

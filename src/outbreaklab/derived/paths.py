@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from outbreaklab.core import Panel
 from outbreaklab.derived.dependence import Dependence
+from outbreaklab.derived.probabilities import read_quantiles
 from outbreaklab.derived.sums import added_up, sums_in
-from outbreaklab.transforms.quantiles import normal_scores
 
 _RECORD = 104
 _CELLS, _FEWEST, _MOST = 1_000_000, 400, 4000
@@ -17,22 +18,6 @@ _CELLS, _FEWEST, _MOST = 1_000_000, 400, 4000
 def enough_paths(cells: int) -> int:
     """How many paths to draw for a derived quantity, of so many dates and series."""
     return int(np.clip(_CELLS // cells, _FEWEST, _MOST))
-
-
-def read_quantiles(
-    quantiles: np.ndarray, levels: Sequence[float], scores: np.ndarray
-) -> np.ndarray:
-    """The values at normal `scores`. The last axes are levels and paths, and the others agree.
-
-    Between levels the distribution is linear on the normal scale, and the tails go on likewise.
-    """
-    if len(levels) == 1:
-        return np.broadcast_to(quantiles, scores.shape).copy()
-    known = normal_scores(levels)
-    segment = np.clip(known.searchsorted(scores) - 1, 0, len(known) - 2)
-    slopes = np.diff(quantiles) / np.diff(known)
-    start, slope = (np.take_along_axis(own, segment, -1) for own in (quantiles, slopes))
-    return np.maximum(start + slope * (scores - known[segment]), 0)
 
 
 def quantiles_of(paths: np.ndarray, levels: Sequence[float]) -> np.ndarray:
@@ -54,11 +39,15 @@ class Paths:
     quantiles: np.ndarray
     levels: tuple[float, ...]
 
+    @cached_property
+    def _dependence(self) -> Dependence:
+        record, period = self.panel.values[:, -_RECORD:], self.panel.calendar.steps_in(7)
+        return Dependence.of(record, period, self.quantiles.shape[1])
+
     def draw(self, count: int, seed: int = 0) -> np.ndarray:
         """Shape (series, steps, count)."""
-        panel, steps = self.panel, self.quantiles.shape[1]
-        dependence = Dependence.of(panel.values[:, -_RECORD:], panel.calendar.steps_in(7), steps)
-        drawn = read_quantiles(self.quantiles, self.levels, dependence.scores(count, seed))
+        panel = self.panel
+        drawn = read_quantiles(self.quantiles, self.levels, self._dependence.scores(count, seed))
         drawn = np.minimum(drawn, panel.ceiling, out=drawn)
         np.rint(drawn, out=drawn, where=panel.are_counts()[:, None, None])
         return added_up(drawn, sums_in(panel))

@@ -1,4 +1,6 @@
-"""Probabilities of events, read from quantile forecasts."""
+"""The whole distribution that a forecast's quantiles stand for: linear between them on the normal scale."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -6,23 +8,48 @@ from outbreaklab.core.forecast import Forecast
 from outbreaklab.transforms.quantiles import normal_scores
 
 
-def probability_above(forecasts: Forecast, limits: np.ndarray) -> np.ndarray:
-    """For each task, the chance of a value above its limit; NaN where that is unknown.
+def _with_tails(quantiles: np.ndarray, levels: Sequence[float]) -> tuple[np.ndarray, np.ndarray]:
+    """Quantiles and their normal scores, with one more at each end, along which the tails go on.
 
-    Between levels the distribution is linear on the normal scale, and the tails go on likewise.
+    A tail keeps its outermost slope, or that from the median if it is steeper: small counts often
+    have equal outer quantiles, which would make anything beyond them impossible.
     """
+    scores = normal_scores(levels)
+    middle, last = len(scores) // 2, len(scores) - 1
+
+    def slope(end: int, *others: int) -> np.ndarray:
+        inner = [other for other in others if other != end and 0 <= other <= last]
+        slopes = (quantiles[..., [end]] - quantiles[..., inner]) / (scores[end] - scores[inner])
+        return slopes.max(axis=-1, keepdims=True, initial=0)
+
+    low, high = (
+        quantiles[..., :1] - slope(0, 1, middle),
+        quantiles[..., -1:] + slope(last, last - 1, middle),
+    )
+    return np.concatenate([low, quantiles, high], -1), np.r_[scores[0] - 1, scores, scores[-1] + 1]
+
+
+def read_quantiles(
+    quantiles: np.ndarray, levels: Sequence[float], scores: np.ndarray
+) -> np.ndarray:
+    """The values at normal `scores`. The last axes are levels and paths, and the others agree."""
+    quantiles, known = _with_tails(quantiles, levels)
+    segment = known[1:-1].searchsorted(scores)
+    slopes = np.diff(quantiles) / np.diff(known)
+    values = np.take_along_axis(slopes, segment, -1)
+    values *= scores - known[segment]
+    values += np.take_along_axis(quantiles, segment, -1)
+    return np.maximum(values, 0, out=values)
+
+
+def probability_above(forecasts: Forecast, limits: np.ndarray) -> np.ndarray:
+    """For each task, the chance of a value above its limit; NaN where that is unknown."""
     from scipy.special import ndtr
 
-    scores = normal_scores(forecasts.levels)
-    quantiles, rows = forecasts.quantiles, np.arange(len(forecasts))
-    below = (quantiles <= limits[:, None]).sum(axis=1)
-    inside = (below > 0) & (below < len(scores))
-    middle = len(scores) // 2
-    # A tail takes its slope from the median, since the outermost quantiles may be equal.
-    low = np.where(inside, below - 1, np.where(below == 0, 0, middle))
-    high = np.where(inside, below, np.where(below == 0, middle, len(scores) - 1))
+    quantiles, known = _with_tails(forecasts.quantiles, forecasts.levels)
+    rows, segment = np.arange(len(forecasts)), (forecasts.quantiles <= limits[:, None]).sum(axis=1)
+    low, high = quantiles[rows, segment], quantiles[rows, segment + 1]
     with np.errstate(all="ignore"):
-        share = (limits - quantiles[rows, low]) / (quantiles[rows, high] - quantiles[rows, low])
-        score = scores[low] + np.nan_to_num(share, nan=np.inf) * (scores[high] - scores[low])
-    chance = np.where(limits < 0, 1.0, ndtr(-np.where(np.isnan(score), np.inf, score)))
-    return np.where(np.isnan(limits), np.nan, chance)
+        share = np.nan_to_num((limits - low) / (high - low), nan=np.inf)
+        score = known[segment] + share * np.diff(known)[segment]
+    return np.where(np.isnan(limits), np.nan, np.where(limits < 0, 1.0, ndtr(-score)))

@@ -10,6 +10,7 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from outbreaklab.evaluation.contracts import Model
+from outbreaklab.evaluation.progress import announced, part
 
 
 class Problem(ABC):
@@ -113,11 +114,13 @@ def cross_validate_many(
         views = {fold: problem.view(fold) for fold in due}
         fits = [(fold, seed) for fold in due for seed in seeds]
         arguments = [views[fold] for fold, _ in fits], [seed for _, seed in fits]
-        trained = fit([models[name] for name in names], *arguments) if fits else [[]] * len(names)
+        with part(0, 2):
+            trained = fit([models[n] for n in names], *arguments) if fits else [[]] * len(names)
         for name, copies in zip(names, trained, strict=True):
             fitted: dict[tuple[int | None, int], Model] = dict(zip(fits, copies, strict=True))
             turns = {(f, seed): fitted.get((schedule[f], seed)) for f in folds for seed in seeds}
-            joined, scored = _predict_and_score(problem, turns, name)
+            with part(1, 2):
+                joined, scored = _predict_and_score(problem, turns, name)
             outcomes[name] = Outcome(joined, scored, [turns[fold, seeds[0]] for fold in folds])
     return {name: outcomes[name] for name in models}
 
@@ -127,7 +130,9 @@ def _predict_and_score(
 ) -> tuple[Any, pd.DataFrame]:
     predictions = [
         problem.predict(model, fold)
-        for (fold, _), model in tqdm(turns.items(), name, disable=None, leave=False, delay=1)
+        for (fold, _), model in tqdm(
+            announced(turns.items()), name, len(turns), disable=None, leave=False, delay=1
+        )
     ]
     labels = pd.DataFrame(list(turns), columns=["fold", "seed"]).assign(model_id=name)
     return problem.score(predictions, labels)

@@ -1,29 +1,42 @@
-"""Telling whoever watches, such as the web page, which model a run has reached."""
+"""Telling whoever watches, such as the web page, how far a run has come."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
 T = TypeVar("T")
-Watcher = Callable[[str, float], object]
-"""Called with the name of the step that begins, and the share of steps that are done."""
+Watcher = Callable[[float], object]
+"""Called with the share of the work that is done. It may stop the run by raising."""
 
-_WATCHER: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+_WATCHER: ContextVar[Watcher] = ContextVar("watcher", default=lambda share: None)
 
 
 @contextmanager
 def watched_by(watcher: Watcher) -> Iterator[None]:
     token = _WATCHER.set(watcher)
     try:
+        watcher(0)
         yield
     finally:
         _WATCHER.reset(token)
 
 
-def announced(steps: Mapping[str, T]) -> Iterator[tuple[str, T]]:
-    """The items of `steps`, each announced as it begins."""
-    for done, (name, step) in enumerate(steps.items()):
-        if watcher := _WATCHER.get():
-            watcher(name, done / len(steps))
-        yield name, step
+def _within(whole: Watcher, number: int, count: int) -> Watcher:
+    return lambda share: whole((number + share) / count)
+
+
+def part(number: int, count: int) -> AbstractContextManager[None]:
+    """A block that is one of `count` equal parts of the present work, numbered from 0."""
+    return watched_by(_within(_WATCHER.get(), number, count))
+
+
+def announced(steps: Collection[T]) -> Iterator[T]:
+    """Each step as an equal part of the present work."""
+    # Not `part`: after a fault, an abandoned generator would restore the watcher much too late.
+    whole = _WATCHER.get()
+    for number, step in enumerate(steps):
+        _WATCHER.set(_within(whole, number, len(steps)))
+        whole(number / len(steps))
+        yield step
+    _WATCHER.set(whole)

@@ -47,7 +47,7 @@ def evaluate(job: Job) -> Evaluated:
     problem, name = job.problem, job.model_name
     outcomes = {
         label: cross_validate(job.problem_of(label), model, label, job.settings.seeds)
-        for label, model in announced(job.contestants())
+        for label, model in announced(job.contestants().items())
     }
     scored = pd.concat([outcome.scored for outcome in outcomes.values()], ignore_index=True)
     tables = scorecard.score_tables(problem, scored)

@@ -15,6 +15,7 @@ from outbreaklab.core.forecast import TASK_KEYS
 from outbreaklab.data.sources.download import fetching_once
 from outbreaklab.derived.peaks import INTERVALS
 from outbreaklab.errors import UserError
+from outbreaklab.evaluation.progress import part
 from outbreaklab.executor import background
 from outbreaklab.files import write_csv
 from outbreaklab.hubs.source import Hub
@@ -82,9 +83,13 @@ def issue_and_keep(job: Job) -> tuple[Result, list[Issued]]:
     with fetching_once():
         date, out = origin_of(job)[0].reference_date, job.out("forecast")
         with claiming(job, "forecast", out, *([submission_name(job, date)] if hub else [])):
-            result, made = issue(job)
+            with part(0, 2):
+                result, made = issue(job)
             result.out = out
-            with recording(job, "forecast", result, started, origin=str(date)) as record:
+            with (
+                part(1, 2),
+                recording(job, "forecast", result, started, origin=str(date)) as record,
+            ):
                 record.tags = provenance(job) | {"protocol": "forecast"}
                 keep_model(made[0].saved, result, record.folder)
                 with background.meanwhile(_draw, _charts(job, result, made, record.folder)):

@@ -246,7 +246,8 @@ class Job:
         """The output folder. The default is new for new options or data, so nothing is lost."""
         if self.settings.out:
             return self.settings.out.expanduser()
-        return Path("outputs", f"{command}-{slug(self.name)}-{(digest or self.digest())[:8]}")
+        name = self.settings.name or self.source.name if command in ("rank", "score") else self.name
+        return Path("outputs", f"{command}-{slug(name)}-{(digest or self.digest())[:8]}")
 
     def with_newest_data(self) -> "Job":
         job = Job(self.config, self.datasets, self.objects)

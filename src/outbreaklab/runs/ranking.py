@@ -126,10 +126,11 @@ def _with_headers(ranker: Ranker, table: Table) -> tuple[Ranker, list[str]]:
     cells = table.frame.drop(columns=list(filter(None, (table.id, table.group))))
     sheet = Sheet(table.name, cells)
     numeric = list(cells.select_dtypes("float"))
-    numbering = [] if ranker.criteria else [name for name in numeric if _numbers_rows(table, name)]
+    lowers = tuple(sheet.require(name, "rank.lowers") for name in ranker.lowers)
+    unnamed = [] if ranker.criteria else [name for name in numeric if name not in lowers]
+    numbering = [name for name in unnamed if _numbers_rows(table, name)]
     chosen = ranker.criteria or [name for name in numeric if name not in numbering]
     criteria = tuple(sheet.require(name, "rank.criteria") for name in chosen)
-    lowers = tuple(sheet.require(name, "rank.lowers") for name in ranker.lowers)
     if text := [name for name in (*criteria, *lowers) if name not in numeric]:
         raise UserError(
             f"{table.name}: column {text[0]!r} holds text, so it cannot be a criterion."
@@ -148,6 +149,8 @@ def _with_headers(ranker: Ranker, table: Table) -> tuple[Ranker, list[str]]:
         notes.append(
             f"Row numbers are not criteria: {listed(numbering)}. To use them, set rank.criteria."
         )
+    if len(criteria) < 2 and notes:
+        raise UserError(f"{table.name}: a ranking needs two numeric criteria. {' '.join(notes)}")
     return replace(ranker, criteria=criteria, lowers=lowers), notes
 
 

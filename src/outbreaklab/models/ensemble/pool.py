@@ -14,6 +14,7 @@ from outbreaklab.core import Panel
 from outbreaklab.errors import listed
 from outbreaklab.evaluation import Forecaster, Tags, View
 from outbreaklab.evaluation.contracts import FitsTogether
+from outbreaklab.evaluation.progress import announced, part
 from outbreaklab.models.ensemble.calibration import (
     Calibration,
     Pooling,
@@ -150,12 +151,16 @@ class Ensemble(FitsTogether, Forecaster):
         past_fits = [
             (fit, seed) for past, seed in zip(pasts, seeds, strict=True) for _, fit in past
         ]
-        fitted = self._fit_members(seen, list(dict.fromkeys([*own, *past_fits])))
+        with part(0, 2):
+            fitted = self._fit_members(seen, list(dict.fromkeys([*own, *past_fits])))
         hindcast = cache(lambda origin, fit, seed: _hindcast(fitted[fit, seed], seen[origin]))
         fits = []
-        for (key, seed), past in zip(own, pasts, strict=True):
-            members, hindcasts = fitted[key, seed], [hindcast(*pair, seed) for pair in past]
-            fits.append((members, hindcasts, self._record(seen[key].panel, hindcasts)))
+        with part(1, 2):
+            for (key, seed), past in announced(list(zip(own, pasts, strict=True))):
+                hindcasts = [hindcast(*pair, seed) for pair in announced(past)]
+                fits.append(
+                    (fitted[key, seed], hindcasts, self._record(seen[key].panel, hindcasts))
+                )
         return fits
 
     @property
@@ -166,7 +171,7 @@ class Ensemble(FitsTogether, Forecaster):
         self, views: dict[str, View], fits: list[tuple[str, int]]
     ) -> dict[tuple[str, int], Members]:
         fitted: dict[tuple[str, int], Members] = {fit: [] for fit in fits}
-        for member in self._named().values():
+        for member in announced(self._named().values()):
             able = [(key, seed) for key, seed in fits if member.can_forecast(views[key]).any()]
             copies = (
                 member.fit_many([views[key] for key, _ in able], [seed for _, seed in able])
