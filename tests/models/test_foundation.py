@@ -19,7 +19,7 @@ LEVELS = (0.025, 0.25, 0.5, 0.75, 0.975)
 both_models = pytest.mark.parametrize("model", ["foundation", "ensemble"])
 
 
-def frame_of(series, freq="7D", end="2025-11-01"):
+def frame_of(series, freq="7D", end="2025-10-31"):
     return pd.concat(
         pd.DataFrame(
             {

@@ -6,11 +6,15 @@ import numpy as np
 import pandas as pd
 import pytest
 import scoringrules
-from helpers import QUICK, cases, with_vintages
+from helpers import QUICK, cases, make_hub, with_vintages
 
 import outbreaklab
 from outbreaklab import api
+from outbreaklab.config.compose import compose
 from outbreaklab.errors import UserError
+from outbreaklab.runs.briefing import brief_of
+from outbreaklab.runs.forecasting import issue
+from outbreaklab.runs.job import Job
 from outbreaklab.scoring.outputs import crps, energy_score, ranked_probability_score
 
 FILE = ("data=csv", "data.path=cases.csv", *QUICK)
@@ -122,3 +126,20 @@ def test_rates_are_not_added_up_and_a_total_in_the_file_is_not_counted_twice():
     )
     total = rows.groupby("date", as_index=False)["value"].sum().assign(location="Land")
     assert "<h1>Land:" in outbreaklab.forecast(pd.concat([rows, total]), model="baseline").brief()
+
+
+def test_a_hubs_brief_and_charts_call_places_by_their_names():
+    hub = make_hub("hub")
+    (hub / "auxiliary-data").mkdir()
+    (hub / "auxiliary-data/locations.csv").write_text(
+        "location,location_name,population\n01,Alabama,5000000\nNA,<Namibia>,3000000\nNO,,5000000\n"
+    )
+    job = Job(compose(["data=hub", "data.path=hub", "model=baseline"]))
+    result, (issued,) = issue(job)
+    assert [axis.get_title() for axis in issued.fan_chart("")().axes] == [
+        "Alabama",
+        "<Namibia>",
+        "NO",
+    ]
+    assert "<td>&lt;Namibia&gt;</td>" in brief_of(issued, result)
+    assert set(result.tables["forecast"]["location"]) == {"01", "NA", "NO"}

@@ -81,12 +81,12 @@ def test_a_rankings_direction_is_read_from_its_table():
     assert best_score(table.assign(score=-table["score"])) == "highest"
 
 
-@pytest.mark.parametrize("scale", [1e-4, 1, 1e7])
-def test_a_tall_fan_chart_has_room_for_every_label(scale):
+@pytest.mark.parametrize(("scale", "freq"), [(1e-4, "W-SAT"), (1, "D"), (1e7, "ME")])
+def test_a_tall_fan_chart_has_room_for_every_label(scale, freq):
     places = [
         f"{'Health and social care trust of the far north ' * (n == 2)}{n}" for n in range(40)
     ]
-    rows = cases(locations=places).eval("value = value * @scale")
+    rows = cases(40, places, freq).eval("value = value * @scale")
     canvas = outbreaklab.forecast(rows, model="baseline").plot()
     canvas.savefig("fans.png")
     boxes = [own.get_tightbbox() for own in (*canvas.texts, *canvas.axes, *canvas.legends)]

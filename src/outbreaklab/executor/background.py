@@ -108,9 +108,13 @@ def background_process() -> Iterator[None]:
     try:
         yield
     finally:
-        if _helper:
-            _helper.stop()
-        _helper = None
+        dismiss()
+
+
+def dismiss() -> None:
+    """Do all further work in this process."""
+    if helper := _running():
+        helper.stop()
 
 
 def prepare(function: Callable[[*Ts], object], *arguments: *Ts) -> None:

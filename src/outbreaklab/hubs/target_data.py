@@ -1,7 +1,8 @@
 """A hub's observations, in every vintage that it keeps."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,8 @@ from outbreaklab.hubs.target_files import (
 )
 from outbreaklab.hubs.tasks import Tasks, forecastable_targets, task_columns
 from outbreaklab.hubs.wording import with_remedy
+
+T = TypeVar("T")
 
 LOCATIONS_FILE = "auxiliary-data/locations.csv"
 _DATES = ("target_end_date", "date", "truth_date", "target_date", "time_idx")
@@ -185,10 +188,22 @@ def _on_calendar(records: pd.DataFrame, calendar: Calendar) -> tuple[pd.DataFram
 def populations(
     hub: Path, file: str = LOCATIONS_FILE, location: str = "location", column: str = "population"
 ) -> dict[str, float]:
-    if not (hub / file).is_file():
+    return _by_location(hub / file, location, column, lambda *own: parse_numbers(*own).values)
+
+
+def location_names(hub: Path) -> dict[str, str]:
+    """What people call the places that the hub knows by their codes."""
+    names = _by_location(hub / LOCATIONS_FILE, "location", "location_name", Sheet.labels)
+    return {code: name for code, name in names.items() if name}
+
+
+def _by_location(
+    path: Path, location: str, column: str, parse: Callable[[Sheet, str], Iterable[T]]
+) -> dict[str, T]:
+    if not path.is_file():
         return {}
-    sheet = read_sheet(hub / file, [location, column])
-    places, people = sheet.find(location), sheet.find(column)
-    if not (places and people):
+    sheet = read_sheet(path, [location, column])
+    places, header = sheet.find(location), sheet.find(column)
+    if not (places and header):
         return {}
-    return dict(zip(sheet.labels(places), parse_numbers(sheet, people).values, strict=True))
+    return dict(zip(sheet.labels(places), parse(sheet, header), strict=True))

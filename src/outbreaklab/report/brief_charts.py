@@ -28,7 +28,7 @@ def outlook_chart(
     )
     late = incomplete_dates(reported, values)
     low, lower, middle, upper, high = quantiles_of(one.paths[0], (0.025, 0.25, 0.5, 0.75, 0.975)).T
-    with figure(None, title, size=(7, 2.9)) as (axis,):
+    with figure(None, title, size=(7, 3.8), points=15) as (axis,):
         times = np.arange(shown[0], shown[-1] + 1 + len(one.dates))
         for years in range(1, _EARLIER_YEARS + 1):
             then = times - years * calendar.choose(daily=364, weekly=52, monthly=12)

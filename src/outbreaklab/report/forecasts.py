@@ -1,5 +1,6 @@
 """Fan charts: forecasts over what was observed."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -27,10 +28,11 @@ def plot_fans(
     title: str,
     path: Path | None,
     nowcast: Forecast | None = None,
+    names: Mapping[str, str] | None = None,
 ) -> Figure:
     """For series `rows`, the median and intervals from origins far enough apart not to overlap.
 
-    Values that a `nowcast` expects to change are drawn apart from complete ones.
+    Values that a `nowcast` expects to change are drawn apart from complete ones. `names` replace labels.
     """
     tasks = forecasts.tasks
     origins = np.unique(tasks["reference_date"].to_numpy("datetime64[D]"))
@@ -69,8 +71,8 @@ def plot_fans(
             if own:
                 _draw_nowcast(axis, own, panel.values[row, visible & ~complete])
             _draw_fans(axis, forecasts.take(wanted & (series == row)))
-            axis.set_title(labels[row])
-            axis.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+            axis.set_title((names or {}).get(labels[row], labels[row]))
+            axis.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
             axis.yaxis.set_major_formatter("{x:,.12g}")
             if not panel.cumulative:
                 axis.set_ylim(bottom=0)

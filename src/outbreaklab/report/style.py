@@ -126,18 +126,20 @@ def figure(
     columns: int = 3,
     size: tuple[float, float] = (4.2, 2.8),
     bare: bool = False,
+    points: float | None = None,
 ) -> Iterator[list[Any]]:
     """Yield the axes of a grid of `panels`, each of `size` inches, and then save it to any `path`.
 
     The legend of any axis moves below the grid, where it hides nothing. `bare` panels have only a
     title, dates and numbers, so their margins need no measuring, which halves the time to draw them.
+    `points` is one size for all text, for a figure that pages shrink whole.
     """
     columns = min(columns, panels)
     rows, width = math.ceil(panels / columns), max(size[0], 7 / columns)
     canvas = _Figure((width * columns, size[1] * rows + 0.5), _DPI)
-    canvas.points = min(_LARGEST_POINTS, _SMALLEST_POINTS * max(1, width / _PHONE_INCHES))
+    canvas.points = points or min(_LARGEST_POINTS, _SMALLEST_POINTS * max(1, width / _PHONE_INCHES))
     with canvas.styled():
-        heading = canvas.suptitle(title, wrap=True)
+        heading = canvas.suptitle(title, wrap=True, **({"size": points} if points else {}))
         axes = [canvas.add_subplot(rows, columns, n + 1) for n in range(panels)]
         yield axes
         for axis in axes:
@@ -150,7 +152,7 @@ def figure(
             if isinstance(axis.xaxis.get_major_locator(), AutoDateLocator):
                 locator = AutoDateLocator(minticks=3, maxticks=8)
                 axis.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
-        below = _move_legends(canvas) / canvas.get_figheight()
+        below = _move_legends(canvas, points) / canvas.get_figheight()
         heading.set_y(1 - _PAD_INCHES / canvas.get_figheight())
         if bare:
             _fix_margins(canvas, rows, columns, below)
@@ -167,7 +169,12 @@ def _fix_margins(canvas: _Figure, rows: int, columns: int, below: float) -> None
     numbers = (axis.yaxis for axis in canvas.axes)
     digits = max(len(own.get_major_formatter()(n)) for own in numbers for n in own.get_ticklocs())
     # In inches around each panel: a date axis has a second line, for its year.
-    left, right, over, under = (0.64 * digits + 1.5) * em, 1.8 * em, (1.2 * lines + 1) * em, 3 * em
+    left, right, over, under = (
+        (0.64 * digits + 1.5) * em,
+        1.8 * em,
+        (1.2 * lines + 1) * em,
+        3.8 * em,
+    )
     top = canvas.texts[0].get_window_extent().y0 / _DPI
     across, down = width / columns, (top - below * height) / rows
     canvas.subplots_adjust(
@@ -184,7 +191,7 @@ def _fix_margins(canvas: _Figure, rows: int, columns: int, below: float) -> None
         axis.yaxis.set_label_coords(0, 0)
 
 
-def _move_legends(canvas: _Figure) -> float:
+def _move_legends(canvas: _Figure, points: float | None) -> float:
     """Returns the inches that were added below the grid."""
     entries: dict[str, Any] = {}
     for legend in filter(None, (axis.get_legend() for axis in canvas.axes)):
@@ -195,7 +202,12 @@ def _move_legends(canvas: _Figure) -> float:
         return 0
     across = max(1, _LEGEND_LETTERS // (max(map(len, entries)) + _HANDLE_LETTERS))
     legend = canvas.legend(
-        list(entries.values()), list(entries), loc="lower center", ncols=across, borderaxespad=0.2
+        list(entries.values()),
+        list(entries),
+        loc="lower center",
+        ncols=across,
+        borderaxespad=0.2,
+        fontsize=points,
     )
     inches, (width, height) = legend.get_window_extent().y1 / _DPI, canvas.get_size_inches()
     canvas.set_size_inches(width, height + inches)

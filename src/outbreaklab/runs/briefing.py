@@ -32,7 +32,7 @@ def brief_of(issued: Issued, result: Result) -> str:
     places = [
         Place(
             outlook.select(np.arange(len(series)) == row),
-            labels[row],
+            issued.location_names.get(labels[row], labels[row]),
             table.iloc[row].to_dict(),
             {name: own[row] for name, own in limits.items()},
         )
@@ -103,6 +103,6 @@ def _doubts(issued: Issued) -> list[str]:
             doubts.append(
                 f"{reason}."
                 if where.nunique() == places.nunique()
-                else f"{reason} ({listed(where.unique(), 8)})."
+                else f"{reason} ({listed(where.replace(issued.location_names).unique(), 8)})."
             )
     return doubts

@@ -25,6 +25,8 @@ from outbreaklab.evaluation.notes import covariate_notes, nowcast_notes, task_no
 from outbreaklab.evaluation.pipeline import Pipeline
 from outbreaklab.evaluation.season import Season
 from outbreaklab.evaluation.snapshot import Snapshot
+from outbreaklab.hubs.source import Hub
+from outbreaklab.hubs.target_data import location_names
 from outbreaklab.models.baseline import Baseline
 from outbreaklab.runs.job import Job
 from outbreaklab.tracking.saved_model import SavedForecaster
@@ -109,6 +111,12 @@ class Issued:
     def target(self) -> str:
         return self.snapshot.known.series["target"].iloc[0]
 
+    @cached_property
+    def location_names(self) -> dict[str, str]:
+        """Names for the charts and the brief, where a hub's data has codes."""
+        source = self.job.source
+        return location_names(source.clone()) if isinstance(source, Hub) else {}
+
     def current(self, keys: pd.DataFrame) -> np.ndarray:
         """A mask of the rows whose series has not ended."""
         known = self.snapshot.known
@@ -186,7 +194,8 @@ class Issued:
         known = self.snapshot.known.select(~ended(self.snapshot.known))
         title += f" (the {_MOST_FANS} largest series)" if len(known) > _MOST_FANS else ""
         forecast, nowcast = replace(self.forecast, draws=()), self.nowcast
-        return partial(plot_fans, known, forecast, largest(known, _MOST_FANS), title, path, nowcast)
+        rows, names = largest(known, _MOST_FANS), self.location_names
+        return partial(plot_fans, known, forecast, rows, title, path, nowcast, names)
 
 
 def _fitted(job: Job, pipeline: Pipeline, snapshot: Snapshot) -> tuple[Forecaster | None, Forecast]:

@@ -145,6 +145,8 @@ def claiming(job: Job, command: str, out: Path, *also: str) -> Iterator[None]:
     inputs = [part.expanduser() for part in parts if isinstance(part, Path)]
     runs = (Path(run).expanduser() for run in job.scope.runs)
     with claimed(out, command, [*_PLANNED.get(command, ()), *also], [*inputs, *runs]):
+        if job.settings.executor.get("workers") == 1:
+            background.dismiss()
         background.prepare(_get_ready, job.tracking, command)
         yield
 
