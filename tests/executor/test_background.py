@@ -30,7 +30,8 @@ def test_results_and_faults_come_back_and_a_failed_preparation_is_dropped():
 with background.background_process():
     for number in range(3000):
         background.prepare(int, f"no {{number}}")
-    print(background.call(os.getpid) != os.getpid())
+    os.environ["SET_LATER"] = "True"
+    print(background.call(os.getenv, "SET_LATER"), background.call(os.getpid) != os.getpid())
     try:
         background.call(int, "nor this")
     except ValueError as error:
@@ -40,7 +41,7 @@ with background.background_process():
     print(pathlib.Path("drawn").exists())
 print(background.call(os.getpid) == os.getpid())
 """)
-    assert printed.split() == ["True"] * 4
+    assert printed.split() == ["True"] * 5
 
 
 def test_a_fault_in_the_command_ends_the_task_beside_it_first():

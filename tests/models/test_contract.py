@@ -88,6 +88,18 @@ def test_nothing_published_after_an_origin_changes_its_forecast(name):
     assert not np.allclose(clean.quantiles[~before], dirty.quantiles[~before])
 
 
+@pytest.mark.parametrize(
+    "name", [name for name in MODELS if getattr(job_for(name).model, "tags", Tags()).local]
+)
+def test_a_local_model_forecasts_a_series_alike_without_the_others(name):
+    job, outcome = backtest(name, cases(200, freq="D"), "cv.folds=1", "horizon=3")
+    view, dates = job.problem.view(0), job.problem.folds[0].target_dates
+    alone = replace(view, panel=view.panel.select(np.array([False, True, False])))
+    np.testing.assert_allclose(
+        outcome.models[0].predict(alone, dates), outcome.models[0].predict(view, dates)[1:2]
+    )
+
+
 @pytest.mark.parametrize("name", FORECASTERS)
 def test_a_forecaster_repeats_itself_also_after_saving(name, workspace):
     job, outcome = backtest(name, cases(140, freq="D"), "cv.folds=1", "horizon=3")

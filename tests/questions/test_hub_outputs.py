@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import QUICK
+from helpers import QUICK, make_hub
 
 from outbreaklab import api
 
@@ -70,3 +70,28 @@ def test_categories_are_scored_against_oracle_output_and_samples_against_the_dat
     missed = 1 - chances[["low", "moderate", "high"]].cumsum(axis=1)
     assert scores.loc["rps", "value"] == pytest.approx((missed**2).sum(axis=1).mean())
     assert scores.loc["crps", "tasks"] == 4 * scores.loc["energy", "tasks"] == len(chances)
+
+
+def test_a_faulty_file_among_a_teams_others_costs_only_what_is_wrong_in_it():
+    hub, words = make_hub("hub"), ("data=hub", "data.path=hub", *QUICK)
+    made = pd.read_parquet(api.run(*words, "model=baseline").out / "predictions.parquet")
+    (folder := hub / "model-output/team-model").mkdir(parents=True)
+    rounds = [
+        rows.astype(str) for _, rows in made.drop(columns="model_id").groupby("reference_date")
+    ]
+    rounds[1].iloc[3, -1] = "n.a. yet"
+    rounds[4] = pd.concat([rounds[4], rounds[4][:1].assign(output_type="sample", value="?")])
+    for rows in rounds:
+        rows.to_csv(folder / f"{rows['reference_date'].iloc[0]}-team-model.csv", index=False)
+    result, names = api.score(*words), sorted(path.name for path in folder.iterdir())
+    skipped = [note for note in result.notes if note.startswith("Skipped")]
+    assert [note.partition(":")[0] for note in skipped] == [
+        f"Skipped {names[1]}",
+        f"Skipped the other outputs of {names[4]}",
+    ]
+    assert "row 5, column 'value'" in skipped[0]
+    scores = result.tables["scores_by_reference_date"].query("model_id == 'team-model'")
+    assert list(scores["reference_date"].astype(str)) == [
+        name[:10] for name in (names[0], *names[2:])
+    ]
+    assert list(scores["relative_wis"]) == pytest.approx([1] * len(scores))

@@ -7,9 +7,11 @@ import multiprocessing
 import os
 import signal
 import threading
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any, TypeVar, TypeVarTuple
 
 from outbreaklab.errors import UserError
@@ -43,7 +45,7 @@ class _Helper:
             # Answers that no one has asked for would fill the pipe, and block both ends.
             while self.pipe.poll():
                 self.answers.append(self.pipe.recv())
-            self.pipe.send((function, arguments))
+            self.pipe.send((dict(os.environ), Path.cwd(), function, arguments))
         return self.sent - 1
 
     def result(self, number: int) -> Any:
@@ -85,10 +87,14 @@ def _serve(pipe: Connection, owners_end: Connection, owner: int) -> None:
         signal.signal(signal.SIGUSR1, signal.default_int_handler)
         end_with(owner)
         while True:
-            function, arguments = pipe.recv()
+            # Users' own code may have set MLflow's address or credentials since the fork.
+            variables, folder, function, arguments = pipe.recv()
+            os.environ.update(variables)
+            os.chdir(folder)
             try:
                 answer = function(*arguments)
             except Exception as error:
+                error.add_note(f"In the background process:\n{traceback.format_exc()}")
                 answer = error
             pipe.send(answer)
 

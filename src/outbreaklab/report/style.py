@@ -169,12 +169,8 @@ def _fix_margins(canvas: _Figure, rows: int, columns: int, below: float) -> None
     numbers = (axis.yaxis for axis in canvas.axes)
     digits = max(len(own.get_major_formatter()(n)) for own in numbers for n in own.get_ticklocs())
     # In inches around each panel: a date axis has a second line, for its year.
-    left, right, over, under = (
-        (0.64 * digits + 1.5) * em,
-        1.8 * em,
-        (1.2 * lines + 1) * em,
-        3.8 * em,
-    )
+    left, right = (0.64 * digits + 1.5) * em, 1.8 * em
+    over, under = (1.2 * lines + 1) * em, 3.8 * em
     top = canvas.texts[0].get_window_extent().y0 / _DPI
     across, down = width / columns, (top - below * height) / rows
     canvas.subplots_adjust(

@@ -177,9 +177,7 @@ def plot_backtest(job: Job, run: Evaluated, model: str, path: Path | None = None
     panel, made = cast(Panel, job.dataset), run.outcomes[model].predictions
     first_seed = made.take(made.tasks["seed"] == job.settings.seed)
     title = model + run.result.title.removeprefix(job.model_name)
-    return plot_fans(
-        panel, first_seed, largest(panel, _FANS), title, path, names=job.location_names
-    )
+    return plot_fans(panel, first_seed, largest(panel, _FANS), title, path)
 
 
 def _write_rows(problem: KFold, run: Evaluated, own: Outcome, record: Record) -> None:

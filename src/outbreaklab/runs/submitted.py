@@ -114,18 +114,20 @@ class Reader:
         return found
 
     def _add_sheets(self, sheets: list[Sheet], found: Submitted) -> None:
-        """A fault is traced to its file by halving."""
+        """A fault is traced to its file by halving. One in other outputs spares its quantiles."""
+        forecasts = []
         try:
             outputs = self.outputs(Sheet.joined(sheets))
             forecasts = [self.gather(rows) for rows in self.quantile_rows(outputs)]
             self.add_derived(outputs, found)
-            found.forecasts += forecasts
         except UserError as error:
-            if not (half := len(sheets) // 2):
-                found.notes.append(f"Skipped {Path(sheets[0].name).name}: {error}")
+            if half := len(sheets) // 2:
+                self._add_sheets(sheets[:half], found)
+                self._add_sheets(sheets[half:], found)
                 return
-            self._add_sheets(sheets[:half], found)
-            self._add_sheets(sheets[half:], found)
+            lost = "the other outputs of " if forecasts else ""
+            found.notes.append(f"Skipped {lost}{Path(sheets[0].name).name}: {error}")
+        found.forecasts += forecasts
 
     def add_derived(self, outputs: Outputs, found: Submitted) -> None:
         """Score samples, categories and peaks. After a fault, none is added."""
