@@ -2,7 +2,6 @@
 
 python -m benchmarks.search         a 50-trial, 5-fold MLP search against Optuna + Lightning + MLflow
 python -m benchmarks.search sweep   a 20-config, 5-fold sweep against a Hydra multirun
-python -m benchmarks.search scale   how the time of a tracked study grows from 250 to 1,000 trials
 """
 
 import json
@@ -126,18 +125,7 @@ def measure_sweep() -> list[dict]:
     return [row]
 
 
-def measure_scale() -> list[dict]:
-    """A cheap model, so that what is timed is the sampler, the study's storage and MLflow."""
-    words = ["model=ridge", "data.regions=2", "horizon=1", "cv.folds=2", "plots=false"]
-    rows = []
-    for trials in (250, 1000):
-        with tempfile.TemporaryDirectory() as folder:
-            seconds = _timed([[*OURS, "tune", *words, f"search.trials={trials}"]], folder)
-        rows.append({"trials": trials, "seconds": seconds, "ms_per_trial": 1000 * seconds / trials})
-    return rows
-
-
 if __name__ == "__main__":
-    cases = {"search": measure_search, "sweep": measure_sweep, "scale": measure_scale}
+    cases = {"search": measure_search, "sweep": measure_sweep}
     for result in cases[sys.argv[1] if len(sys.argv) > 1 else "search"]():
         print(json.dumps(result, indent=2))

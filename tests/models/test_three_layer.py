@@ -178,5 +178,5 @@ def test_threads_change_no_forecast(monkeypatch):
     words += ["model.selection_trials=4", "model.tuning_trials=4", "model.trees=5", *QUICK]
     alone = api.run(*words).metrics
     monkeypatch.setattr(forecaster, "thread_share", lambda: 3)
-    monkeypatch.setattr(forecaster, "_ROWS_PER_THREAD", 7)
+    monkeypatch.setattr(forecaster, "_FEWEST_ROWS", 7)
     assert api.run(*words).metrics == pytest.approx(alone, nan_ok=True)
