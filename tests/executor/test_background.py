@@ -1,11 +1,14 @@
 """The second process of a command. Each case needs a fresh process of its own."""
 
+import subprocess
 import sys
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import TINY_MLP, cases, cli, python
+from helpers import QUICK, TINY_MLP, cases, cli, python
+
+from outbreaklab import api
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
 
@@ -87,3 +90,32 @@ def test_a_command_writes_and_logs_the_same_with_it_as_without(monkeypatch):
     client = MlflowClient(f"sqlite:///{Path('mlflow.db').resolve()}")
     runs = client.search_runs([client.get_experiment_by_name("outbreaklab").experiment_id])
     assert [run.info.status for run in runs] == ["FINISHED"] * 2
+
+
+def test_it_ends_in_silence_at_any_moment():
+    done = subprocess.run(
+        [
+            sys.executable,
+            "-c",
+            f"""{START}
+for pause in range(60):
+    with background.background_process():
+        background.prepare(time.sleep, 0.002)
+        time.sleep(pause / 5000)
+""",
+        ],
+        capture_output=True,
+        text=True,
+        check=True,
+        timeout=60,
+    )
+    assert done.stderr == ""
+
+
+def test_a_command_that_logs_nothing_makes_no_store(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    cases().to_csv("cases.csv", index=False)
+    words = ("data=csv", "data.path=cases.csv")
+    api.run(*words, "model=baseline", *QUICK, "out=past")
+    done = cli("score", *words, "score.runs=[past]")
+    assert (done.returncode, done.stderr, list(Path().glob("ml*"))) == (0, "", [])

@@ -84,18 +84,20 @@ _helper: _Helper | None = None
 def _serve(pipe: Connection, owners_end: Connection, owner: int) -> None:
     owners_end.close()
     with suppress(KeyboardInterrupt, EOFError, OSError):
-        signal.signal(signal.SIGUSR1, signal.default_int_handler)
         end_with(owner)
         while True:
             # Users' own code may have set MLflow's address or credentials since the fork.
             variables, folder, function, arguments = pipe.recv()
             os.environ.update(variables)
             os.chdir(folder)
+            # Between tasks, the signal just ends this process.
+            signal.signal(signal.SIGUSR1, signal.default_int_handler)
             try:
                 answer = function(*arguments)
             except Exception as error:
                 error.add_note(f"In the background process:\n{traceback.format_exc()}")
                 answer = error
+            signal.signal(signal.SIGUSR1, signal.SIG_DFL)
             pipe.send(answer)
 
 

@@ -30,6 +30,7 @@ _PACKAGES = (
     *("xgboost", "xgboost-cpu", "mlflow", "hydra-core"),
 )
 _WITHOUT_MODEL = ("rank", "score", "compare", "data")
+_UNLOGGED = ("score", "data")
 _RECORD = ("config.yaml", RECORD, "metrics.json")
 _SCORES = (
     *(
@@ -147,7 +148,8 @@ def claiming(job: Job, command: str, out: Path, *also: str) -> Iterator[None]:
     with claimed(out, command, [*_PLANNED.get(command, ()), *also], [*inputs, *runs]):
         if job.settings.executor.get("workers") == 1:
             background.dismiss()
-        background.prepare(_get_ready, job.tracking, command)
+        elif command not in _UNLOGGED:
+            background.prepare(_get_ready, job.tracking, command)
         yield
 
 
