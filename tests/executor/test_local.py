@@ -1,5 +1,6 @@
 import os
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ from outbreaklab.executor import Executor, Lost, local
 TASKS = """
 import os
 import sys
+import time
 
 import numpy
 from threadpoolctl import threadpool_info
@@ -25,6 +27,9 @@ def work(context, task):
         os._exit(1)
     if task == "raise":
         raise KeyError(task)
+    if task == "grow":
+        context.append(numpy.ones(50_000_000))
+        time.sleep(1.1)
     context.append(task)
     return os.getpid(), len(context), max(pool["num_threads"] for pool in threadpool_info())
 """
@@ -61,6 +66,12 @@ def test_a_task_that_kills_its_worker_is_the_only_one_lost(work):
     assert {n: isinstance(result, Lost) for n, result in results.items()} == {
         n: n == 2 for n in range(5)
     }
+
+
+def test_a_worker_that_grows_is_kept_with_what_it_has_loaded(work, recwarn):
+    with closing(local.LocalPool([], 1, None)) as pool:
+        workers = {pid for task in (0, "grow", 2) for _, (pid, *_) in pool.map(work, [task])}
+    assert (len(workers), recwarn.list) == (1, [])
 
 
 FRESH = """

@@ -4,6 +4,7 @@ import gc
 import os
 import pickle
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, as_completed
@@ -31,7 +32,8 @@ def cores() -> int:
 
 
 class LocalPool(Pool):
-    def __init__(self, context: Any, size: int, modules: Sequence[str] = ()) -> None:
+    def __init__(self, context: Any, size: int, modules: Sequence[str] | None) -> None:
+        """Workers are forked, if that is safe, once `modules` are imported. With None they never are."""
         # As bytes, a worker takes it at once, and the next starts while the first one imports.
         self.size, self.packed = size, pickle.dumps(context)
         self.processes = self._started(modules)
@@ -96,6 +98,8 @@ def _start_worker(packed: bytes, parent: int) -> None:
     _packed_context = packed
     # At the default threshold, the collector takes a good part of the time to import torch.
     gc.set_threshold(100_000)
+    # Loky would take a late import of torch for a leak, and replace the worker with a warning.
+    loky.process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
     # tqdm's own lock is a named semaphore, which a worker that is killed would leave behind.
     tqdm.set_lock(threading.RLock())
     end_with(parent)
