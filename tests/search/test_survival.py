@@ -21,7 +21,12 @@ pytestmark = pytest.mark.skipif(os.name == "nt", reason="sends POSIX signals")
 def started(*words):
     command = [sys.executable, "-m", "outbreaklab", *words]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    return subprocess.Popen(command, text=True, start_new_session=True, **pipes)
+    # A shell's background jobs ignore Ctrl-C, and so would their children.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        return subprocess.Popen(command, text=True, start_new_session=True, **pipes)
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 def fits():
