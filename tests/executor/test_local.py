@@ -18,8 +18,11 @@ import numpy
 from threadpoolctl import threadpool_info
 
 
-def has(context, module):
-    return module in sys.modules
+def boost(context, task):
+    import xgboost
+
+    rows = numpy.random.default_rng(task).random((5000, 8))
+    return xgboost.train({"nthread": 2}, xgboost.DMatrix(rows, rows[:, 0]), 3).num_boosted_rounds()
 
 
 def work(context, task):
@@ -69,33 +72,28 @@ def test_a_task_that_kills_its_worker_is_the_only_one_lost(work):
 
 
 def test_a_worker_that_grows_is_kept_with_what_it_has_loaded(work, recwarn):
-    with closing(local.LocalPool([], 1, None)) as pool:
+    with closing(local.LocalPool([], 1)) as pool:
         workers = {pid for task in (0, "grow", 2) for _, (pid, *_) in pool.map(work, [task])}
     assert (len(workers), recwarn.list) == (1, [])
 
 
-FRESH = """
-import sys
+AFTER_OPENMP = """
 import tasks
-from outbreaklab.executor import Executor, Lost, local
-from outbreaklab.executor.forking import can_fork
+from outbreaklab.executor import Executor, local
 
-local.cores = lambda: 2
-with Executor().open([], 5, ["counted"]) as pool:
-    print({threads for _, (*_, threads) in pool.map(tasks.work, range(4))})
-    print(set(dict(pool.map(tasks.has, ["counted"] * 4)).values()))
-    print([n for n, own in pool.map(tasks.work, [0, "die", 2]) if isinstance(own, Lost)])
-sys.modules["torch"] = sys
-print(can_fork())
+local.cores = lambda: 4
+tasks.boost(None, 0)
+# As if another library had started OpenMP's threads, which no list of modules would show.
+for name in [name for name in tasks.sys.modules if name.startswith(("xgboost", "sklearn"))]:
+    del tasks.sys.modules[name]
+with Executor(workers=2).open([], 2) as pool:
+    print(sorted(dict(pool.map(tasks.boost, [0, 1])).values()))
 """
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
-def test_a_fresh_process_imports_once_for_all_its_workers(work, monkeypatch):
+def test_workers_train_trees_after_the_command_has_used_openmp(work, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
-    Path("counted.py").write_text("open('imports', 'a').write('x')")
-    assert python(FRESH).split() == ["{1}", "{True}", "[1]", "False"]
-    assert Path("imports").read_text() == "x"
+    assert python(AFTER_OPENMP, timeout=120) == "[3, 3]\n"
 
 
 def test_a_single_task_needs_no_other_process(work):

@@ -6,7 +6,6 @@ import gc
 import shutil
 import sys
 from collections.abc import Sequence
-from contextlib import nullcontext
 from pathlib import Path
 
 from outbreaklab.api import COMMANDS, command
@@ -93,7 +92,6 @@ def _perform(arguments: argparse.Namespace, info: str) -> bool:
     from outbreaklab.cli.display import show, show_config
     from outbreaklab.config.compose import show_hydra_info
     from outbreaklab.config.groups import composing_from
-    from outbreaklab.executor.background import background_process
 
     with composing_from(arguments.config_name, arguments.config_dir):
         if arguments.info:
@@ -102,10 +100,7 @@ def _perform(arguments: argparse.Namespace, info: str) -> bool:
             show_config(arguments.command, arguments.words, arguments.package)
         else:
             flags = {"multirun": True} if arguments.multirun else {}
-            perform = command(arguments.command)
-            # The servers replace this process.
-            with nullcontext() if arguments.command in ("app", "ui") else background_process():
-                result = perform(*arguments.words, **flags)
+            result = command(arguments.command)(*arguments.words, **flags)
             show(result)
             return result.failed
     return False

@@ -6,6 +6,7 @@ import pickle
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, as_completed
 from concurrent.futures.process import BrokenProcessPool
@@ -13,10 +14,8 @@ from functools import cache, partial
 from typing import Any
 
 from joblib.externals import loky
-from threadpoolctl import threadpool_limits
 from tqdm.auto import tqdm
 
-from outbreaklab.executor.forking import ForkedWorkers, can_fork, end_with
 from outbreaklab.executor.pools import Lost, Pool, R, T
 
 THREAD_VARIABLES = (
@@ -32,20 +31,19 @@ def cores() -> int:
 
 
 class LocalPool(Pool):
-    def __init__(self, context: Any, size: int, modules: Sequence[str] | None) -> None:
-        """Workers are forked, if that is safe, once `modules` are imported. With None they never are."""
+    """Workers start afresh: a fork of a process that has used OpenMP hangs when it uses it again."""
+
+    def __init__(self, context: Any, size: int) -> None:
         # As bytes, a worker takes it at once, and the next starts while the first one imports.
         self.size, self.packed = size, pickle.dumps(context)
-        self.processes = self._started(modules)
+        self.processes = self._started()
 
-    def _started(self, modules: Sequence[str] | None = None) -> Any:
+    def _started(self) -> Any:
         share = max(1, cores() // self.size)
         asked = {name: os.environ.get(name, "") for name in THREAD_VARIABLES}
         limits = {k: min(share, int(v)) if v.isdigit() else share for k, v in asked.items()}
         variables = {name: str(limit) for name, limit in limits.items()} | {"TQDM_DISABLE": "1"}
         start = partial(_start_worker, self.packed, os.getpid())
-        if modules is not None and can_fork():
-            return ForkedWorkers(self.size, modules, partial(_start_copy, start, variables))
         return loky.ProcessPoolExecutor(self.size, initializer=start, env=variables)
 
     def _submit(self, function: Callable[[Any, T], R], task: T) -> Future[R]:
@@ -102,15 +100,19 @@ def _start_worker(packed: bytes, parent: int) -> None:
     loky.process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
     # tqdm's own lock is a named semaphore, which a worker that is killed would leave behind.
     tqdm.set_lock(threading.RLock())
-    end_with(parent)
+    _end_with(parent)
 
 
-def _start_copy(start: Callable[[], None], variables: dict[str, str]) -> None:
-    """A copy's libraries have read their variables already."""
-    os.environ |= variables
-    threadpool_limits(int(variables["OMP_NUM_THREADS"]))
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    start()
+def _end_with(parent: int) -> None:
+    """Ctrl-C is for the parent to handle. After its `kill -9`, nothing may go on writing."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.1)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
 
 
 @cache

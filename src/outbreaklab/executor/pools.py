@@ -66,8 +66,8 @@ class Executor:
     address: str | None = None
     gpus: NonNegativeFloat | Literal["auto"] | None = None
 
-    def open(self, context: Any, most: int, modules: Sequence[str] = ()) -> "closing[Pool]":
-        """A pool for up to `most` tasks at a time, all of which will import `modules`."""
+    def open(self, context: Any, most: int) -> "closing[Pool]":
+        """A pool for up to `most` tasks at a time."""
         if self.backend == "ray":
             from outbreaklab.executor.cluster import RayPool
 
@@ -75,4 +75,4 @@ class Executor:
         from outbreaklab.executor.local import LocalPool, cores
 
         size = min(self.workers or cores(), most)
-        return closing(LocalPool(context, size, modules) if size > 1 else InProcess(context))
+        return closing(LocalPool(context, size) if size > 1 else InProcess(context))

@@ -1,11 +1,8 @@
 """Fitting on all that is known, and forecasting the steps after it or a hub's next round."""
 
 import time
-from collections.abc import Callable
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +13,6 @@ from outbreaklab.data.sources.download import fetching_once
 from outbreaklab.derived.peaks import INTERVALS
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation.progress import part
-from outbreaklab.executor import background
 from outbreaklab.files import write_csv
 from outbreaklab.hubs.source import Hub
 from outbreaklab.runs.briefing import write_brief
@@ -92,10 +88,9 @@ def issue_and_keep(job: Job) -> tuple[Result, list[Issued]]:
             ):
                 record.tags = provenance(job) | {"protocol": "forecast"}
                 keep_model(made[0].saved, result, record.folder)
-                with background.meanwhile(_draw, _charts(job, result, made, record.folder)):
-                    _write(job, result, made, record.folder)
-                    if hub:
-                        write_submission(job, hub, made, result, record.folder)
+                _write(job, result, made, record.folder)
+                if hub:
+                    write_submission(job, hub, made, result, record.folder)
     return tracked(job, result), made
 
 
@@ -111,17 +106,6 @@ def in_hub_columns(parts: list[pd.DataFrame], first: Issued) -> pd.DataFrame:
     return rows.rename(columns={"reference_date": first.saved.round_column})
 
 
-def _charts(job: Job, result: Result, made: list[Issued], folder: Path) -> list[Callable[[], Any]]:
-    names = (f"fan_chart_{n}.png" if n > 1 else "fan_chart.png" for n in count(1))
-    drawn = zip(made if job.settings.plots else [], names, strict=False)
-    return [own.fan_chart(result.title, folder / "plots" / name) for own, name in drawn]
-
-
-def _draw(charts: list[Callable[[], Any]]) -> None:
-    for chart in charts:
-        chart()
-
-
 def _write(job: Job, result: Result, made: list[Issued], folder: Path) -> None:
     for name in result.tables.keys() & _EXACT_TABLES:
         write_csv(result.tables[name], folder / f"{name}.csv", digits=None)
@@ -129,6 +113,9 @@ def _write(job: Job, result: Result, made: list[Issued], folder: Path) -> None:
         rows = in_hub_columns([own.samples(paths) for own in made], made[0])
         write_samples(rows, folder / "samples.parquet")
     write_brief(made[0], result, folder / "brief.html")
+    for number, own in enumerate(made if job.settings.plots else [], start=1):
+        name = f"fan_chart_{number}.png" if number > 1 else "fan_chart.png"
+        own.fan_chart(result.title, folder / "plots" / name)
 
 
 def _rows(forecast: Forecast) -> pd.DataFrame:

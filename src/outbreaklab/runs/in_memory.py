@@ -211,7 +211,7 @@ class ForecastResult(_Shown):
 
     def plot(self) -> "Figure":
         """Fan charts of the largest series."""
-        return self.issued[0].fan_chart(self.result.title)()
+        return self.issued[0].fan_chart(self.result.title)
 
 
 class BacktestResult(_Shown):

@@ -1,8 +1,7 @@
 """One target's forecast for use: fitted on all that is known, with what follows from it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, cast
 
@@ -187,15 +186,13 @@ class Issued:
             )
         )
 
-    def fan_chart(self, title: str, path: Path | None = None) -> Callable[[], "Figure"]:
-        """What draws the chart. It holds only data, so another process can call it."""
+    def fan_chart(self, title: str, path: Path | None = None) -> "Figure":
         from outbreaklab.report.forecasts import largest, plot_fans
 
         known = self.snapshot.known.select(~ended(self.snapshot.known))
         title += f" (the {_MOST_FANS} largest series)" if len(known) > _MOST_FANS else ""
-        forecast, nowcast = replace(self.forecast, draws=()), self.nowcast
-        rows, names = largest(known, _MOST_FANS), self.location_names
-        return partial(plot_fans, known, forecast, rows, title, path, nowcast, names)
+        rows = largest(known, _MOST_FANS)
+        return plot_fans(known, self.forecast, rows, title, path, self.nowcast, self.location_names)
 
 
 def _fitted(job: Job, pipeline: Pipeline, snapshot: Snapshot) -> tuple[Forecaster | None, Forecast]:

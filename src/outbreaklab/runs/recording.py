@@ -15,22 +15,18 @@ from typing import Any
 from outbreaklab.config.compose import flatten, write_config
 from outbreaklab.core.privacy import private_files
 from outbreaklab.errors import UserError, without_password
-from outbreaklab.executor import background
-from outbreaklab.executor.forking import import_all
 from outbreaklab.files import write_csv, write_json
 from outbreaklab.folders import claimed, files_under, publishing
 from outbreaklab.runs.job import Job
 from outbreaklab.runs.result import Result
 from outbreaklab.tracking.registry import register
 from outbreaklab.tracking.runs import RECORD, log_folder
-from outbreaklab.tracking.store import Tracking
 
 _PACKAGES = (
     *("outbreaklab", "numpy", "pandas", "torch", "lightning", "scikit-learn"),
     *("xgboost", "xgboost-cpu", "mlflow", "hydra-core"),
 )
 _WITHOUT_MODEL = ("rank", "score", "compare", "data")
-_UNLOGGED = ("score", "data")
 _RECORD = ("config.yaml", RECORD, "metrics.json")
 _SCORES = (
     *(
@@ -146,18 +142,7 @@ def claiming(job: Job, command: str, out: Path, *also: str) -> Iterator[None]:
     inputs = [part.expanduser() for part in parts if isinstance(part, Path)]
     runs = (Path(run).expanduser() for run in job.scope.runs)
     with claimed(out, command, [*_PLANNED.get(command, ()), *also], [*inputs, *runs]):
-        if job.settings.executor.get("workers") == 1:
-            background.dismiss()
-        elif command not in _UNLOGGED:
-            background.prepare(_get_ready, job.tracking, command)
         yield
-
-
-def _get_ready(tracking: Tracking, command: str) -> None:
-    """Load what is needed to save and log the results, while they are still being worked out."""
-    import_all(["mlflow.pyfunc"] if "model" in _PLANNED.get(command, ()) else [])
-    tracking.open()
-    import_all(["outbreaklab.report.forecasts"] if command == "forecast" else [])
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from outbreaklab.config import Config
 from outbreaklab.config.compose import compose
 from outbreaklab.config.overrides import grid
 from outbreaklab.errors import UserError, described
-from outbreaklab.executor import Lost, background
+from outbreaklab.executor import Lost
 from outbreaklab.files import read_json, write_json
 from outbreaklab.folders import publishing, written
 from outbreaklab.report.labels import differences
@@ -22,7 +22,7 @@ from outbreaklab.runs.job import Datasets, Job, slug
 from outbreaklab.runs.key import digest
 from outbreaklab.runs.recording import claiming, git_state, recording, tracked
 from outbreaklab.runs.result import Result
-from outbreaklab.runs.workers import Packed, executor_of, modules_for, run_packed
+from outbreaklab.runs.workers import Packed, executor_of, run_packed
 from outbreaklab.tracking.runs import RECORD
 
 _SUMMARY = ".summary.json"
@@ -133,9 +133,9 @@ def _run_children(parent: Job, children: dict[str, _Child]) -> dict[str, str]:
     """Write each child's folder as it ends. Returns the reasons of those that failed."""
     started, labels, failures = time.time(), list(children), {}
     jobs = [child.job for child in children.values()]
-    with executor_of(parent, *jobs).open(parent.datasets, len(jobs), modules_for(*jobs)) as pool:
+    with executor_of(parent, *jobs).open(parent.datasets, len(jobs)) as pool:
         ended = pool.map(_run_child, [job.config for job in jobs])
-        background.call(parent.tracking.open)
+        parent.tracking.open()
         for index, outcome in tqdm(ended, "runs", len(labels), disable=None, leave=False):
             label = labels[index]
             if isinstance(outcome, Packed):

@@ -38,10 +38,3 @@ def executor_of(job: Job, *children: Job) -> Executor:
     asked = {value for key, value in options if key.endswith(".accelerator")}
     gpus = 1 if asked & {"gpu", "cuda"} else "auto" if "auto" in asked else None
     return construct(Executor, {"gpus": gpus} | job.settings.executor, "executor")
-
-
-def modules_for(*jobs: Job) -> list[str]:
-    """The slow imports that every worker would otherwise repeat."""
-    tags = (getattr(job.model, "tags", None) for job in jobs)
-    networks = ["outbreaklab.training.trainer"] if any(own and own.layers for own in tags) else []
-    return [*networks, "mlflow.pyfunc"]

@@ -21,7 +21,7 @@ from outbreaklab.runs.job import Job
 from outbreaklab.runs.key import OWN_CODE, ROUNDS, Key, digest
 from outbreaklab.runs.recording import Record, claiming, git_state, recording, tracked
 from outbreaklab.runs.result import Result
-from outbreaklab.runs.workers import Packed, executor_of, modules_for
+from outbreaklab.runs.workers import Packed, executor_of
 from outbreaklab.samplers.methods import quiet_optuna
 from outbreaklab.scoring.paired import verdict
 from outbreaklab.search import summary
@@ -71,7 +71,7 @@ def execute(job: Job) -> Result:
         earlier = sum(trial.state.is_finished() for trial in store.trials)
         log = TrialLog(job, out, store, objectives)
         with log.closed_on_error():
-            with executor.open(tuning, search.batch or search.budget, modules_for(job)) as pool:
+            with executor.open(tuning, search.batch or search.budget) as pool:
                 study = Study(
                     search,
                     space,

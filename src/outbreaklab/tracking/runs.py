@@ -15,7 +15,6 @@ import pandas as pd
 
 from outbreaklab.core.privacy import public_files
 from outbreaklab.core.workspace import write_files
-from outbreaklab.executor import background
 from outbreaklab.files import read_json
 from outbreaklab.folders import written
 from outbreaklab.tracking.metrics import curve_name, logged_names
@@ -42,10 +41,6 @@ def finished_runs(root: Path) -> list[Path]:
 
 def log_folder(tracking: Tracking, folder: Path, parent: str | None = None) -> str:
     """Log a folder and its children, unless the store has them already. Returns the run's id."""
-    return background.call(_log_folder, tracking, folder, parent)
-
-
-def _log_folder(tracking: Tracking, folder: Path, parent: str | None) -> str:
     with tracking.connect() as (client, experiment):
         run_id = _log(client, experiment, folder, parent)
         _close_abandoned(client, experiment, folder)
@@ -64,16 +59,12 @@ class LiveRun:
     def log(self, trials: Sequence[dict[str, Any]]) -> None:
         """Add those of `trials` that MLflow lacks."""
         self.begun = True
-        self.children = background.call(self._logged, trials)
-
-    def _logged(self, trials: Sequence[dict[str, Any]]) -> TrialRuns:
         with self.tracking.connect() as (client, experiment):
             if self.children is None:
                 run_id = _find_or_start(client, experiment, self.folder, self.record).info.run_id
                 client.update_run(run_id, "RUNNING")
                 self.children = TrialRuns(client, experiment, run_id)
             self.children.log(client, trials)
-        return self.children
 
     def end(self, trials: Sequence[dict[str, Any]], status: str) -> None:
         """Close a search that stopped early, wherever its logging had got to."""

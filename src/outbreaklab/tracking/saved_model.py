@@ -19,7 +19,6 @@ from outbreaklab.errors import UserError
 from outbreaklab.evaluation import Forecaster, TableModel
 from outbreaklab.evaluation.folds import Origin, round_column
 from outbreaklab.evaluation.pipeline import Pipeline
-from outbreaklab.executor import background
 
 Columns = dict[str, bool]
 """The columns of a request, and for each whether it must be read as text."""
@@ -207,7 +206,7 @@ def _signature(columns: Columns) -> Any:
 def save_model(saved: SavedForecaster | SavedTableModel, folder: Path) -> None:
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         storage.save(saved, fitted := Path(scratch) / "fitted")
-        background.call(_write_pyfunc, fitted, saved.columns(), folder)
+        _write_pyfunc(fitted, saved.columns(), folder)
 
 
 def _write_pyfunc(fitted: Path, columns: Columns, folder: Path) -> None:
