@@ -2,12 +2,16 @@
 
 import json
 import math
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+# Text that already looks escaped is escaped again, so that reading gives it back.
+_FORMULA = r"'*[=+\-@\t\r]"
 
 
 def write_csv(frame: pd.DataFrame, path: Path, *, digits: int | None = 8) -> None:
@@ -29,9 +33,23 @@ def _written(cells: pd.Series, digits: int | None) -> Any:
 
 
 def _inert(cell: Any) -> Any:
-    if not (isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))):
-        return cell
-    return f"'{cell}"
+    return f"'{cell}" if isinstance(cell, str) and re.match(_FORMULA, cell) else cell
+
+
+def unescaped(texts: Any) -> Any:
+    """A Series or an Index of text as it was before `write_csv` wrote it."""
+    return texts.str.replace(f"^'({_FORMULA})", r"\1", regex=True)
+
+
+def read_csv(path: Path, labels: Iterable[str] = ()) -> pd.DataFrame:
+    """What `write_csv` wrote. The columns in `labels` are text, even if they look like numbers."""
+    # Only an empty cell is missing: NA is Namibia.
+    table = pd.read_csv(
+        path, dtype=dict.fromkeys(labels, str), keep_default_na=False, na_values=[""]
+    )
+    for name in table.select_dtypes("str"):
+        table[name] = unescaped(table[name])
+    return table.set_axis(unescaped(table.columns), axis=1)
 
 
 def write_json(content: Mapping[str, Any], path: Path) -> None:

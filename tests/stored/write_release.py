@@ -11,6 +11,7 @@ import pandas as pd
 import yaml
 
 from outbreaklab import api
+from outbreaklab.core import storage
 
 CUSTOM = """
 import numpy as np
@@ -126,6 +127,30 @@ def keep_answer(result, request):
     answer.to_parquet(Path("answers", f"{result.out.name}.parquet"))
 
 
+def write_since_format_2():
+    """What format 1 could not store: sums, covariates, nowcasts, the pretrained model and suites."""
+    rng, weekly = np.random.default_rng(1), pd.read_csv("inputs/weekly.csv", dtype=str)
+    weekly = weekly.fillna({"location": "NA"}).assign(state="S")
+    weekly["closed"] = (pd.to_datetime(weekly["date"]).dt.month == 12).astype(int)
+    weekly.to_csv("inputs/parts.csv", index=False)
+    onset = pd.date_range("2024-01-01", periods=80).repeat(rng.poisson(12, 80))
+    people = pd.DataFrame({"date": onset, "location": rng.choice(["a", "b"], len(onset))})
+    people["as_of"] = onset + pd.to_timedelta(rng.poisson(2, len(onset)), "D")
+    people[people["as_of"] <= onset.max()].to_csv("inputs/people.csv", index=False)
+    own = ["data=csv", "horizon=2", *QUICK, "tracking=none"]
+    for name, words in {
+        "parts": ["data.parent=state", "data.future=[closed]", "model=ridge"],
+        "people": ["data.aggregate=count", "model=stf"],
+        "weekly": ["model=ensemble"],
+    }.items():
+        made = api.forecast(*own, f"data.path=inputs/{name}.csv", *words, f"out=issued/{name}")
+        keep_answer(made, pd.DataFrame())
+    Path("suite.csv").write_text("bed,dataset,options\nweekly,inputs/weekly.csv,cv.folds=8\n")
+    suite = ["suite=suite.csv", "model=stf", "horizon=2", *QUICK, "tracking=none"]
+    api.benchmark(*suite, "out=suite")
+    api.tune(*suite, "search.trials=2", "out=suite-study")
+
+
 def main():
     write_inputs()
     Path("answers").mkdir()
@@ -157,6 +182,8 @@ def main():
     )
     for words in (["resolve"], ["download", "first"], ["prepare", "first"]):
         api.stage(*words)
+    if storage.FORMAT_VERSION > 1:
+        write_since_format_2()
     shutil.rmtree("custom/__pycache__", ignore_errors=True)
 
 

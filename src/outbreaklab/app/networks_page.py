@@ -22,10 +22,20 @@ from outbreaklab.app.uploads import words
 from outbreaklab.config.compose import compose
 from outbreaklab.core.privacy import identifies
 from outbreaklab.data.reading import Sheet
+from outbreaklab.data.reading.answers import (
+    ANSWERS,
+    BLANK,
+    NO,
+    YES,
+    codes_in,
+    is_numbered,
+    is_ticked,
+    stray_answers,
+)
 from outbreaklab.data.sources.records import RecordFiles
-from outbreaklab.data.sources.signs import WARNING_SIGNS
+from outbreaklab.data.sources.signs import WARNING_SIGNS, sign_named
 from outbreaklab.data.sources.simulated_symptoms import simulate_records
-from outbreaklab.data.sources.table import ANSWERS, YES, stray_answers
+from outbreaklab.errors import listed
 from outbreaklab.runs.job import Job
 from outbreaklab.runs.query import ask, load_checklist, load_network
 from outbreaklab.runs.result import Result
@@ -74,7 +84,54 @@ def _data(path: Path) -> list[str] | None:
         return None
     source, column = ("symptoms", None) if target == _BY_RULE else ("records", target)
     columns = words(reading | {"data.target": column, "data.features": features})
-    return [f"data={source}", f"data.path={path}", *columns]
+    coding = _coding(sheet, [*features, *filter(None, map(sheet.find, _ruled(source)))], column)
+    return (
+        None
+        if coding is None
+        else [f"data={source}", f"data.path={path}", *columns, *words(coding)]
+    )
+
+
+def _ruled(source: str) -> list[str]:
+    return st.session_state["rule"].columns if source == "symptoms" else []
+
+
+def _coding(sheet: Sheet, headers: list[str], target: str | None) -> dict[str, list[str]] | None:
+    """What the codes mean that the cells leave open; None until the visitor has said."""
+    found = {header: codes_in(sheet, header) for header in filter(None, (*headers, target))}
+    coding: dict[str, list[str]] = {
+        "data.coded_yes": [],
+        "data.coded_no": [],
+        "data.coded_unknown": [],
+    }
+    meanings = dict(zip((YES, NO, _UNKNOWN), coding.values(), strict=True))
+    ticked = [header for header, codes in found.items() if is_ticked(codes)]
+    numbered = [
+        h for h in dict.fromkeys(headers) if is_numbered(found[h], graded=bool(sign_named(h)))
+    ]
+    others = []
+    if numbered:
+        label = "Of these columns of codes, those that hold no yes and no"
+        others = _FIELDS.several("data.categorical", numbered, [], label=label)
+    codes = sorted({code for h in numbered if h not in others for code in found[h] - {BLANK}})
+    questions = {code: f"{code} means" for code in codes}
+    questions |= {BLANK: as_label(f"In {listed(ticked, 3)}, a blank means")} if ticked else {}
+    with st.container(horizontal=True):
+        said = {
+            code: _FIELDS.one(
+                f"code {code}",
+                [NONE, *([] if code == BLANK else [YES]), NO, _UNKNOWN],
+                NONE,
+                label=label,
+                width=250,
+            )
+            for code, label in questions.items()
+        }
+    for code, meaning in said.items():
+        if not meaning:
+            return None
+        meanings[meaning].append(code)
+    return {key: own for key, own in (coding | {"data.categorical": others}).items() if own}
 
 
 def _models() -> list[str]:
@@ -95,6 +152,8 @@ def _models() -> list[str]:
 
 
 def _holds_answers(sheet: Sheet, header: str) -> bool:
+    if is_ticked(found := codes_in(sheet, header)) or is_numbered(found):
+        return True
     codes, texts = sheet.distinct(header)
     answers = texts.str.casefold().isin(list(ANSWERS)).to_numpy()[codes]
     return bool(answers.sum() > _ANSWERS_PER_TYPO * stray_answers(sheet, header).sum())

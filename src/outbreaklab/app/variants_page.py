@@ -57,7 +57,7 @@ def variants() -> None:
             show(chosen)
             if chosen.run:
                 with st.expander("The run's notes"):
-                    say([chosen.run.record["title"], *chosen.run.record["notes"]], "note")
+                    say([chosen.run.record["title"], *chosen.run.shared.notes], "note")
 
 
 def _example_transfer(folder: Path) -> Result:

@@ -1,6 +1,6 @@
 """The one table through which what earlier releases stored is read. See docs/formats.md."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 State = dict[str, Any]
@@ -34,13 +34,31 @@ _RENAMED_WITHIN = {
     "WindowStatistics": _FEATURES,
     "Shape": {"steps": "prediction_length"},
 }
-ADDED_OPTIONS = {"optimizer", "scheduler", "loss", "trainer"}
-"""Model options that format 1 lacked. Unset, they change no result."""
+ADDED_OPTIONS = {
+    *("optimizer", "scheduler", "loss", "trainer"),
+    *("coded_yes", "coded_no", "coded_unknown", "replay_revision"),
+}
+"""Options that an earlier format lacked. Unset, they change no result."""
+_AS_BEFORE = (("nowcast", True), ("individuals", None))
 
 
 def upgraded_config(saved: State) -> State:
-    """A command's saved config, such that it repeats that command. Format 1 had no nowcasts."""
-    return {"nowcast": False} | saved
+    """A command's saved config, such that it repeats that command."""
+    # Format 1 had no nowcasts and no suites. In format 2, a suite's config left the option out.
+    saved = {"nowcast": "suite" in saved} | saved
+    if saved["command"] == "tune" and "suite" in saved and "models" in saved:
+        # Format 2 listed the model that was tuned first.
+        saved["model"] = next(iter(saved.pop("models").values()))
+    data = saved.get("data", {})
+    if saved["command"] == "forecast" and "revision" in data and "replay_revision" not in data:
+        # Up to format 2, a forecast's config named a commit that it had not used.
+        saved["data"] = data | {"revision": None, "replay_revision": data["revision"]}
+    return saved
+
+
+def shares_a_line_list(record: Mapping[str, Any]) -> bool:
+    """Whether a `run.json` is from before format 3, which first kept a line list's counts private."""
+    return "format_version" not in record and record["parameters"].get("data.aggregate") == "count"
 
 
 def current_target(target: str) -> str:
@@ -56,13 +74,21 @@ def as_format_1(config: Any) -> Any:
     kept = {
         k: v
         for k, v in config.items()
-        if (v or k not in ADDED_OPTIONS) and (k, v) != ("nowcast", True)
+        if (v or k not in ADDED_OPTIONS) and (k, v) not in _AS_BEFORE
     }
     return {key: as_format_1(value) for key, value in kept.items()}
 
 
-def upgraded(name: str, state: State, make: Callable[[str, State], Any]) -> State:
-    """The attributes of a format 1 object of class `name`. `make` builds an object of today's."""
+def upgraded(name: str, state: State, version: int, make: Callable[[str, State], Any]) -> State:
+    """The attributes of a stored object of class `name`. `make` builds an object of today's."""
+    if version < 2:
+        state = _from_format_1(name, state, make)
+    if version < 3 and name == "Panel" and (state.get("layout") or {}).get("aggregate") == "count":
+        state["individuals"] = "counted"
+    return state
+
+
+def _from_format_1(name: str, state: State, make: Callable[[str, State], Any]) -> State:
     renamed = _RENAMED_ATTRIBUTES | _RENAMED_WITHIN.get(name, {})
     state = {renamed.get(key, key): value for key, value in state.items()}
     if name == "Panel":

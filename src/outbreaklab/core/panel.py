@@ -6,12 +6,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 
 from outbreaklab.core.calendar import Calendar
+from outbreaklab.core.covariates import Covariates
+from outbreaklab.core.facts import PERCENT, Facts, Sums, sums_among
 from outbreaklab.core.rounds import Rounds
 from outbreaklab.core.storage import Storable
 
@@ -52,26 +54,6 @@ class Releases(Storable):
         return cube
 
 
-@dataclass(frozen=True, eq=False)
-class Covariates(Storable):
-    """Values that are known in advance, such as holidays. `rows` has `location`, `date` and `names`."""
-
-    names: tuple[str, ...]
-    rows: pd.DataFrame
-
-    def at(self, panel: "Panel", steps: int) -> np.ndarray:
-        """Shape (series, dates + steps, names), for the panel's dates and `steps` more; NaN if unknown."""
-        places, distinct = pd.factorize(panel.series["location"])
-        cube = np.full((len(distinct), len(panel.dates) + steps, len(self.names)), np.nan)
-        place, time = (
-            distinct.get_indexer(self.rows["location"]),
-            panel.time_of(self.rows["date"].to_numpy()),
-        )
-        inside = (place >= 0) & (time >= 0) & (time < cube.shape[1])
-        cube[place[inside], time[inside]] = self.rows[list(self.names)].to_numpy(float)[inside]
-        return cube[places]
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Panel(Storable):
     """Series on one calendar, with the history of their revisions. Missing values are NaN.
@@ -80,13 +62,16 @@ class Panel(Storable):
         series: One row per series: `location`, `target` and `population` (NaN if unknown).
         cube: Shape (series, dates, 1 + signals): the target, then each of `signals`.
         releases: The history of revisions, where the source has one.
+        revised: False where `releases` only says when each value came out.
         delay: Days from a date to its publication, used when there are no `releases`.
         cumulative: The targets that are running totals.
         ceiling: The highest value that a target can take.
         censored: Shape (series, dates): suppressed counts, which are imputed and never scored.
         corrections: The negative values that were read as missing.
-        future: Covariates known in advance, which every origin sees whole.
+        future: Covariates known in advance.
         sums: For each location that is a sum, the locations that add up to it. Those are no sums.
+        facts: The days from which the file gave its sums, populations and bounds.
+        individuals: `counted` for counts of a line list, and `named` if the locations are people.
         confirmed: Whether the newest values are to be taken as reported, however unlikely.
         layout: The options of `data=csv` that read further rows laid out like the user's file.
         notes: What a reader of the results should know about the data.
@@ -105,6 +90,7 @@ class Panel(Storable):
     cube: np.ndarray
     signals: tuple[str, ...] = ()
     releases: Releases | None = None
+    revised: bool = True
     delay: int = 0
     cumulative: tuple[str, ...] = ()
     ceiling: float = np.inf
@@ -112,7 +98,9 @@ class Panel(Storable):
     corrections: pd.DataFrame | None = None
     rounds: Rounds | None = None
     future: Covariates | None = None
-    sums: dict[str, tuple[str, ...]] | None = None
+    sums: Sums | None = None
+    facts: Facts | None = None
+    individuals: Literal["counted", "named"] | None = None
     confirmed: bool = False
     layout: dict[str, Any] | None = None
     notes: tuple[str, ...] = ()
@@ -191,15 +179,59 @@ class Panel(Storable):
         return self._known_by(self.dates_after(1)[0] + self.delay)
 
     def _known_by(self, day: np.datetime64) -> Self:
+        known = self.until(day).settled()
+        releases = known.releases if known.revised else None
+        return replace(
+            known, releases=releases, censored=None, corrections=None, rounds=None, notes=()
+        )
+
+    def until(self, day: Day) -> Self:
+        """The dataset as it stood on `day`, from which earlier days can still be replayed."""
+        day = _as_day(day)
         if self.releases is None:
             known = self.between(end=day - self.delay)
         else:
             releases = self.releases.take(self.releases.day <= day)
-            known = replace(
-                self, releases=releases, cube=releases.latest(self.cube.shape)
-            ).between()
-        known = known._without_empty_signals()
-        return replace(known, censored=None, corrections=None, rounds=None, notes=())
+            known = replace(self, releases=releases, cube=releases.latest(self.cube.shape))
+            known = known.between(ever=True)
+        if self.facts:
+            known = known._with_facts(self.facts, self.facts.until(day))
+        places = known.series["location"]
+        return replace(
+            known._without_empty_signals(),
+            future=known.future and known.future.until(day, places),
+            sums=(known.sums and sums_among(known.sums, set(places))) or None,
+        )
+
+    def _with_facts(self, later: Facts, facts: Facts) -> Self:
+        known, parents = self, later.sums()
+        if not (heard_of := facts.knows(self.series["location"])).all():
+            known = self.select(heard_of).between()
+        totals = {name: parts for name, parts in (self.sums or {}).items() if name not in parents}
+        return replace(
+            known,
+            facts=facts,
+            series=facts.described(known.series),
+            sums=totals | facts.sums(),
+            ceiling=PERCENT if later.unbounded != facts.unbounded else self.ceiling,
+        )
+
+    def settled(self) -> Self:
+        """The panel for a forecast from its newest day, by which all that it holds was known."""
+        return replace(self.between(), facts=None, future=self.future and self.future.latest())
+
+    def held_back(self, reported: np.ndarray) -> Self:
+        """The panel in which each value of the target comes out on its day in `reported`."""
+        signal, series, time = np.nonzero(np.isfinite(self.cube).transpose(2, 0, 1))
+        day = np.where(signal == 0, reported[series, time], self.dates[time]) + self.delay
+        releases = Releases(series, time, signal, day, self.cube[series, time, signal])
+        return replace(self, releases=releases, revised=False)
+
+    def covariates(self, steps: int) -> np.ndarray:
+        """Shape (series, dates + steps, names) of `future`; NaN where it is not given."""
+        assert self.future is not None
+        edges = self.calendar.shift(self.start, np.arange(-1, self.cube.shape[1] + steps))
+        return self.future.at(self.series["location"], edges)
 
     def _without_empty_signals(self) -> Self:
         stated = np.append(True, np.isfinite(self.cube[:, :, 1:]).any(axis=(0, 1)))

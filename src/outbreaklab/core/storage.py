@@ -6,14 +6,16 @@ import importlib
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
+from safetensors import SafetensorError
 from safetensors.numpy import load_file
 from safetensors.numpy import save as serialise
 
@@ -27,7 +29,7 @@ from outbreaklab.core.workspace import (
 from outbreaklab.errors import UserError, listed
 from outbreaklab.options import grouped
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _STATE, _TENSORS, _CODE = "state.json", "tensors.safetensors", "code"
 _PACKAGE = "outbreaklab"
 
@@ -61,15 +63,23 @@ def load(folder: Path) -> Any:
     """Read back what `save` wrote."""
     if not (folder / _STATE).is_file():
         raise UserError(f"{folder} holds nothing saved by outbreaklab: {_STATE} is missing.")
-    state = json.loads((folder / _STATE).read_bytes())
-    if state["format_version"] > FORMAT_VERSION:
+    try:
+        state = json.loads((folder / _STATE).read_bytes())
+        version = int(state["format_version"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise _damaged(folder / _STATE) from error
+    if version > FORMAT_VERSION:
         raise UserError(
-            f"{folder} has format version {state['format_version']}, and this outbreaklab reads "
+            f"{folder} has format version {version}, and this outbreaklab reads "
             f"up to {FORMAT_VERSION}. Upgrade outbreaklab."
         )
     import_from_workspace()
     with importing_from(folder / _CODE):
-        return _Reader(folder, state["format_version"]).decode(state["content"])
+        return _Reader(folder, version).decode(state["content"])
+
+
+def _damaged(path: Path) -> UserError:
+    return UserError(f"{path} is missing or damaged. Restore it from a copy, or repeat the run.")
 
 
 @cache
@@ -185,7 +195,7 @@ class _Writer:
 class _Reader:
     def __init__(self, folder: Path, version: int) -> None:
         self.folder, self.version = folder, version
-        self.tensors = load_file(folder / _TENSORS)
+        self.tensors = self._read(_TENSORS, load_file)
 
     def decode(self, value: Any) -> Any:
         match value:
@@ -204,26 +214,28 @@ class _Reader:
             case {"path": text}:
                 return Path(text)
             case {"json": name}:
-                return bytearray(self._part(name).read_bytes())
+                return bytearray(self._read(name, Path.read_bytes))
             case {"frame": name}:
-                return pd.read_parquet(self._part(name))
+                return self._read(name, pd.read_parquet)
             case {"estimator": name}:
-                return self._estimator(self._part(name))
+                return self._read(name, self._estimator)
             case {"object": [*names, state]}:
                 return self._object(".".join(names), state)
         return value
 
-    def _part(self, name: str) -> Path:
-        return self.folder / Path(name).name
+    def _read(self, name: str, reader: Callable[[Path], Any]) -> Any:
+        path = self.folder / Path(name).name
+        try:
+            return reader(path)
+        except (OSError, ValueError, SafetensorError, BadZipFile) as error:
+            raise _damaged(path) from error
 
     def _object(self, name: str, encoded: dict[str, Any]) -> Storable:
         state = {key: self.decode(item) for key, item in encoded.items()}
-        if self.version == 1:
-            if name.startswith(f"{_PACKAGE}."):
-                name = name.rpartition(".")[2]
-                name = migrations.RENAMED_CLASSES.get(name, name)
-            state = migrations.upgraded(name, state, self._made)
-        return self._made(name, state)
+        if self.version == 1 and name.startswith(f"{_PACKAGE}."):
+            name = name.rpartition(".")[2]
+            name = migrations.RENAMED_CLASSES.get(name, name)
+        return self._made(name, migrations.upgraded(name, state, self.version, self._made))
 
     def _made(self, name: str, state: dict[str, Any]) -> Storable:
         cls = self._class(name)

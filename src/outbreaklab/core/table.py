@@ -10,6 +10,9 @@ import pandas as pd
 
 from outbreaklab.core.storage import Storable
 
+Answers = dict[str, str | None]
+"""What each way of filling in a cell means: `yes`, `no` or None."""
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Table(Storable):
@@ -20,6 +23,7 @@ class Table(Storable):
         group: A column whose equal values must share a fold.
         individuals: Whether rows describe people, and so must stay out of MLflow.
         counts: How many equal records each row stands for; one each if None.
+        coding: How the columns were written that only the user's word made yes and no.
     """
 
     name: str
@@ -31,6 +35,7 @@ class Table(Storable):
     individuals: bool = True
     notes: tuple[str, ...] = ()
     counts: np.ndarray | None = None
+    coding: dict[str, Answers] | None = None
 
     def __len__(self) -> int:
         return len(self.frame)

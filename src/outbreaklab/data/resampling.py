@@ -9,6 +9,7 @@ import pandas as pd
 from outbreaklab.core import WEEKLY, Calendar
 from outbreaklab.core.panel import Panel
 from outbreaklab.data.assembly import assemble
+from outbreaklab.data.running_totals import next_report
 from outbreaklab.errors import UserError
 
 WeekEnd = Literal["saturday", "sunday"]
@@ -17,7 +18,9 @@ _AN_END = {"saturday": np.datetime64("2000-01-01"), "sunday": np.datetime64("200
 
 def resampled(daily: Panel, calendar: Calendar, week_end: WeekEnd = "saturday") -> Panel:
     """Sum each complete period, keep a running total's last value, and average the signals."""
-    latest, unit = _by_period(daily, calendar, week_end), calendar.unit
+    # A bounded target is a percentage or a share, which is averaged.
+    averaged = np.isfinite(daily.ceiling) or bool(daily.facts and daily.facts.unbounded)
+    latest, unit = _by_period(daily, calendar, week_end, averaged), calendar.unit
     if not np.isfinite(latest.values).any():
         raise UserError(
             f"{daily.name} has no {unit} with all its days, so it has no {calendar.frequency} "
@@ -26,7 +29,7 @@ def resampled(daily: Panel, calendar: Calendar, week_end: WeekEnd = "saturday") 
     panel = latest.between()
     if daily.releases is not None:
         vintages = [
-            _by_period(view, calendar, week_end).to_frame().assign(as_of=day)
+            _by_period(view, calendar, week_end, averaged).to_frame().assign(as_of=day)
             for day in np.unique(daily.releases.day)
             if len(view := daily.as_of(day))
         ]
@@ -34,6 +37,12 @@ def resampled(daily: Panel, calendar: Calendar, week_end: WeekEnd = "saturday") 
             daily.name, pd.concat(vintages), signals=daily.signals, calendar=calendar
         )
         panel = replace(panel, releases=replayed.releases, **_layout(replayed))
+    elif daily.cumulative:
+        # That a report was its period's last is known only from the next one.
+        ends = np.ix_(daily.rows_of(panel.series), daily.time_of(panel.dates))
+        closed = daily.dates[next_report(daily.values)[ends]]
+        if (closed > panel.dates)[np.isfinite(panel.values)].any():
+            panel = panel.held_back(closed)
     if latest.dates[-1] > daily.dates[-1]:
         panel = panel.noting(f"The incomplete last {unit}, ending {latest.dates[-1]}, is left out.")
     return panel
@@ -43,7 +52,7 @@ def _layout(panel: Panel) -> dict:
     return {"series": panel.series, "start": panel.start, "cube": panel.cube}
 
 
-def _by_period(daily: Panel, calendar: Calendar, week_end: WeekEnd) -> Panel:
+def _by_period(daily: Panel, calendar: Calendar, week_end: WeekEnd, averaged: bool) -> Panel:
     start = calendar.period_end(daily.start)
     if calendar == WEEKLY:
         start = start + (_AN_END[week_end] - start).astype(int) % calendar.days
@@ -59,8 +68,7 @@ def _by_period(daily: Panel, calendar: Calendar, week_end: WeekEnd) -> Panel:
 
     with np.errstate(invalid="ignore"):
         cube = summed(np.nan_to_num(days)) / summed(np.isfinite(days).astype(int))
-    # A bounded target is a percentage or a share, which is averaged.
-    cube[..., 0] = summed(days[..., 0]) / (lengths if np.isfinite(daily.ceiling) else 1)
+    cube[..., 0] = summed(days[..., 0]) / (lengths if averaged else 1)
     if (totals := daily.series["target"].isin(daily.cumulative).to_numpy()).any():
         # A period's last report stands for its end, once a later one shows that it was the last.
         carried = pd.DataFrame(days[totals, :, 0].T).ffill(limit_area="inside").to_numpy().T

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from outbreaklab.core.panel import Panel, Releases
+from outbreaklab.core.panel import Panel
 
 
 def as_running_totals(panel: Panel) -> Panel:
@@ -29,7 +29,8 @@ def differenced(panel: Panel) -> Panel:
     if not spread.any():
         return new
     if panel.releases is None:
-        new = replace(new, releases=_released_with_next_total(new, np.isfinite(panel.values)))
+        # A backtest's origin within a gap must not see a share of the total that ends the gap.
+        new = new.held_back(new.dates[next_report(panel.values)])
     return new.noting(
         f"Running totals are missing for {panel.calendar.duration(int(spread.sum()))}. "
         "What a total gained over a gap is spread evenly over it."
@@ -41,7 +42,8 @@ def _new_counts(totals: np.ndarray) -> np.ndarray:
         return np.diff(totals, prepend=np.nan)
     table = pd.DataFrame(totals.T)
     filled, before = table.interpolate(limit_area="inside").to_numpy().T, table.ffill().to_numpy().T
-    whole = (np.nan_to_num(totals) % 1 == 0).all(axis=1, keepdims=True)
+    whole_so_far = np.logical_and.accumulate(np.nan_to_num(totals) % 1 == 0, axis=1)
+    whole = np.take_along_axis(whole_so_far, next_report(totals), axis=1)
     change = np.diff(np.where(whole, filled.round(), filled), prepend=np.nan)
     # A fall is one correction, on the day of its report.
     falls = np.roll(before, 1, axis=1) > table.bfill().to_numpy().T
@@ -49,12 +51,8 @@ def _new_counts(totals: np.ndarray) -> np.ndarray:
     return np.where(falls, totals - np.roll(before, 1, axis=1), change)
 
 
-def _released_with_next_total(new: Panel, reported: np.ndarray) -> Releases:
-    """A backtest's origin within a gap must not see a share of the total that ends the gap."""
-    steps = np.arange(reported.shape[1])
-    following = np.minimum.accumulate(np.where(reported, steps, steps[-1])[:, ::-1], axis=1)[
-        :, ::-1
-    ]
-    signal, series, time = np.nonzero(np.isfinite(new.cube).transpose(2, 0, 1))
-    day = new.dates[np.where(signal == 0, following[series, time], time)] + new.delay
-    return Releases(series, time, signal, day, new.cube[series, time, signal])
+def next_report(totals: np.ndarray) -> np.ndarray:
+    """For each date, the index of the first with a value from then on; else that of the last date."""
+    steps = np.arange(totals.shape[1])
+    reported = np.where(np.isfinite(totals), steps, steps[-1])
+    return np.minimum.accumulate(reported[:, ::-1], axis=1)[:, ::-1]

@@ -1,14 +1,15 @@
 """Series that are named by several columns, and those that are sums of others."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
 import pandas as pd
 
+from outbreaklab.core.facts import Sums
 from outbreaklab.errors import UserError, listed
 
 SEPARATOR = " / "
-Sums = dict[str, tuple[str, ...]]
 
 
 def joined(columns: Sequence[pd.Categorical]) -> pd.Categorical:
@@ -39,49 +40,68 @@ def sums_of_totals(locations: Sequence[str], totals: Sequence[str]) -> Sums:
     return {name: parts for name, parts in found.items() if parts}
 
 
-def sums_of_parents(parents: Mapping[str, str]) -> Sums:
-    """For each parent at any level, its descendants that have no children."""
-    sums: dict[str, list[str]] = {}
-    for leaf in sorted(parents.keys() - set(parents.values())):
-        line = [leaf]
-        while line[-1] in parents:
-            if parents[line[-1]] in line:
-                raise UserError(f"data.parent: {listed(line[1:])} are each other's parents.")
-            line.append(parents[line[-1]])
-            sums.setdefault(line[-1], []).append(leaf)
-    return {name: tuple(parts) for name, parts in sums.items()}
+def parents_of(records: pd.DataFrame, days: np.ndarray) -> pd.DataFrame:
+    """Each `location` with its `parent`, and the first of `days` on which a record named that.
 
-
-def parents_of(records: pd.DataFrame) -> dict[str, str]:
-    """From each record's `location` and `parent`, which is empty or the location itself at the top."""
-    pairs = (
-        records[["location", "parent"]]
-        .drop_duplicates()
-        .astype(str)
-        .query("parent != '' and parent != location")
-    )
+    At the top, the parent is empty or the location itself.
+    """
+    pairs = records[["location", "parent"]].assign(day=days)
+    pairs = pairs.groupby(["location", "parent"], as_index=False, observed=True)["day"].min()
+    pairs = pairs.astype({"location": str, "parent": str})
+    pairs = pairs.query("parent != '' and parent != location").reset_index(drop=True)
     if (twice := pairs["location"].duplicated()).any():
         raise UserError(
             f"data.parent: {pairs['location'][twice].iloc[0]} has two parents. Keep one."
         )
-    return dict(zip(pairs["location"], pairs["parent"], strict=True))
+    return pairs
 
 
-def with_absent_sums(records: pd.DataFrame, sums: Sums) -> pd.DataFrame:
-    """Add the records of each parent that has none of its own. One missing part makes a sum missing."""
-    parts, present = [records], set(records["location"].unique())
-    for name in sorted(sums.keys() - present):
-        own = records[records["location"].isin(sums[name])]
-        if "as_of" in own:
-            days = own[["target", "date", "as_of"]].drop_duplicates()
-            stated = days.merge(own, on=["target", "date"], suffixes=("", "_own")).query(
-                "as_of_own <= as_of"
-            )
-            own = stated.sort_values("as_of_own").drop_duplicates(["location", *days], keep="last")
-        groups = own.groupby(
-            [key for key in ("target", "date", "as_of") if key in own], observed=True
+def with_absent_sums(records: pd.DataFrame, parents: pd.DataFrame, delay: int) -> pd.DataFrame:
+    """Add the records of each parent, for as long as it has published none of its own."""
+    children = {str(name): rows for name, rows in parents.groupby("parent")}
+    graph = {name: rows["location"] for name, rows in children.items()}
+    try:
+        upwards = [name for name in TopologicalSorter(graph).static_order() if name in children]
+    except CycleError as error:
+        circle = listed(sorted(set(error.args[1])))
+        raise UserError(f"data.parent: {circle} are each other's parents.") from error
+    records, time = records.astype({"location": str}), "as_of" if "as_of" in records else "date"
+    found = {str(name): [rows] for name, rows in records.groupby("location")}
+    added = []
+    for name in upwards:
+        joined_on = children[name].set_index("location")["day"]
+        parts = pd.concat(
+            [records[:0], *(own for n in joined_on.index for own in found.get(n, ()))]
         )
-        total = groups[[key for key in ("value", "population") if key in own]].sum(skipna=False)
-        total["value"] = np.where(groups.size() == len(sums[name]), total["value"], np.nan)
-        parts.append(total.reset_index().assign(location=name, censored=False))
-    return pd.concat(parts).astype({"location": str}) if len(parts) > 1 else records
+        since = joined_on[parts["location"]].to_numpy()
+        if time == "as_of":
+            order = np.argsort(parts["as_of"].to_numpy(), kind="stable")
+            parts = parts.assign(as_of=np.maximum(parts["as_of"], since)).iloc[order]
+        else:
+            parts = parts[parts["date"] + np.timedelta64(delay, "D") >= since]
+        total = _added_up(parts).assign(location=name, censored=False)
+        for own in found.get(name, ()):
+            total = total[total[time] < own[time].min()]
+        found.setdefault(name, []).append(total)
+        added.append(total)
+    return pd.concat([records, *added])
+
+
+def _added_up(parts: pd.DataFrame) -> pd.DataFrame:
+    """The sum in each vintage. A part counts from its first value on, and is then missed if absent."""
+    vintages = "as_of" in parts
+    parts = parts[["location", "target", "date", "value"]].assign(
+        as_of=parts["as_of"] if vintages else parts["date"].max()
+    )
+    cell = ["target", "date", "as_of"]
+    stated = parts[cell].drop_duplicates().merge(parts, on=cell[:2], suffixes=("", "_own"))
+    stated = stated.query("as_of_own <= as_of").sort_values("as_of_own", kind="stable")
+    latest = stated.drop_duplicates(["location", *cell], keep="last")
+    total = latest.groupby(cell, as_index=False, observed=True)["value"].agg(["sum", "count"])
+    begun = np.zeros(len(total), int)
+    for (_, target), own in parts.dropna().groupby(["location", "target"], observed=True):
+        first = own.groupby("as_of")["date"].min().cummin()
+        first_date = first.reindex(total["as_of"], method="ffill").to_numpy()
+        begun += (total["target"] == target).to_numpy() & (first_date <= total["date"].to_numpy())
+    total["value"] = total["sum"].where((total["count"] == begun) & (begun > 0))
+    return total[[*(cell if vintages else cell[:2]), "value"]]

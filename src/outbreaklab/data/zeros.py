@@ -36,21 +36,23 @@ def count_cases(
     """Count a line list. A day without rows had no cases, from a location's first case to `last`."""
     keys = [key for key in ("location", "target", "date", "as_of") if key in records]
     series, dates, rows, times = _grid(name, records, calendar, last)
-    if "as_of" in records:
-        series["as_of"] = records["as_of"].groupby(rows).min().to_numpy()
     first = pd.Series(times).groupby(rows).min().to_numpy()
-    zeros = _zeros(series, dates, np.arange(len(dates)) >= first[:, None])
+    wanted = np.arange(len(dates)) >= first[:, None]
+    zeros = _zeros(series, dates, wanted)
     if "as_of" in records:
-        zeros["as_of"] = zeros[["date", "as_of"]].max(axis=1)
-    counts = pd.concat([records[[*keys, "value"]], zeros])
-    counted = counts.groupby(keys, observed=True)["value"].sum()
+        # That first case is the earliest of those reported so far.
+        reported = np.full(wanted.shape, records["as_of"].to_numpy().max())
+        np.minimum.at(reported, (rows, times), records["as_of"].to_numpy())
+        zeros["as_of"] = np.maximum(zeros["date"], np.minimum.accumulate(reported, axis=1)[wanted])
+    # Signals and populations are means over the cases.
+    extras = list(records.columns.difference([*keys, "value"]))
+    given = records[extras].notna().add_suffix(" given")
+    counts = pd.concat([pd.concat([records, given.astype(float)], axis=1), zeros])
+    counted = counts.groupby(keys, observed=True).sum()
     if "as_of" in records:
         counted = counted.groupby(["location", "date"], observed=True).cumsum()
-    counted = counted.reset_index()
-    if len(extras := records.columns.difference([*keys, "value"])):
-        means = records.groupby(["location", "date"], observed=True)[list(extras)].mean()
-        counted = counted.join(means, on=["location", "date"])
-    return counted
+    means = {name: counted[name] / counted[f"{name} given"] for name in extras}
+    return counted[["value"]].assign(**means).reset_index()
 
 
 def with_zeros(
@@ -64,14 +66,20 @@ def with_zeros(
     if "as_of" not in records:
         wanted[rows[inside], times[inside]] = False
         return pd.concat([records, _zeros(series, dates, wanted).assign(censored=False)])
-    # A zero is published with the first vintage that reaches its date, unless that has a row.
-    published = records["as_of"].to_numpy("datetime64[D]")
-    reach = pd.Series(times[inside]).groupby(published[inside]).max().cummax()
-    vintage = np.minimum(reach.searchsorted(np.arange(len(dates))), len(reach) - 1)
-    due = reach.index.to_numpy("datetime64[D]")[vintage]
-    stated = inside & (published <= due[np.minimum(times, len(dates) - 1)])
+    # A zero is published with the first vintage that spans its date and knows its series,
+    # unless that has a row.
+    published, steps = records["as_of"].to_numpy("datetime64[D]"), np.arange(len(dates))
+    span = pd.Series(times[inside]).groupby(published[inside]).agg(["min", "max"])
+    reaching = (
+        span["max"].cummax().searchsorted(steps),
+        (-span["min"].cummin()).searchsorted(-steps),
+    )
+    vintage = np.minimum(np.maximum(*reaching), len(span) - 1)
+    known_from = pd.Series(published).groupby(rows).min().to_numpy("datetime64[D]")
+    due = np.maximum(span.index.to_numpy("datetime64[D]")[vintage], known_from[:, None])
+    stated = inside & (published <= due[rows, np.minimum(times, len(dates) - 1)])
     wanted[rows[stated], times[stated]] = False
-    zeros = _zeros(series, dates, wanted).assign(censored=False, as_of=due[np.nonzero(wanted)[1]])
+    zeros = _zeros(series, dates, wanted).assign(censored=False, as_of=due[wanted])
     return pd.concat([records, zeros])
 
 

@@ -84,7 +84,7 @@ class Backtest(Problem):
         self.truth = Truth(panel, scope, horizons)
         window = "sliding" if self.cv.window else "expanding"
         self.protocol = f"{'hub rounds' if panel.rounds else 'rolling origins'}, {window} window"
-        if panel.releases is None:
+        if panel.releases is None or not panel.revised:
             self.notes.append("The data has no as_of column, so revisions were not replayed.")
         dates = np.array([origin.reference_date for origin in self.folds])
         spacing = (

@@ -56,7 +56,7 @@ def covariate_notes(snapshot: Snapshot) -> list[str]:
     panel, steps = snapshot.reported, snapshot.view.prediction_length
     if panel.future is None:
         return []
-    lacking = np.isnan(panel.future.at(panel, steps)[:, -steps:]).any(axis=(0, 1))
+    lacking = np.isnan(panel.covariates(steps)[:, -steps:]).any(axis=(0, 1))
     names = listed(np.array(panel.future.names)[lacking])
     note = f"data.future: {names} is not given for every date ahead, and is taken as usual there."
     return [note] if lacking.any() else []

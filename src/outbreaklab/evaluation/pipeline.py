@@ -21,7 +21,7 @@ from outbreaklab.evaluation.folds import Origin
 from outbreaklab.evaluation.snapshot import Snapshot
 from outbreaklab.transforms.changes import Changes, doubtful_series, without_doubtful
 from outbreaklab.transforms.covariates import Effects
-from outbreaklab.transforms.increments import falls, increments, is_running_total
+from outbreaklab.transforms.increments import falls, increments_as_of, is_running_total
 from outbreaklab.transforms.nowcast import nowcast
 from outbreaklab.transforms.truncation import suspected_truncation
 
@@ -64,7 +64,7 @@ class Pipeline(Storable):
 
     def snapshot(self, panel: Panel, origin: Origin) -> Snapshot:
         known = panel.as_of(origin.cutoff)
-        shown = increments(panel).as_of(origin.cutoff) if panel.cumulative else known
+        shown = increments_as_of(panel, origin.cutoff) if panel.cumulative else known
         if not len(shown):
             raise UserError(
                 f"{panel.name} needs two running totals by {origin.cutoff} to forecast."
@@ -90,7 +90,7 @@ class Pipeline(Storable):
         """The same snapshot with this pipeline's donors, in place of any others."""
         if not (self.donors or snapshot.view.donors):
             return snapshot
-        cut = (increments(donor).as_of(snapshot.origin.cutoff) for donor in self.donors)
+        cut = (increments_as_of(donor, snapshot.origin.cutoff) for donor in self.donors)
         return replace(snapshot, view=replace(snapshot.view, donors=tuple(filter(len, cut))))
 
     def as_of(self, day: np.datetime64) -> Self:

@@ -8,7 +8,7 @@ from typing import cast
 from outbreaklab.config.compose import compose
 from outbreaklab.config.overrides import Override
 from outbreaklab.core.build import construct
-from outbreaklab.core.privacy import public_files
+from outbreaklab.core.privacy import public_files, shared
 from outbreaklab.errors import UserError
 from outbreaklab.explain.explanation import Explanation
 from outbreaklab.files import read_json
@@ -65,7 +65,8 @@ def explain_run(words: Sequence[str]) -> Result:
     if job.tracking.enabled and result.out:
         result.run_id = log_folder(job.tracking, folder)
         with job.tracking.connect() as (client, _):
-            names = public_files(written(out), [*record.private, RECORD, "config.yaml"])
+            public = shared(read_json(out / RECORD), written(out)).files
+            names = public_files(public, [RECORD, "config.yaml"])
             log_files(client, result.run_id, out, names, "explanation")
     return result
 

@@ -12,9 +12,9 @@ from typing import Any
 
 import pandas as pd
 
-from outbreaklab.core.privacy import public_files
+from outbreaklab.core.privacy import Shared, shared
 from outbreaklab.errors import UserError
-from outbreaklab.files import read_json
+from outbreaklab.files import read_csv, read_json
 from outbreaklab.folders import written
 from outbreaklab.report.labels import differences
 
@@ -65,8 +65,12 @@ class Folder:
         return [self, *(folder for part in parts for folder in part.family())]
 
     @cached_property
+    def shared(self) -> Shared:
+        return shared(self.record, written(self.path))
+
+    @property
     def public(self) -> list[str]:
-        return public_files(written(self.path), self.record["private"])
+        return self.shared.files
 
     def table_names(self) -> list[str]:
         return [
@@ -86,7 +90,7 @@ class Folder:
 
     def options(self, model: str | None = None) -> dict[str, Any]:
         """The flat options that bear on the scores of `model`, or on any. The model's come first."""
-        flat = {k: v for k, v in self.record["parameters"].items() if not _INCIDENTAL.match(k)}
+        flat = {k: v for k, v in self.shared.parameters.items() if not _INCIDENTAL.match(k)}
         prefix = "model." if model in (None, "control", self.tags["model"]) else f"rivals.{model}."
         own = {
             f"model.{k.removeprefix(prefix)}": v for k, v in flat.items() if k.startswith(prefix)
@@ -100,6 +104,8 @@ class Folder:
         return [self.path / name for name in self.public if re.fullmatch(r"plots/.+\.png", name)]
 
     def config(self) -> str:
+        if "config.yaml" not in self.public:
+            return "It may name people, so it is only in the output folder."
         return (self.path / "config.yaml").read_text("utf-8")
 
     def commands(self) -> list[str]:
@@ -115,10 +121,7 @@ class Folder:
 
 def read_table(path: Path) -> pd.DataFrame:
     try:
-        # Only an empty cell is missing, and codes stay text: NA is Namibia, and 01 is Alabama.
-        return pd.read_csv(
-            path, dtype=dict.fromkeys(_LABEL_COLUMNS, str), keep_default_na=False, na_values=[""]
-        )
+        return read_csv(path, _LABEL_COLUMNS)
     except pd.errors.EmptyDataError:
         return pd.DataFrame()
 

@@ -8,18 +8,18 @@ import pandas as pd
 
 from outbreaklab.core import Table, storage
 from outbreaklab.evaluation import TableView
-from outbreaklab.files import write_csv
+from outbreaklab.files import write_csv, write_json
 from outbreaklab.runs.finished import Finished
 from outbreaklab.runs.scorecard import rounded
 from outbreaklab.scoring.classes import auc, calibration, calibration_error
-from outbreaklab.tables.bayes.export import write_bif
+from outbreaklab.tables.bayes.export import CODING, write_bif
 from outbreaklab.tables.bayes.model import BayesianNetwork
 
 NETWORK = "network"
 
 
 def describe_classifiers(run: Finished) -> list[str]:
-    """Add calibration, AUC for two classes, and any network. Returns what must stay private."""
+    """Add calibration, AUC for two classes, and any network. Returns the files that hold rows."""
     result, name = run.result, run.job.model_name
     bins = result.tables["calibration"] = calibration(run.scored)
     scores = {"calibration_error": calibration_error(bins)}
@@ -41,7 +41,7 @@ def describe_classifiers(run: Finished) -> list[str]:
 
 
 def describe_network(run: Finished) -> list[str]:
-    """Refit a configured network on all records, and write it. Returns what must stay private."""
+    """Refit a configured network on all records, and write it. Returns the files that hold rows."""
     job, table = run.job, run.job.dataset
     if not (job.learner().tags.graph and isinstance(table, Table)):
         return []
@@ -49,6 +49,8 @@ def describe_network(run: Finished) -> list[str]:
     network, folder = model.network_, run.folder / NETWORK
     storage.save(network, folder)
     write_csv(network.probability_tables(), folder / "probability_tables.csv", digits=10)
+    if table.coding:
+        write_json(table.coding, folder / CODING)
     write_bif(network, folder / "network.bif")
     linked = link_shares([fit.network_.edges for fit in fitted_networks(run)[job.model_name]])
     edges = run.result.tables["edges"] = pd.DataFrame(
@@ -63,7 +65,7 @@ def describe_network(run: Finished) -> list[str]:
         plots = run.folder / "plots"
         plot_graph(network.nodes, edges, title, plots / "graph.png")
         plot_by_target(profile, network.target, title, plots / "probability_by_target.png")
-    return [NETWORK] if table.individuals and model.holds_rows() else []
+    return [NETWORK] if model.holds_rows() else []
 
 
 def fitted_networks(run: Finished) -> dict[str, list[BayesianNetwork]]:

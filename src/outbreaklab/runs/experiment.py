@@ -106,7 +106,7 @@ def run_and_keep(job: Job, out: Path | None = None) -> Evaluated:
             if problem.headline == "log_loss":
                 from outbreaklab.runs.classifiers import describe_classifiers
 
-                record.private += describe_classifiers(finished)
+                record.with_rows += describe_classifiers(finished)
             for analysis in job.analyses:
                 analysis(finished)
     return run
@@ -132,12 +132,13 @@ def add_repairs(result: Result, panel: Panel, forecasts: list[Forecast]) -> None
         result.notes += notes
 
 
-def keep_model(saved: SavedForecaster | SavedTableModel, result: Result, folder: Path) -> None:
+def keep_model(saved: SavedForecaster | SavedTableModel, result: Result, record: Record) -> None:
     """A model that cannot be saved costs the run a note, and none of its results."""
     try:
-        save_model(saved, folder / "model")
+        save_model(saved, record.folder / "model")
     except UserError as error:
         result.notes.append(f"The model was not saved. {error}")
+    record.with_rows += ["model"] if saved.holds_rows() else []
 
 
 def _tasks_hash(scored: pd.DataFrame) -> str:
@@ -166,7 +167,9 @@ def _write_forecasts(job: Job, problem: Backtest, run: Evaluated, record: Record
     write_predictions(forecasts, round_column(panel), record.folder / "predictions.parquet")
     last = cast(Forecaster | None, own.models[-1])
     saved = SavedForecaster.of(last, problem.pipeline, panel, problem.folds[-1])
-    keep_model(saved, run.result, record.folder)
+    made = own.predictions.tasks
+    newest = (made["fold"] == len(problem.folds) - 1) & (made["seed"] == job.settings.seed)
+    keep_model(saved.without_people(own.predictions.take(newest)), run.result, record)
     if job.settings.plots:
         plot_backtest(job, run, job.model_name, record.folder / "plots/fan_chart.png")
 
@@ -183,9 +186,7 @@ def plot_backtest(job: Job, run: Evaluated, model: str, path: Path | None = None
 def _write_rows(problem: KFold, run: Evaluated, own: Outcome, record: Record) -> None:
     last = cast(TableModel, own.models[-1])
     run.scored.rename(columns={"task": "row"}).to_parquet(record.folder / "predictions.parquet")
-    keep_model(SavedTableModel.of(last, problem.table), run.result, record.folder)
-    if problem.table.individuals and last.holds_rows():
-        record.private.append("model")
+    keep_model(SavedTableModel.of(last, problem.table), run.result, record)
 
 
 def _plot_scores(result: Result, own: pd.DataFrame, headline: str, folder: Path) -> None:

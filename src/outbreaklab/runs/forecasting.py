@@ -87,7 +87,7 @@ def issue_and_keep(job: Job) -> tuple[Result, list[Issued]]:
                 recording(job, "forecast", result, started, origin=str(date)) as record,
             ):
                 record.tags = provenance(job) | {"protocol": "forecast"}
-                keep_model(made[0].saved, result, record.folder)
+                keep_model(made[0].saved.without_people(made[0].whole), result, record)
                 _write(job, result, made, record.folder)
                 if hub:
                     write_submission(job, hub, made, result, record.folder)

@@ -15,7 +15,7 @@ from outbreaklab.config.settings import Settings
 from outbreaklab.core import Forecast
 from outbreaklab.core.build import described_config
 from outbreaklab.core.forecast import TASK_KEYS
-from outbreaklab.data.reading import Sheet
+from outbreaklab.data.reading.frames import sheet_of
 from outbreaklab.data.sources.csv import CsvSource
 from outbreaklab.errors import UserError
 from outbreaklab.options import option_fields
@@ -40,6 +40,8 @@ def job_for(frame: pd.DataFrame, models: Any, options: dict[str, Any]) -> Job:
         raise UserError(
             f"Give a pandas DataFrame, not a {type(frame).__name__}. For a file, use pandas.read_csv."
         )
+    if frame.empty:
+        raise UserError("The DataFrame is empty. Give a row for each date and location.")
     settings = {key: options[key] for key in options.keys() & option_fields(Settings).keys()}
     groups = [
         f"{key}={settings.pop(key)}"
@@ -66,9 +68,8 @@ def job_for(frame: pd.DataFrame, models: Any, options: dict[str, Any]) -> Job:
         objects,
     )
     source = cast(CsvSource, job.source)
-    job.datasets.loaded[repr(source)] = source.narrowed(
-        source.parse(source.filtered(_sheet(frame)))
-    )
+    sheet = source.filtered(sheet_of(frame, _NAME))
+    job.datasets.loaded[repr(source)] = source.narrowed(source.parse(sheet))
     return job
 
 
@@ -78,20 +79,6 @@ def _tracking(choice: Any) -> Config:
     if choice in (None, False, True, "none", "mlflow"):
         return {"enabled": choice in (True, "mlflow")}
     return {"enabled": True, "uri": str(choice)}
-
-
-def _sheet(frame: pd.DataFrame) -> Sheet:
-    """Rows are numbered by position in messages. An index of dates or names counts as columns."""
-    if isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex) and frame.index.name is None:
-        frame = frame.rename_axis("date")
-    named = [name for name in frame.index.names if name is not None and name not in frame]
-    cells = (
-        (frame.reset_index(named) if named else frame).reset_index(drop=True).rename(columns=str)
-    )
-    periods = [name for name in cells if isinstance(cells[name].dtype, pd.PeriodDtype)]
-    return Sheet(
-        _NAME, cells.assign(**{name: cells[name].dt.end_time.dt.normalize() for name in periods})
-    )
 
 
 def _models(models: Any) -> tuple[dict[str, Config], dict[str, Any]]:

@@ -68,7 +68,7 @@ class Issued:
 
     @classmethod
     def of(cls, job: Job, label: str) -> Self:
-        panel, (origin, notes), settings = panel_of(job), origin_of(job), job.settings
+        panel, (origin, notes), settings = _newest(job), origin_of(job), job.settings
         pipeline = pipeline_for(
             panel, Baseline(), job.cv.window, settings.quantiles, job.donors, settings.nowcast
         )
@@ -141,7 +141,7 @@ class Issued:
         if origin.target_dates[-1] <= self.outlook.dates[-1]:
             return self.outlook.peaks(season.start, season.end)
         pipeline = self.saved.pipeline
-        snapshot = pipeline.snapshot(panel_of(self.job), origin)
+        snapshot = pipeline.snapshot(_newest(self.job), origin)
         made = snapshot.outlook(
             _fitted(self.job, pipeline, snapshot)[1], seed=self.job.settings.seed
         )
@@ -193,6 +193,12 @@ class Issued:
         title += f" (the {_MOST_FANS} largest series)" if len(known) > _MOST_FANS else ""
         rows = largest(known, _MOST_FANS)
         return plot_fans(known, self.forecast, rows, title, path, self.nowcast, self.location_names)
+
+
+def _newest(job: Job) -> Panel:
+    """A hub's round may be a past one. Any other forecast is made with all that the file holds."""
+    panel = panel_of(job)
+    return panel if panel.rounds else panel.settled()
 
 
 def _fitted(job: Job, pipeline: Pipeline, snapshot: Snapshot) -> tuple[Forecaster | None, Forecast]:

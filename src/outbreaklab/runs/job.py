@@ -24,6 +24,7 @@ from outbreaklab.models.baseline import Baseline
 from outbreaklab.runs.contestants import build_models, wrapped_estimator
 from outbreaklab.runs.donors import chained, donor_sources, obtainable, suited
 from outbreaklab.runs.key import Key
+from outbreaklab.tracking.registry import require_registrable
 from outbreaklab.tracking.store import Tracking
 from outbreaklab.training.transfer import Transfer
 
@@ -85,8 +86,8 @@ class Job:
         if settings.peak_by or settings.also:
             self.scope = replace(self.scope, derived=True)
         self.tracking = construct(Tracking, settings.tracking, "tracking")
-        if settings.register and not self.tracking.enabled:
-            raise UserError("register= needs MLflow. Remove tracking=none.")
+        if settings.register is not None:
+            require_registrable(self.tracking, settings.register)
         self.analyses = [instantiate(entry, "analyses") for entry in settings.analyses]
         self.splitter = instantiate(settings.problem, "problem") if settings.problem else None
 
@@ -125,6 +126,12 @@ class Job:
         """Its dataset's source, and those of every donor."""
         brought = (source for own in self.model_donors.values() for source in own.values())
         return [self.source, *self.donor_sources.values(), *brought]
+
+    def input_files(self) -> list[Path]:
+        """The user's own files and folders that it reads. A hub's clone is none: `out` may be that."""
+        sources = (source for source in self.sources() if not hasattr(source, "clone"))
+        parts = (part for source in sources for part in source.parts())
+        return [part.expanduser() for part in parts if isinstance(part, Path)]
 
     @cached_property
     def _donors(self) -> dict[str, tuple[dict[str, Dataset], list[str]]]:

@@ -11,15 +11,17 @@ from outbreaklab.config.groups import choices
 from outbreaklab.config.overrides import Override
 from outbreaklab.core import storage
 from outbreaklab.core.build import construct
+from outbreaklab.core.table import Answers
+from outbreaklab.data.reading.answers import YES, code_of
 from outbreaklab.data.reading.sheet import plain
 from outbreaklab.data.sources.severity import GROUP, NOT_A_DIAGNOSIS, symptom_named
 from outbreaklab.data.sources.signs import recognised, sign_answer, sign_named
-from outbreaklab.data.sources.table import YES
 from outbreaklab.errors import UserError, listed
 from outbreaklab.files import read_json
 from outbreaklab.folders import written
 from outbreaklab.options import Names, options
 from outbreaklab.runs.result import Result
+from outbreaklab.tables.bayes.export import CODING
 from outbreaklab.tables.bayes.network import Network
 from outbreaklab.tables.checklist import Checklist, warning
 
@@ -118,9 +120,17 @@ def load_network(run: Path) -> Network:
 def ask(run: Path, given: Mapping[str, str], target: str | None, checklist: Checklist) -> Result:
     """An exact answer from a run's network. A warning, if there is one, is the first finding."""
     network = load_network(run)
-    evidence, signs = _evidence(network, given, checklist)
+    given = _in_words(
+        given, read_json(run / codes) if (codes := f"network/{CODING}") in written(run) else {}
+    )
+    named = (
+        _sign_of(name, checklist) for name, value in given.items() if sign_answer(value) == YES
+    )
+    # A warning sign counts even where the network has no such node.
+    signs = list(dict.fromkeys(sign for sign in named if sign in checklist.at_least))
     findings = [warning(signs)] if signs else []
     try:
+        evidence = _evidence(network, given, checklist)
         column = network.nodes[network.node_named(target)] if target else network.target
         least = max(checklist.at_least[sign] for sign in signs) if signs and column == GROUP else 0
         groups = network.states[network.node_named(column)].names
@@ -158,42 +168,51 @@ def ask(run: Path, given: Mapping[str, str], target: str | None, checklist: Chec
     )
 
 
-def _evidence(
-    network: Network, given: Mapping[str, str], checklist: Checklist
-) -> tuple[dict[str, str], list[str]]:
-    """What the network can use, and the warning signs, which count even where it has no such node."""
-    evidence, signs = {}, []
-    symptoms = {symptom_named(node, checklist.symptoms): node for node in network.nodes}
+def _in_words(given: Mapping[str, str], coding: dict[str, Answers]) -> dict[str, str]:
+    """What is known, with any of the records' codes as yes or no."""
+    codes = {plain(name): own for name, own in coding.items()}
+    said = {
+        name: codes.get(plain(name), {}).get(code_of(value), value)
+        for name, value in given.items()
+        if value.casefold() not in ("", "unknown", "?")
+    }
+    return {name: value for name, value in said.items() if value}
+
+
+def _sign_of(name: str, checklist: Checklist) -> str:
+    symptom = symptom_named(name, checklist.symptoms)
+    return str(symptom) if symptom in checklist.at_least else sign_named(name) or ""
+
+
+def _evidence(network: Network, given: Mapping[str, str], checklist: Checklist) -> dict[str, str]:
+    """The nodes that were given, by their names or by another word for the same symptom. No others."""
+    columns = set(map(plain, network.nodes))
+    evidence = {name: value for name, value in given.items() if plain(name) in columns}
     for name, value in given.items():
-        if value.casefold() in ("", "unknown", "?"):
+        if plain(name) in columns:
             continue
-        symptom = symptom_named(name, checklist.symptoms)
-        sign = symptom if symptom in checklist.at_least else sign_named(name)
-        if sign in checklist.at_least and sign_answer(value) == YES:
-            signs.append(str(sign))
-        if plain(name) in map(plain, network.nodes) or not (
-            sign or (symptom and symptom in symptoms)
-        ):
+        sign, nodes = _sign_of(name, checklist), _nodes_for(network, name, checklist)
+        answer = sign_answer(value) if sign else value
+        if not (nodes or sign):
+            # The network words the fault.
             evidence[name] = value
-        elif symptom and symptom in symptoms and not sign:
-            evidence[symptoms[symptom]] = value
-        elif (node := _node_of(network, sign)) and sign_answer(value):
-            evidence[node] = str(sign_answer(value))
-    # A grade of a sign implies the sign.
-    for node in filter(None, (_node_of(network, sign) for sign in signs)):
-        if plain(node) not in map(plain, evidence):
-            evidence[node] = YES
-    return evidence, list(dict.fromkeys(signs))
+        stated = {own: said for own, said in evidence.items() if plain(own) in map(plain, nodes)}
+        if stated and answer and sign_answer(answer) not in map(sign_answer, stated.values()):
+            raise UserError(f"{name}={value} contradicts {listed(map('='.join, stated.items()))}.")
+        if len(nodes) > 1 and not stated:
+            raise UserError(f"{name} could mean {' or '.join(nodes)}. Give one of those columns.")
+        if nodes and answer and not stated:
+            evidence[nodes[0]] = answer
+    return evidence
 
 
-def _node_of(network: Network, sign: str | None) -> str | None:
-    """The feature that says yes or no to a warning sign."""
-    pairs = zip(network.nodes[:-1], network.states, strict=False)
-    return next(
-        (
-            node
-            for node, states in pairs
-            if sign_named(node) == sign and states.number_of(YES) is not None
-        ),
-        None,
-    )
+def _nodes_for(network: Network, name: str, checklist: Checklist) -> list[str]:
+    """The features that another spelling of `name` heads, or else those that affirm or deny its sign."""
+    symptom, sign = symptom_named(name, checklist.symptoms), _sign_of(name, checklist)
+    features = [
+        node
+        for node, states in zip(network.nodes[:-1], network.states, strict=False)
+        if not sign or states.number_of(YES) is not None
+    ]
+    spelled = [node for node in features if symptom and symptom_named(node, [symptom])]
+    return spelled or [node for node in features if sign and sign_named(node) == sign]

@@ -1,7 +1,6 @@
 """Writing a command's output folder, with its provenance, and logging it."""
 
 import platform
-import subprocess
 import time
 import uuid
 from collections.abc import Iterator
@@ -13,11 +12,15 @@ from pathlib import Path
 from typing import Any
 
 from outbreaklab.config.compose import flatten, write_config
-from outbreaklab.core.privacy import private_files
+from outbreaklab.core.build import targets_in
+from outbreaklab.core.privacy import labels_identify, private_files
+from outbreaklab.core.storage import FORMAT_VERSION
+from outbreaklab.core.workspace import workspace_sources
 from outbreaklab.errors import UserError, without_password
 from outbreaklab.files import write_csv, write_json
 from outbreaklab.folders import claimed, files_under, publishing
 from outbreaklab.runs.job import Job
+from outbreaklab.runs.provenance import git_state
 from outbreaklab.runs.result import Result
 from outbreaklab.tracking.registry import register
 from outbreaklab.tracking.runs import RECORD, log_folder
@@ -81,6 +84,7 @@ _PLANNED = {
         "nowcast.csv",
         "outlook.csv",
         "samples.parquet",
+        "observed.parquet",
         "brief.html",
         "repairs.csv",
         "model",
@@ -117,7 +121,7 @@ class Record:
         name: By default the job's, but without its model if the command fits none.
         id: Folders with the same id are logged as one run.
         headline: The score that is logged for every model's folds.
-        private: Files that stay in the folder, beyond those that `core.privacy` keeps there.
+        with_rows: Files from which training rows could be read. `core.privacy` decides on them.
         parameters: Options that MLflow shows in place of the config's, since they gave the scores.
         children: Folders, relative to this one, that are logged as child runs.
     """
@@ -127,7 +131,7 @@ class Record:
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
     tags: dict[str, Any] = field(default_factory=dict)
     headline: str | None = None
-    private: list[str] = field(default_factory=list)
+    with_rows: list[str] = field(default_factory=list)
     parameters: dict[str, Any] = field(default_factory=dict)
     children: list[str] = field(default_factory=list)
     status: str = "FINISHED"
@@ -136,13 +140,27 @@ class Record:
 @contextmanager
 def claiming(job: Job, command: str, out: Path, *also: str) -> Iterator[None]:
     """Hold `out` for a command. It refuses at once if that could cost a file or change an input."""
-    parts = (
-        part for source in job.sources() if not hasattr(source, "clone") for part in source.parts()
-    )
-    inputs = [part.expanduser() for part in parts if isinstance(part, Path)]
+    planned = _PLANNED.get(command, ())
+    if job.settings.register:
+        _require_model(job, "model" in planned and not job.settings.parts)
     runs = (Path(run).expanduser() for run in job.scope.runs)
-    with claimed(out, command, [*_PLANNED.get(command, ()), *also], [*inputs, *runs]):
+    with claimed(out, command, [*planned, *also], [*job.input_files(), *runs]):
         yield
+
+
+def _require_model(job: Job, saves_one: bool) -> None:
+    name = job.settings.register
+    if not saves_one:
+        raise UserError(f"register={name} needs one model, from `run`, `forecast` or `tune`.")
+    if labels_identify([job.dataset, *job.donors]):
+        raise UserError(
+            f"register={name}: the labels in {job.dataset.name} may identify people, so its model "
+            "stays out of MLflow. If they do not, set data.individuals=false."
+        )
+
+
+def code_state(job: Job) -> dict[str, str]:
+    return git_state([*job.input_files(), *map(Path, workspace_sources(targets_in(job.config)))])
 
 
 @contextmanager
@@ -166,15 +184,16 @@ def recording(
                 write_csv(table, path)
         if result.metrics:
             write_json(result.metrics, folder / "metrics.json")
-        datasets = job.datasets.loaded.values()
-        record.private = sorted({*record.private, *private_files(datasets, files_under(folder))})
         parameters = flatten(config | record.parameters)
+        datasets, files = job.datasets.loaded.values(), files_under(folder)
         tags = {"command": command, "data": job.source.name, "model": job.model_name}
         content = vars(record) | {
+            "format_version": FORMAT_VERSION,
+            "private": sorted({*private_files(datasets, files, parameters, record.with_rows)}),
             "title": result.title,
             "started": started,
             "finished": time.time(),
-            "tags": tags | git_state() | record.tags,
+            "tags": tags | record.tags | code_state(job),
             "versions": _versions(),
             "parameters": {k: v for k, v in parameters.items() if ".space." not in k},
             "notes": [*result.findings, *result.notes],
@@ -198,19 +217,6 @@ def tracked(job: Job, result: Result) -> Result:
                 f"Registered as {register(job.tracking, result.run_id, job.settings.register)}."
             )
     return result
-
-
-def git_state() -> dict[str, Any]:
-    try:
-        status = subprocess.run(
-            ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "-uno"],
-            capture_output=True,
-            check=True,
-        ).stdout.splitlines()
-    except (OSError, subprocess.CalledProcessError):
-        return {"git_commit": "none"}
-    dirty = any(not line.startswith(b"#") for line in status)
-    return {"git_commit": status[0].split()[-1].decode(), "git_dirty": str(dirty).lower()}
 
 
 @cache

@@ -20,7 +20,7 @@ from outbreaklab.runs.experiment import run_one
 from outbreaklab.runs.finished import FinishedParts
 from outbreaklab.runs.job import Datasets, Job, slug
 from outbreaklab.runs.key import digest
-from outbreaklab.runs.recording import claiming, git_state, recording, tracked
+from outbreaklab.runs.recording import claiming, code_state, recording, tracked
 from outbreaklab.runs.result import Result
 from outbreaklab.runs.workers import Packed, executor_of, run_packed
 from outbreaklab.tracking.runs import RECORD
@@ -55,7 +55,7 @@ class _Child:
             packed.unpack(scratch)
             record = read_json(scratch / RECORD)
             # A worker on another machine knows nothing of this checkout.
-            write_json(record | {"tags": record["tags"] | git_state()}, scratch / RECORD)
+            write_json(record | {"tags": record["tags"] | code_state(self.job)}, scratch / RECORD)
             write_json(summary | {"notes": result.notes, "stamp": self.stamp}, scratch / _SUMMARY)
 
     def fail(self, reason: str, started: float) -> None:

@@ -10,6 +10,7 @@ SCORE_NAMES = {"wis": "WIS", "log_wis": "log-scale WIS", "mae": "MAE", "log_loss
 _FEWEST_TERMS = 2
 # Origins for each term of the variance, as a multiple of how many forecast the same dates.
 _SPAN_PER_OVERLAP = 1.25
+_NORMAL_975 = 1.959964
 
 
 def paired_difference(
@@ -25,8 +26,12 @@ def paired_difference(
     shared = by_task[[model, other]].dropna().assign(count=1.0)
     if "weight" in pair:
         shared = shared.mul(pair.groupby(["fold", "task"])["weight"].first()[shared.index], axis=0)
-    ours, theirs, count = shared.groupby(level="fold").sum().to_numpy().T
     are_origins = overlap > 1 or "reference_date" in scored
+    keys = [shared.index.get_level_values("fold"), np.zeros(len(shared), int)]
+    if "location" in pair:
+        keys[1] = pair.groupby(["fold", "task"])["location"].first()[shared.index].to_numpy()
+    totals = shared.groupby(keys).sum()
+    ours, theirs, count = (totals[name].unstack(fill_value=0).to_numpy() for name in totals)
     ratios = ratio_interval(ours, theirs, overlap if are_origins else None)
     differences = (ratios - 1) * theirs.sum() / count.sum()
     differences[0] = (ours.sum() - theirs.sum()) / count.sum()
@@ -40,6 +45,8 @@ def paired_difference(
 def ratio_interval(ours: np.ndarray, theirs: np.ndarray, overlap: int | None) -> np.ndarray:
     """The ratio of two models' total losses and its 95% interval, from their losses in each fold.
 
+    The losses have shape (folds,) or (folds, locations).
+
     To first order, the log ratio's error is the mean of ours / mean(ours) - theirs / mean(theirs).
     For origins, its variance is the equal-weighted cosine estimate, a HAC estimator whose statistic
     follows Student's t in small samples (Lazarus, Lewis, Stock and Watson 2018). An `overlap` of
@@ -50,9 +57,11 @@ def ratio_interval(ours: np.ndarray, theirs: np.ndarray, overlap: int | None) ->
     from scipy.special import stdtrit
 
     folds = len(ours)
+    ours, theirs = ours.reshape(folds, -1), theirs.reshape(folds, -1)
     with np.errstate(divide="ignore", invalid="ignore"):
         ratio = 1.0 if ours.sum() == theirs.sum() else ours.sum() / theirs.sum()
-        errors = np.nan_to_num(ours / ours.mean() - theirs / theirs.mean())
+        by_location = folds * np.nan_to_num(ours / ours.sum() - theirs / theirs.sum())
+    errors = by_location.sum(axis=1)
     # Even one-step errors persist, since an epidemic's phases last.
     span = 1 if overlap is None else max(overlap, 2)
     terms = folds - 1 if overlap is None else int(folds / (_SPAN_PER_OVERLAP * span))
@@ -64,8 +73,26 @@ def ratio_interval(ours: np.ndarray, theirs: np.ndarray, overlap: int | None) ->
     variance = np.mean(dct(errors, norm="ortho")[1 : terms + 1] ** 2 / shares) / folds
     if overlap is None:
         variance *= 1 + folds / (folds - 1)
-    freedom = max(1, terms * _effective_share(ours + theirs, span))
-    return ratio * np.exp(np.array([0, -1, 1]) * stdtrit(freedom, 0.975) * np.sqrt(variance))
+    freedom = max(1, terms * _effective_share((ours + theirs).sum(axis=1), span))
+    reach = stdtrit(freedom, 0.975) * np.sqrt(variance)
+    if overlap is not None:
+        reach = np.maximum(reach, _reach_of_a_drift(by_location, overlap))
+    return np.array([ratio, ratio * np.exp(-reach), ratio * np.exp(reach)])
+
+
+def _reach_of_a_drift(errors: np.ndarray, overlap: int) -> float:
+    """How far the log ratio moves if the series merely drift one way; NaN if they could explain any.
+
+    A random walk that keeps rising favours one of two equal models at nearly every origin. The
+    errors then vary little about their mean, and the cosine estimate is too small. A score interval,
+    like Wilson's for a proportion, takes their variance about the ratio that is being tested.
+    """
+    independent = len(errors) / overlap
+    spread, apart = errors.sum(axis=1).std(), errors.std(axis=0).sum()
+    # 1 for a lone series or locations that move as one, and 1 / n for n independent ones.
+    together = (spread / apart) ** 2 if apart else 1.0
+    room = independent / _NORMAL_975**2 - together
+    return spread / np.sqrt(room) if room > 0 else np.nan
 
 
 def _effective_share(losses: np.ndarray, span: int) -> float:

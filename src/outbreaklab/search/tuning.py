@@ -12,6 +12,7 @@ from optuna.trial import FrozenTrial
 
 from outbreaklab.config import Config
 from outbreaklab.config.compose import compose, write_config
+from outbreaklab.core.privacy import labels_identify
 from outbreaklab.errors import UserError, without_password
 from outbreaklab.evaluation.backtest import Backtest
 from outbreaklab.executor import Lost, Pool
@@ -19,7 +20,7 @@ from outbreaklab.files import read_json, write_json
 from outbreaklab.runs import scorecard
 from outbreaklab.runs.job import Job
 from outbreaklab.runs.key import OWN_CODE, ROUNDS, Key, digest
-from outbreaklab.runs.recording import Record, claiming, git_state, recording, tracked
+from outbreaklab.runs.recording import Record, claiming, recording, tracked
 from outbreaklab.runs.result import Result
 from outbreaklab.runs.workers import Packed, executor_of
 from outbreaklab.samplers.methods import quiet_optuna
@@ -128,11 +129,15 @@ class TrialLog:
     def __init__(self, job: Job, out: Path, store: TrialStore, objectives: tuple[str, ...]) -> None:
         self.name, self.store, self.objectives = job.name, store, objectives
         self.run = LiveRun(job.tracking, out, store.id, job.name) if job.tracking.enabled else None
-        self.open_from = 0
+        self.open_from, self.datasets = 0, job.datasets
 
     def records(self, first: int = 0) -> list[dict[str, Any]]:
         finished = (trial for trial in self.store.trials[first:] if trial.state.is_finished())
-        return [summary.trial_record(trial, self.name, self.objectives) for trial in finished]
+        records = [summary.trial_record(trial, self.name, self.objectives) for trial in finished]
+        failed = [own for own in records if "error" in own["tags"]]
+        for record in failed if failed and labels_identify(self.datasets.loaded.values()) else ():
+            del record["tags"]["error"]
+        return records
 
     def update(self) -> None:
         trials = self.store.trials
@@ -186,8 +191,8 @@ def _take_over(held_out: Packed | Lost, result: Result, record: Record) -> None:
     held_out.unpack(record.folder)
     vars(result).update(vars(held_out.result) | {"out": result.out})
     run = read_json(record.folder / RECORD)
-    record.headline, record.private = run["headline"], run["private"]
-    record.tags = run["tags"] | git_state() | {"command": "tune"}
+    record.headline, record.with_rows = run["headline"], run["with_rows"]
+    record.tags = run["tags"] | {"command": "tune"}
 
 
 def _describe(

@@ -11,11 +11,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import pandas as pd
-
-from outbreaklab.core.privacy import public_files
+from outbreaklab.core.privacy import Shared, public_files, shared
 from outbreaklab.core.workspace import write_files
-from outbreaklab.files import read_json
+from outbreaklab.files import read_csv, read_json
 from outbreaklab.folders import written
 from outbreaklab.tracking.metrics import curve_name, logged_names
 from outbreaklab.tracking.store import Tracking, release_locks
@@ -80,7 +78,8 @@ def _log(client: "MlflowClient", experiment: str, folder: Path, parent: str | No
 
     record = read_json(folder / RECORD)
     run = _find_or_start(client, experiment, folder, record, parent)
-    parameters = {valid_key(k): str(v)[:LONGEST_PARAMETER] for k, v in record["parameters"].items()}
+    public = shared(record, written(folder))
+    parameters = {valid_key(k): str(v)[:LONGEST_PARAMETER] for k, v in public.parameters.items()}
     if any(parameters.get(k) != v for k, v in run.data.params.items() if k.startswith("model.")):
         run = _replaced(
             client, run, lambda: _find_or_start(client, experiment, folder, record, parent)
@@ -95,10 +94,10 @@ def _log(client: "MlflowClient", experiment: str, folder: Path, parent: str | No
                 run_id,
                 [Metric(k, v, finished, step) for k, v, step in _metrics(folder, record)],
                 [Param(key, value) for key, value in new.items()],
-                [RunTag(key, value) for key, value in _tags(record).items()],
+                [RunTag(key, value) for key, value in _tags(record, public).items()],
             )
-            _log_files(client, experiment, run_id, folder, record)
-            if TRIALS in written(folder):
+            _log_files(client, experiment, run_id, folder, public.files)
+            if TRIALS in public.files:
                 trials = read_json(folder / TRIALS)["trials"]
                 TrialRuns(client, experiment, run_id).log(client, trials)
         for child in record["children"]:
@@ -154,9 +153,9 @@ def _close_abandoned(client: "MlflowClient", experiment: str, folder: Path) -> N
         client.set_terminated(run.info.run_id, "KILLED")
 
 
-def _tags(record: dict[str, Any]) -> dict[str, str]:
+def _tags(record: dict[str, Any], public: Shared) -> dict[str, str]:
     tags = {
-        "mlflow.note.content": "\n\n".join(map(_markdown_text, record["notes"]))[:7000],
+        "mlflow.note.content": "\n\n".join(map(_markdown_text, public.notes))[:7000],
         "mlflow.source.git.commit": record["tags"].get("git_commit"),
         **record["tags"],
         **{f"version.{name}": version for name, version in record["versions"].items()},
@@ -175,7 +174,7 @@ def _metrics(folder: Path, record: dict[str, Any]) -> list[tuple[str, float, int
     curves: list[tuple[str, Any, Any]] = []
     others = []
     if "folds.csv" in names:
-        folds = pd.read_csv(folder / "folds.csv", dtype={"model_id": str}).set_index("fold")
+        folds = read_csv(folder / "folds.csv", ["model_id"]).set_index("fold")
         for model, rows in folds.groupby("model_id"):
             own = model == record["tags"]["model"]
             others += [] if own else [valid_key(str(model))]
@@ -184,7 +183,7 @@ def _metrics(folder: Path, record: dict[str, Any]) -> list[tuple[str, float, int
                 key = f"fold_{score}" if own else f"fold_{model}_{score}"
                 curves += [(key, value, fold) for fold, value in rows[score].items()]
     if "losses.csv" in names:
-        for curve, values in pd.read_csv(folder / "losses.csv", index_col="step").items():
+        for curve, values in read_csv(folder / "losses.csv").set_index("step").items():
             curves += [(f"loss_{curve}", value, step) for step, value in values.items()]
     points = [(logged, totals[key], 0) for key, logged in logged_names(totals, others).items()]
     points += [(curve_name(valid_key(key)), value, step) for key, value, step in curves]
@@ -192,9 +191,8 @@ def _metrics(folder: Path, record: dict[str, Any]) -> list[tuple[str, float, int
 
 
 def _log_files(
-    client: "MlflowClient", experiment: str, run_id: str, folder: Path, record: dict[str, Any]
+    client: "MlflowClient", experiment: str, run_id: str, folder: Path, public: list[str]
 ) -> None:
-    public = public_files(written(folder), record["private"])
     if "model/MLmodel" in public:
         model = client.create_logged_model(experiment, "model", run_id)
         client.log_model_artifacts(model.model_id, str(folder / "model"))

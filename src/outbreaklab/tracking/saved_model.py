@@ -2,8 +2,10 @@
 
 import tempfile
 import warnings
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,23 +14,47 @@ import pandas as pd
 
 from outbreaklab.core import Forecast, Panel, Table, storage
 from outbreaklab.core.forecast import TASK_KEYS
+from outbreaklab.core.privacy import holds_counts
+from outbreaklab.core.table import Answers
 from outbreaklab.data.reading import Sheet, parse_numbers
+from outbreaklab.data.reading.answers import NO, YES, answers
+from outbreaklab.data.reading.frames import sheet_of
+from outbreaklab.data.reading.wide import date_headers
 from outbreaklab.data.sources.csv import CsvSource
-from outbreaklab.data.sources.table import NO, YES, answers, categories
-from outbreaklab.errors import UserError
+from outbreaklab.data.sources.table import categories
+from outbreaklab.data.strata import SEPARATOR
+from outbreaklab.errors import UserError, listed
 from outbreaklab.evaluation import Forecaster, TableModel
 from outbreaklab.evaluation.folds import Origin, round_column
 from outbreaklab.evaluation.pipeline import Pipeline
 
-Columns = dict[str, bool]
-"""The columns of a request, and for each whether it must be read as text."""
-
 _DATES, _VALUES = ("date", "target_end_date"), ("value", "observation")
+_FORECAST_TYPES = {
+    **{"target": "string", "horizon": "long", "target_end_date": "datetime", "location": "string"},
+    **{"output_type": "string", "output_type_id": "double", "value": "double"},
+}
 
 
-def _is_text(labels: pd.Series) -> bool:
-    """Plain whole numbers survive being read as numbers, and callers may well send them so."""
-    return not labels.dropna().astype(str).str.fullmatch(r"0|[1-9]\d*").all()
+def _request(rows: Any) -> Sheet:
+    try:
+        return sheet_of(rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(rows), "The input")
+    except (TypeError, ValueError) as error:
+        raise UserError(f"The input is not a table: {error}.") from error
+
+
+def _restore_codes(sheet: Sheet, header: str, trained: Iterable[str]) -> None:
+    """MLflow reads a CSV request with pandas, for which 01 is a number and Namibia's NA is missing."""
+    cells, labels = sheet.cells[header], pd.Series(list(trained), dtype=str).drop_duplicates()
+    if cells.dtype.kind in "iuf":
+        numbers = pd.to_numeric(labels, errors="coerce")
+        if cells.isin(twins := numbers[numbers.duplicated()].dropna()).any():
+            raise UserError(
+                f"{sheet.name}, column {header!r}: as numbers, {listed(labels[numbers.isin(twins)])} "
+                "cannot be told apart. Send them as text, in JSON."
+            )
+        spelled = dict(zip(numbers.dropna(), labels[numbers.notna()], strict=True))
+        cells = cells.map(lambda number: spelled.get(number, f"{number:.15g}"), na_action="ignore")
+    sheet.cells[header] = cells.astype(object).fillna("NA") if "NA" in set(labels) else cells
 
 
 def _date_columns(layout: dict[str, Any]) -> list[str]:
@@ -38,13 +64,18 @@ def _date_columns(layout: dict[str, Any]) -> list[str]:
 
 @dataclass(frozen=True, kw_only=True)
 class SavedForecaster(storage.Storable):
-    """A forecaster with its pipeline, and the data and origin of its last forecast."""
+    """A forecaster with its pipeline, and the data and origin of its last forecast.
+
+    Args:
+        last: That forecast's tasks and quantiles, where the data's values were not kept.
+    """
 
     model: Forecaster | None
     pipeline: Pipeline
     known: Panel
     origin: Origin
     round_column: str
+    last: tuple[pd.DataFrame, np.ndarray] | None = None
 
     @classmethod
     def of(cls, model: Forecaster | None, pipeline: Pipeline, panel: Panel, origin: Origin) -> Self:
@@ -57,8 +88,30 @@ class SavedForecaster(storage.Storable):
             round_column=round_column(panel),
         )
 
+    def without_people(self, last: Forecast) -> Self:
+        """The model as it is saved: where its data counts people, it keeps its `last` forecast instead."""
+        known, donors = self.known, self.pipeline.donors
+        if not any(panel.individuals for panel in (known, *donors)):
+            return self
+        outline = replace(known, cube=np.full(known.cube.shape, np.nan), releases=None, future=None)
+        return replace(
+            self,
+            known=outline if known.individuals else known,
+            pipeline=replace(self.pipeline, donors=tuple(d for d in donors if not d.individuals)),
+            last=(last.tasks[TASK_KEYS], last.quantiles),
+        )
+
+    def holds_rows(self) -> bool:
+        return holds_counts(self)
+
+    def outputs(self) -> dict[str, Any]:
+        """The columns of an answer, with their types in MLflow."""
+        return {self.round_column: "datetime"} | _FORECAST_TYPES
+
     def forecast(self, history: Panel | None = None) -> Forecast:
         """Forecast from newer data without refitting, or repeat the last forecast."""
+        if history is None and self.last:
+            return Forecast(*self.last, self.pipeline.levels)
         panel, origin = self.known if history is None else history, self.origin
         steps = int(self.known.time_of(panel.dates[-1])) - (len(self.known.dates) - 1)
         cutoff = origin.cutoff + (panel.dates[-1] - self.known.dates[-1])
@@ -72,30 +125,26 @@ class SavedForecaster(storage.Storable):
 
     def predict(self, history: pd.DataFrame | None = None, params: Any = None) -> pd.DataFrame:
         """A forecast in hubverse columns, from a history in the trained or the usual columns."""
-        given = history is not None and len(history)
-        forecast = self.forecast(self._panel(pd.DataFrame(history)) if given else None)
+        sheet = _request(history)
+        forecast = self.forecast(self._panel(sheet) if any(sheet.cells.shape) else None)
         rows = replace(forecast, tasks=forecast.tasks[TASK_KEYS]).to_long()
         for column in ("reference_date", "target_end_date"):
             rows[column] = rows[column].dt.date
         return rows.rename(columns={"reference_date": self.round_column})
 
-    def columns(self) -> Columns:
-        layout, series = self.known.layout or {}, self.known.series
-        own = [*_date_columns(layout), layout.get("as_of"), layout.get("population")]
-        usual = [*_DATES, *_VALUES, "as_of", "population"]
-        others = [
-            *filter(None, own),
-            *layout.get("target", ()),
-            *series["target"],
-            *self.known.signals,
-            *layout.get("future", ()),
-            *usual,
-        ]
-        places = [*layout.get("location", ()), "location"]
-        return dict.fromkeys(others, False) | dict.fromkeys(places, _is_text(series["location"]))
+    def columns(self) -> list[str]:
+        """The columns that it was trained on."""
+        layout, known = self.known.layout or {}, self.known
+        if not layout:
+            return ["date", "location", "value", *known.signals]
+        named = (layout.get(role) or () for role in ("location", "target", "future"))
+        own = [*_date_columns(layout), *chain(*named), layout["as_of"], layout["population"]]
+        return list(dict.fromkeys(filter(None, [*own, *known.signals])))
 
-    def _panel(self, history: pd.DataFrame) -> Panel:
-        known, sheet = self.known, Sheet("The input", history.reset_index(drop=True))
+    def _panel(self, sheet: Sheet) -> Panel:
+        known = self.known
+        if not len(sheet):
+            raise UserError("The input has columns but no rows. Send a history, or nothing at all.")
         targets, layout = tuple(known.series["target"].unique()), known.layout or {}
         needed = [
             *_date_columns(layout),
@@ -117,12 +166,28 @@ class SavedForecaster(storage.Storable):
                 "frequency": known.calendar.frequency,
                 "absent": layout.get("absent", "missing"),
             }
-        place = sheet.find(*options.get("location", ()), "location")
-        if place and "NA" in set(known.series["location"]):
-            # MLflow reads a CSV request with pandas, for which Namibia's code is a missing value.
-            sheet.cells[place] = sheet.cells[place].fillna("NA")
+        places = [
+            own for name in options.get("location") or ["location"] if (own := sheet.find(name))
+        ]
+        if not places and (trained := known.series["location"]).nunique() > 1:
+            raise UserError(
+                f"The input has no column of locations, and the model forecasts {listed(trained.unique(), 3)}. "
+                f"It was trained on the columns {listed(self.columns(), 20)}."
+            )
+        keys = known.series["location"].str.split(SEPARATOR, n=max(len(places) - 1, 1), regex=False)
+        for number, header in enumerate(places):
+            _restore_codes(
+                sheet,
+                header,
+                keys.str[number].dropna() if len(places) > 1 else known.series["location"],
+            )
+        if not sheet.find(*_date_columns(options)) and date_headers(sheet) is None:
+            raise UserError(
+                f"The input has the columns {listed(sheet.cells, 20) or '(none)'}. Give those that the "
+                f"model was trained on: {listed(self.columns(), 20)}."
+            )
         source = CsvSource(path=Path(), **options, signals=known.signals)
-        panel = source.narrowed(source.parse(sheet))
+        panel = source.narrowed(source.parse(sheet)).settled()
         if panel.calendar != known.calendar:
             raise UserError(
                 f"The model forecasts {known.calendar.frequency} series, "
@@ -151,13 +216,16 @@ class SavedTableModel(storage.Storable):
     Args:
         numeric: For each feature, whether it holds numbers.
         answered: The features of yes and no, which a request may spell in any way.
-        coded: The features with labels such as `01`, which must be read as text.
+        codes: For the features with labels such as `01`, those labels.
+        coding: How the features in `answered` were written, if the user had to say.
     """
 
     model: TableModel
     numeric: dict[str, bool]
+    classes: tuple[str, ...] = ()
     answered: tuple[str, ...] = ()
-    coded: tuple[str, ...] = ()
+    codes: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    coding: dict[str, Answers] = field(default_factory=dict)
 
     @classmethod
     def of(cls, model: TableModel, table: Table) -> Self:
@@ -170,56 +238,66 @@ class SavedTableModel(storage.Storable):
         return cls(
             model=model,
             numeric=numeric,
+            classes=tuple(sorted(set(table.outcome))) if table.classifies else (),
             answered=tuple(name for name, own in labels.items() if own.isin([YES, NO]).all()),
-            coded=tuple(name for name, own in labels.items() if own.str.fullmatch(r"0\d+").any()),
+            codes={
+                name: tuple(own)
+                for name, own in labels.items()
+                if own.str.fullmatch(r"0\d+|NA").any()
+            },
+            coding=table.coding or {},
         )
 
-    def columns(self) -> Columns:
-        return {name: name in self.coded for name in self.numeric}
+    def columns(self) -> list[str]:
+        return list(self.numeric)
+
+    def outputs(self) -> dict[str, Any]:
+        return dict.fromkeys(self.classes or ["predicted"], "double")
+
+    def holds_rows(self) -> bool:
+        return self.model.holds_rows()
 
     def predict(self, rows: pd.DataFrame, params: Any = None) -> pd.DataFrame:
-        sheet = Sheet("The input", pd.DataFrame(rows).reset_index(drop=True))
+        sheet = _request(rows)
 
         def column(name: str) -> np.ndarray:
+            header = sheet.require(name)
             if self.numeric[name]:
-                return parse_numbers(sheet, sheet.require(name)).values
-            return (answers if name in self.answered else categories)(sheet, sheet.require(name))
+                return parse_numbers(sheet, header).values
+            _restore_codes(sheet, header, self.codes.get(name, ()))
+            if name in self.answered:
+                return answers(sheet, header, self.coding.get(name))
+            return categories(sheet, header)
 
         return self.model.predict(pd.DataFrame({name: column(name) for name in self.numeric}))
 
 
-def _signature(columns: Columns) -> Any:
-    """Only codes get a type, since MLflow would refuse whole numbers for a column of doubles.
+def _signature(saved: SavedForecaster | SavedTableModel) -> Any:
+    """It has no inputs, since MLflow would drop a column that is spelled otherwise, unseen.
 
-    The product's own reader then checks the request, and names any column that it lacks.
+    The product's own reader checks the request, and names any column that it lacks.
     """
     from mlflow.models import ModelSignature
-    from mlflow.types.schema import AnyType, ColSpec, Schema
+    from mlflow.types.schema import ColSpec, Schema
 
-    specs: list[Any] = [
-        ColSpec("string" if is_text else AnyType(), name, required=False)
-        for name, is_text in columns.items()
-    ]
-    return ModelSignature(inputs=Schema(specs))
+    return ModelSignature(
+        outputs=Schema([ColSpec(kind, name) for name, kind in saved.outputs().items()])
+    )
 
 
 def save_model(saved: SavedForecaster | SavedTableModel, folder: Path) -> None:
-    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        storage.save(saved, fitted := Path(scratch) / "fitted")
-        _write_pyfunc(fitted, saved.columns(), folder)
-
-
-def _write_pyfunc(fitted: Path, columns: Columns, folder: Path) -> None:
     import mlflow.pyfunc
 
-    with warnings.catch_warnings():
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch, warnings.catch_warnings():
+        storage.save(saved, fitted := Path(scratch) / "fitted")
         # An example would quote the user's data.
         warnings.filterwarnings("ignore", ".*An input example was not provided")
         mlflow.pyfunc.save_model(
             str(folder),
             loader_module=__name__,
             data_path=str(fitted),
-            signature=_signature(columns),
+            signature=_signature(saved),
+            metadata={"columns": saved.columns()},
             pip_requirements=[f"{name}=={version(name)}" for name in ("outbreaklab", "mlflow")],
         )
 

@@ -8,8 +8,7 @@ import sqlite3
 import tempfile
 import traceback
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, nullcontext, suppress
-from itertools import product
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, unquote
@@ -18,18 +17,11 @@ from filelock import FileLock
 
 from outbreaklab.errors import UserError
 from outbreaklab.options import options
-from outbreaklab.tracking.movable import movable
+from outbreaklab.tracking.movable import SQLITE, artifacts_of, database_of, known_as
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
-_SQLITE = "sqlite:///"
-_ARTIFACT_COLUMNS = {
-    "experiments": "artifact_location",
-    "runs": "artifact_uri",
-    "logged_models": "artifact_location",
-    "model_versions": "storage_location",
-}
 _ROOT_TAG = "outbreaklab.artifact_root"
 # Without it, MLflow's UI shows its pages for language models.
 _KIND = {"mlflow.experimentKind": "custom_model_development"}
@@ -44,10 +36,10 @@ class Tracking:
     experiment: str = "outbreaklab"
 
     def address(self) -> str:
-        uri = self.uri or os.environ.get("MLFLOW_TRACKING_URI") or f"{_SQLITE}mlflow.db"
-        if uri.startswith(_SQLITE):
-            path = Path(unquote(uri.removeprefix(_SQLITE))).resolve().as_posix()
-            return _SQLITE + re.sub(r"[%?]", lambda match: quote(match[0]), path)
+        uri = self.uri or os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE}mlflow.db"
+        if uri.startswith(SQLITE):
+            path = Path(unquote(uri.removeprefix(SQLITE))).resolve().as_posix()
+            return SQLITE + re.sub(r"[%?]", lambda match: quote(match[0]), path)
         return uri
 
     def shown_address(self) -> str:
@@ -55,8 +47,7 @@ class Tracking:
         return re.sub(r"//[^/]*@", "//", self.address())
 
     def database(self) -> Path | None:
-        address = self.address()
-        return Path(unquote(address.removeprefix(_SQLITE))) if address.startswith(_SQLITE) else None
+        return database_of(self.address())
 
     @contextmanager
     def connect(self) -> Iterator[tuple["MlflowClient", str]]:
@@ -92,9 +83,7 @@ class Tracking:
     def _experiment(self, client: "MlflowClient", database: Path | None) -> str:
         from mlflow.exceptions import MlflowException
 
-        root = (database.parent / "mlruns").as_uri() if database else None
-        if database and root:
-            _follow_move(database, root)
+        root = _artifact_root(client, database) if database else None
         found = client.get_experiment_by_name(self.experiment)
         if found is None:
             try:
@@ -135,30 +124,23 @@ def _create(database: Path) -> None:
 
         event.listen(Engine, "connect", hurry)
         try:
-            MlflowClient(_SQLITE + draft.as_posix()).search_experiments(max_results=1)
+            MlflowClient(SQLITE + draft.as_posix()).search_experiments(max_results=1)
         finally:
             event.remove(Engine, "connect", hurry)
-        with closing(sqlite3.connect(draft)) as connection, connection:
-            # MLflow's own first experiment would keep its artifacts beside the draft.
-            connection.execute("DELETE FROM experiments")
         Path(shutil.copyfile(draft, f"{database}.new")).replace(database)
 
 
-def _follow_move(database: Path, root: str) -> None:
-    """MLflow stores absolute artifact paths, so they are rewritten when the workspace moves."""
-    with closing(sqlite3.connect(database, timeout=30)) as connection, connection:
-        query = "SELECT DISTINCT value FROM experiment_tags WHERE key = ? AND value != ?"
-        earlier = connection.execute(query, (_ROOT_TAG, root)).fetchall()
-        # If only the database was moved, the artifacts are still where it says.
-        for (old,) in earlier if (database.parent / "mlruns").is_dir() else ():
-            spellings = [{"old": old, "new": root}, {"old": movable(old), "new": movable(root)}]
-            for (table, column), spelled in product(_ARTIFACT_COLUMNS.items(), spellings):
-                connection.execute(
-                    f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
-                    f"WHERE substr({column}, 1, length(:old)) = :old",
-                    spelled,
-                )
-            connection.execute(
-                "UPDATE experiment_tags SET value = ? WHERE key = ? AND value = ?",
-                (root, _ROOT_TAG, old),
-            )
+def _artifact_root(client: "MlflowClient", database: Path) -> str:
+    """The address of `mlruns`, which from now on also answers to those that it had before a move."""
+    from mlflow.entities import ViewType
+
+    folder = artifacts_of(database)
+    experiments = client.search_experiments(
+        ViewType.ALL, filter_string=f"tags.`{_ROOT_TAG}` LIKE '%'"
+    )
+    roots = {own.tags[_ROOT_TAG] for own in experiments}
+    # If only the database was moved, the artifacts are still where it says.
+    if folder.is_dir() or roots <= {folder.as_uri()}:
+        folder.mkdir(exist_ok=True)
+        known_as(folder, [*roots, folder.as_uri()])
+    return folder.as_uri()

@@ -29,7 +29,7 @@ class Effects:
         """From a regression of changes in log values on changes in the covariates, by target."""
         if panel.future is None or len(panel.dates) < 4:
             return None
-        given, length = panel.future.at(panel, steps), len(panel.dates)
+        given, length = panel.covariates(steps), len(panel.dates)
         usual = np.ma.median(np.ma.masked_invalid(given[:, :length]), axis=1).filled(np.nan)
         covariates = given - usual[:, None]
         unit = smallest_units(panel.values)

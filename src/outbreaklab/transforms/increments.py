@@ -34,6 +34,14 @@ def increments(panel: Panel) -> Panel:
     return _MADE[panel]
 
 
+def increments_as_of(panel: Panel, day: np.datetime64) -> Panel:
+    """The increments of what had been published by `day`."""
+    # Vintages are differenced one by one. Without them, a gap would borrow from a later total.
+    if panel.releases is None:
+        return increments(known).between() if (known := panel.as_of(day)).cumulative else known
+    return increments(panel).as_of(day)
+
+
 def _new_counts(totals: np.ndarray) -> np.ndarray:
     filled = pd.DataFrame(totals.T).interpolate(limit_area="inside").to_numpy().T
     change = np.diff(filled, prepend=np.nan)

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from outbreaklab.errors import UserError, listed
+from outbreaklab.files import unescaped
 
 
 @lru_cache(4096)
@@ -67,7 +68,8 @@ class Sheet:
     def distinct(self, header: str) -> tuple[np.ndarray, pd.Series]:
         """Each row's code, and the distinct texts that the codes index: each is parsed once."""
         codes, values = pd.factorize(self.cells[header], use_na_sentinel=False)
-        return codes, pd.Series(values).astype("str").fillna("").str.strip()
+        texts = pd.Series(values).astype("str").fillna("")
+        return codes, (unescaped(texts) if self.separator else texts).str.strip()
 
     def labels(self, header: str) -> pd.Categorical:
         """A column of names or codes, exactly as written but for outer spaces."""

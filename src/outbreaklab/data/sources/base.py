@@ -62,18 +62,14 @@ class PanelSource(Source):
     def load(self) -> Panel:
         return self.narrowed(self.read())
 
+    def nothing_published(self, name: str) -> UserError:
+        return UserError(f"Nothing in {name} was published by data.until={self.until}.")
+
     def narrowed(self, panel: Panel) -> Panel:
-        if self.until and panel.releases is not None:
-            known = panel.as_of(self.until)
-            if not len(known):
-                raise UserError(
-                    f"Nothing in {panel.name} was published by data.until={self.until}."
-                )
-            panel = replace(
-                known, rounds=panel.rounds, notes=panel.notes, censored=_aligned(panel, known)
-            )
-        elif self.until:
-            panel = panel.between(end=np.datetime64(self.until) - panel.delay)
+        if self.until:
+            panel = panel.until(self.until)
+            if not len(panel):
+                raise self.nothing_published(panel.name)
         if self.locations:
             panel = panel.select(locations_in(panel, self.locations, "data.locations"))
         panel = panel.between(self.start, self.end, ever=True)
@@ -94,12 +90,6 @@ def locations_in(panel: Panel, locations: tuple[str, ...], option: str) -> np.nd
             f"It has {listed(known.unique())}."
         )
     return known.isin(locations).to_numpy()
-
-
-def _aligned(panel: Panel, part: Panel) -> np.ndarray | None:
-    if panel.censored is None:
-        return None
-    return panel.censored[np.ix_(panel.rows_of(part.series), panel.time_of(part.dates))]
 
 
 def _without_negatives(panel: Panel) -> Panel:

@@ -10,8 +10,10 @@ from pydantic import Field, NonNegativeInt, PositiveFloat
 
 from outbreaklab.core import MONTHLY, Calendar, Panel
 from outbreaklab.core.calendar import Frequency
-from outbreaklab.core.panel import Covariates
+from outbreaklab.core.facts import PERCENT
+from outbreaklab.core.privacy import people_in
 from outbreaklab.data.assembly import Duplicates, assemble
+from outbreaklab.data.publication import ahead, covariates_in, facts_in
 from outbreaklab.data.reading import Sheet, parse_dates
 from outbreaklab.data.reading.guessing import guessed
 from outbreaklab.data.reading.periods import parse_periods, split_date_headers
@@ -20,7 +22,7 @@ from outbreaklab.data.resampling import WeekEnd, resampled
 from outbreaklab.data.running_totals import as_running_totals, carried_forward, differenced
 from outbreaklab.data.sources.base import FileOptions, PanelSource
 from outbreaklab.data.spacing import days_of, far_dates, without_coarser_series
-from outbreaklab.data.strata import joined, parents_of, sums_of_parents, with_absent_sums
+from outbreaklab.data.strata import joined, with_absent_sums
 from outbreaklab.data.summing import refuse_total_stratum, sum_strata
 from outbreaklab.data.timeline import Absent, Timeline, today
 from outbreaklab.data.zeros import count_cases, with_zeros
@@ -71,6 +73,7 @@ class CsvSource(PanelSource, FileOptions):
     difference: bool = False
     ceiling: PositiveFloat | None = None
     delay: NonNegativeInt = 0
+    individuals: bool | None = None
 
     def read(self) -> Panel:
         names = [
@@ -82,8 +85,11 @@ class CsvSource(PanelSource, FileOptions):
         return self.parse(self.open([*self.date, *self.target, *names, *others]))
 
     def parse(self, sheet: Sheet) -> Panel:
-        sheet, columns = self._columns(sheet)
+        sheet, dates, keys = self._long(sheet)
+        sheet, later = self._known(sheet, dates, keys)
+        columns = self._columns(sheet, dates, keys)
         records, percent = self._records(sheet, columns)
+        records["later"] = np.resize(later, len(records))
         unused = self._unused(sheet, columns)
         if self.aggregate == "sum":
             if percent:
@@ -101,30 +107,41 @@ class CsvSource(PanelSource, FileOptions):
             totals=self.cumulative or self.difference,
         )
         records, calendar = timeline.placed(records)
-        future = self._known_ahead(records)
-        sums = sums_of_parents(parents_of(records)) if self.parent else {}
-        records = records.drop(columns=["parent", *map(_ahead, self.future)], errors="ignore")
+        future, rows = covariates_in(records, self.future), records[~records["later"]]
+        records = rows.drop(columns=["later", "parent", *map(ahead, self.future)], errors="ignore")
         records = self._completed(sheet, columns, records, calendar)
+        percent = percent and not self.ceiling
+        facts = facts_in(rows, records, self.delay, filled=self._fills_zeros, percent=percent)
+        if facts and facts.parents is not None:
+            records = with_absent_sums(records, facts.parents, self.delay)
         try:
-            panel = assemble(
-                sheet.name, with_absent_sums(records, sums), signals=self.signals, calendar=calendar
-            )
+            panel = assemble(sheet.name, records, signals=self.signals, calendar=calendar)
         except Duplicates as error:
             raise _with_remedy(error, sheet, unused) from None
-        bounded = percent and not (records["value"] > 100).any()
         panel = replace(
             panel,
+            series=facts.described(panel.series) if facts else panel.series,
             future=future,
-            sums=sums or None,
+            sums=(facts and facts.sums()) or None,
+            facts=facts,
             delay=self.delay,
-            ceiling=self.ceiling or (100.0 if bounded else np.inf),
+            ceiling=self.ceiling
+            or (PERCENT if percent and not (facts and facts.unbounded) else np.inf),
             layout=self._layout(sheet, columns, calendar),
         )
+        headers = [*columns["location"], *([sheet.require(self.parent)] if self.parent else [])]
+        places = {header: pd.Series(sheet.labels(header)[~later]) for header in headers}
+        panel = people_in(panel, places, self.aggregate == "count", self.individuals)
         notes = [*self._unused_signals(records, panel), *dict.fromkeys(sheet.notes)]
         return self._converted(panel.noting(*notes))
 
-    def _columns(self, sheet: Sheet) -> tuple[Sheet, dict[str, Any]]:
-        """The sheet in long form, and the headers that have each role in it."""
+    @property
+    def _fills_zeros(self) -> bool:
+        counts = self.aggregate == "count" or self.cumulative or self.difference
+        return self.absent == "zero" and not counts
+
+    def _long(self, sheet: Sheet) -> tuple[Sheet, tuple[str, ...], tuple[str, ...]]:
+        """The sheet in long form, and the names of its columns of dates and of locations."""
         keys, dates = self.location, self.date
         if len(dates) == 1 and not sheet.find(dates[0]):
             if (dated := date_headers(sheet)) is not None:
@@ -133,15 +150,47 @@ class CsvSource(PanelSource, FileOptions):
                 sheet = to_long(sheet, dated, dates[0], self.target[0])
             elif dates == ("date",):
                 dates = split_date_headers(sheet) or dates
+        return sheet, tuple(sheet.require(name, "data.date") for name in dates), keys
+
+    def _known(
+        self, sheet: Sheet, dates: tuple[str, ...], keys: tuple[str, ...]
+    ) -> tuple[Sheet, np.ndarray]:
+        """The file as it stood on `until`, so that nothing that is read from it can know better.
+
+        Also gives a mask of the rows for later dates, which keep only what is known in advance.
+        """
+        if not self.until:
+            return sheet, np.zeros(len(sheet), bool)
+        # What there is to note about the rows that stay is noted when those are read.
+        whole, until = replace(sheet, notes=[]), np.datetime64(self.until)
+        roles = self._columns(whole, dates, keys)
+        if roles["as_of"]:
+            whole = whole.take(self._publication_days(whole, roles["as_of"]) <= until)
+        last = until if roles["as_of"] else until - self.delay
+        later = self._dates(whole, dates) > last if len(whole) else np.ones(0, bool)
+        if later.all():
+            raise self.nothing_published(sheet.name)
+        covariates = [sheet.require(name, "data.future") for name in self.future]
+        stays = ~later
+        for header in covariates:
+            stays |= np.asarray(whole.labels(header) != "")
+        cells, later = whole.cells[stays], later[stays]
+        kept = {*dates, *roles["location"], roles["as_of"], *covariates}
+        for header in set(cells.columns.drop_duplicates(keep=False)) - kept if later.any() else ():
+            cells[header] = cells[header].mask(later)
+        return replace(sheet, cells=cells, unfiltered=None), later
+
+    def _columns(
+        self, sheet: Sheet, dates: tuple[str, ...], keys: tuple[str, ...]
+    ) -> dict[str, Any]:
+        """The headers that have each role."""
         columns: dict[str, Any] = {
             role: sheet.require(name, f"data.{role}") if name else guessed(sheet, role)
             for role, name in {"as_of": self.as_of, "population": self.population}.items()
         }
-        columns["date"] = tuple(sheet.require(name, "data.date") for name in dates)
-        columns["location"] = tuple(sheet.require(key, "data.location") for key in keys) or tuple(
-            filter(None, [guessed(sheet, "location")])
-        )
-        return sheet, columns
+        places = tuple(sheet.require(key, "data.location") for key in keys)
+        places = places or tuple(filter(None, [guessed(sheet, "location")]))
+        return columns | {"date": dates, "location": places}
 
     def _unused(self, sheet: Sheet, columns: dict[str, Any]) -> list[str]:
         named = [*self.target, *self.signals, *self.future, *columns["date"], *columns["location"]]
@@ -166,14 +215,24 @@ class CsvSource(PanelSource, FileOptions):
         if self.aggregate == "count":
             last = self._export_day(sheet, columns, records)
             return count_cases(sheet.name, records, calendar, last)
-        if self.absent == "zero" and not (self.cumulative or self.difference):
-            # Rows that only carry covariates lie ahead of the observations.
-            ahead = records["blank"] & bool(self.signals or self.future)
-            days = days_of(records)
-            last = days[~ahead.to_numpy() & (days < today())].max(initial=days.min())
-            last = max(last, self._last_day_in_file(sheet, columns, last))
+        if self._fills_zeros:
+            if "as_of" in records:
+                # A blank for a date that was still to come is no zero.
+                records = records[~(records["blank"] & (records["date"] > records["as_of"]))]
+            last = self._last_zero(sheet, columns, records)
             records = with_zeros(sheet.name, records, calendar, last).fillna({"blank": False})
         return sum_strata(records, self.signals) if self.aggregate == "sum" else records
+
+    def _last_zero(
+        self, sheet: Sheet, columns: dict[str, Any], records: pd.DataFrame
+    ) -> np.datetime64:
+        """The last date for which an absent row is a zero."""
+        if self.until and "as_of" not in records:
+            return min(np.datetime64(self.until) - self.delay, today() - 1)
+        # Rows that only carry covariates lie ahead of the observations.
+        carriers, days = records["blank"] & bool(self.signals or self.future), days_of(records)
+        last = days[~carriers.to_numpy() & (days < today())].max(initial=days.min())
+        return max(last, self._last_day_in_file(sheet, columns, last))
 
     def _export_day(
         self, sheet: Sheet, columns: dict[str, Any], records: pd.DataFrame
@@ -229,15 +288,6 @@ class CsvSource(PanelSource, FileOptions):
             panel = resampled(panel, Calendar(self.frequency), self.week_end)
         return differenced(panel) if self.difference else panel
 
-    def _known_ahead(self, records: pd.DataFrame) -> Covariates | None:
-        if not self.future:
-            return None
-        rows = records[["location", "date"]].astype({"location": str})
-        values = {name: records[_ahead(name)].to_numpy() for name in self.future}
-        return Covariates(
-            self.future, rows.assign(**values).groupby(["location", "date"], as_index=False).mean()
-        )
-
     def _dates(self, sheet: Sheet, headers: tuple[str, ...]) -> np.ndarray:
         monthly = self.frequency == "monthly"
         return parse_periods(sheet, headers, self.date_format, self.timezone, monthly)
@@ -260,7 +310,7 @@ class CsvSource(PanelSource, FileOptions):
                 raise UserError(f"data.signals: rename column {signal!r}, whose name is reserved.")
             shared[signal] = self.numbers(sheet, sheet.require(signal, "data.signals")).values
         for name in self.future:
-            shared[_ahead(name)] = self.numbers(sheet, sheet.require(name, "data.future")).values
+            shared[ahead(name)] = self.numbers(sheet, sheet.require(name, "data.future")).values
         if self.aggregate == "count":
             return shared.assign(target="count", value=1.0), False
         parts, percent = [], True
@@ -281,11 +331,6 @@ class CsvSource(PanelSource, FileOptions):
             return parse_dates(sheet, header)
         except UserError:
             return parse_dates(sheet, header, self.date_format)
-
-
-def _ahead(name: str) -> str:
-    """The records' column for a covariate that is known in advance, which may be a signal too."""
-    return f"{name} (ahead)"
 
 
 def _locations(sheet: Sheet, header: str) -> pd.Categorical:

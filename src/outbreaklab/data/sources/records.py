@@ -13,22 +13,16 @@ import pandas as pd
 
 from outbreaklab.core import Table
 from outbreaklab.core.privacy import without_identifiers
-from outbreaklab.core.table import count_rows
+from outbreaklab.core.table import Answers, count_rows
 from outbreaklab.data.reading import Sheet, read_sheet
+from outbreaklab.data.reading.answers import ANSWERS, Coding, answers, stray_answers
 from outbreaklab.data.reading.numbers import Decimal
 from outbreaklab.data.reading.sheet import plain
 from outbreaklab.data.sources.base import FileOptions, Source
 from outbreaklab.data.sources.pieces import is_long, read_in_pieces
 from outbreaklab.data.sources.severity import GROUP, Rule, header_of, spellings
 from outbreaklab.data.sources.signs import sign_named
-from outbreaklab.data.sources.table import (
-    ANSWERS,
-    answers,
-    categories,
-    numbers_or_categories,
-    stray_answers,
-    without_marks,
-)
+from outbreaklab.data.sources.table import categories, numbers_or_categories, without_marks
 from outbreaklab.errors import UserError, listed
 from outbreaklab.options import Names, options
 
@@ -53,7 +47,7 @@ class Tally:
 
 
 @options
-class RecordSource(Source):
+class RecordSource(Source, Coding):
     """Records with a target of classes. Options: docs/symptom-networks.md.
 
     Args:
@@ -87,7 +81,7 @@ class RecordSource(Source):
         ]
 
     def load(self, mapper: Mapper = map) -> Table:
-        tally = self.read(mapper)
+        tally, coding = self._decoded(self.read(mapper))
         sheet, notes = tally.sheet, list(tally.sheet.notes)
         if self.complete:
             filled = [
@@ -120,10 +114,22 @@ class RecordSource(Source):
             features=tuple(columns),
             target=target,
             notes=tuple(notes),
+            coding=coding,
         )
         table = replace(table, counts=counts) if self.counts_rows() else table
         table = table if self.features else without_identifiers(table)
         return table.counted() if self.counts_rows() else table
+
+    def _decoded(self, tally: Tally) -> tuple[Tally, dict[str, Answers]]:
+        sheet = tally.sheet
+        signs = [header for header in sheet.cells if sign_named(header)]
+        used = {*map(sheet.find, self.columns()), *(signs if self.rule else ())}
+        headers = [header for header in sheet.cells if header in used or not self.features]
+        # The classes of a target need no meaning, but a warning sign's always do.
+        labelled = {sheet.find(name) for name in filter(None, (*self.categorical, self.target))}
+        numbered = [header for header in headers if header not in labelled or header in signs]
+        sheet, coding = self.decoded(sheet, headers, numbered, set(signs) - labelled)
+        return Tally(sheet, tally.counts), coding
 
     def _column(self, tally: Tally, header: str, as_text: bool) -> np.ndarray:
         sheet = tally.sheet

@@ -6,6 +6,7 @@ from dataclasses import field
 import numpy as np
 
 from outbreaklab.data.reading import Sheet
+from outbreaklab.data.reading.answers import NO, YES, answers
 from outbreaklab.data.reading.sheet import plain
 from outbreaklab.data.sources.signs import (
     WARNING_SIGNS,
@@ -14,7 +15,7 @@ from outbreaklab.data.sources.signs import (
     sign_columns,
     sign_named,
 )
-from outbreaklab.data.sources.table import NO, YES, answers, categories
+from outbreaklab.data.sources.table import categories
 from outbreaklab.errors import listed
 from outbreaklab.options import Names, options
 

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from outbreaklab.data.reading import Sheet
+from outbreaklab.data.reading.answers import ANSWERS, NO, YES
 from outbreaklab.data.reading.numbers import MISSING
-from outbreaklab.data.sources.table import ANSWERS, NO, YES
 from outbreaklab.errors import listed
 
 WARNING_SIGNS = {"sob": "breathlessness", "chest_pain": "chest pain", "confusion": "confusion"}

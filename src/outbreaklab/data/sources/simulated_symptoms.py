@@ -6,8 +6,8 @@ from pydantic import NonNegativeInt, PositiveInt
 from scipy.special import expit
 
 from outbreaklab.data.reading import Sheet
+from outbreaklab.data.reading.answers import NO, YES
 from outbreaklab.data.sources.records import Mapper, RecordSource, Tally
-from outbreaklab.data.sources.table import NO, YES
 from outbreaklab.options import options
 
 # Each symptom's log odds: a base, and what infection or an earlier symptom adds to it.

@@ -8,21 +8,18 @@ import pandas as pd
 from outbreaklab.core import Table
 from outbreaklab.core.privacy import without_identifiers
 from outbreaklab.data.reading import Sheet, parse_numbers
+from outbreaklab.data.reading.answers import ANSWERS, Coding, answers
 from outbreaklab.data.reading.numbers import MARKS, MISSING, Decimal, numeric_share
 from outbreaklab.data.sources.base import FileOptions, Source
+from outbreaklab.data.sources.signs import sign_named
 from outbreaklab.options import Names, options
 
 # A column that is this numeric is a numeric column with a fault, not a column of categories.
 _NUMERIC_SHARE = 0.8
-YES, NO = "yes", "no"
-ANSWERS = {
-    **dict.fromkeys(("yes", "y", "true", "t", "present", "1", "1.0", "1,0", "1.00", "1,00"), YES),
-    **dict.fromkeys(("no", "n", "false", "f", "absent", "0", "0.0", "0,0", "0.00", "0,00"), NO),
-}
 
 
 @options
-class TableSource(Source, FileOptions):
+class TableSource(Source, FileOptions, Coding):
     """One row per case. Options: docs/your-data.md."""
 
     name: str = "table"
@@ -46,6 +43,9 @@ class TableSource(Source, FileOptions):
         ]
         features = [header for header in features if header not in (target, group, row_id)]
         as_text = {sheet.require(name, "data.categorical") for name in self.categorical}
+        # Models take other numbers as they are, but a query reads a warning sign's as an answer.
+        signs = [header for header in features if sign_named(header) and header not in as_text]
+        sheet, coding = self.decoded(sheet, [*features, *filter(None, [target])], signs, signs)
         columns = {header: self._column(sheet, header, header in as_text) for header in features}
         for header in filter(None, (row_id, group)):
             columns[header] = np.asarray(sheet.labels(header), dtype=object)
@@ -65,6 +65,7 @@ class TableSource(Source, FileOptions):
             id=row_id,
             individuals=self.individuals,
             notes=tuple(notes),
+            coding=coding,
         )
         return table if self.features else without_identifiers(table)
 
@@ -90,21 +91,6 @@ def numbers_or_categories(
     spellings = set(labels) - {None}
     mixed = len(spellings) > 2 and all(name.casefold() in ANSWERS for name in spellings)
     return answers(sheet, header) if mixed else labels
-
-
-def answers(sheet: Sheet, header: str) -> np.ndarray:
-    """`yes`, `no` or None for each row, from TRUE, y, 1 and their like."""
-    codes, texts = sheet.distinct(header)
-    if (stray := stray_answers(sheet, header)).any():
-        raise sheet.fault(header, stray, "is not yes or no. Correct it, or leave the cell empty.")
-    return np.array([ANSWERS.get(text) for text in texts.str.casefold()], dtype=object)[codes]
-
-
-def stray_answers(sheet: Sheet, header: str) -> np.ndarray:
-    """A mask of the cells that are neither yes, nor no, nor unknown."""
-    codes, texts = sheet.distinct(header)
-    known = [*ANSWERS, *MISSING - {"none"}, "unknown", "?"]
-    return ~texts.str.casefold().isin(known).to_numpy()[codes]
 
 
 def categories(sheet: Sheet, header: str) -> np.ndarray:

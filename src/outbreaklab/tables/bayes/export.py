@@ -35,6 +35,10 @@ def to_pgmpy(network: Network, *, plain_names: bool = False) -> Any:
     return model
 
 
+CODING = "coding.json"
+"""Beside a saved network: how its records wrote yes and no, if the user had to say."""
+
+
 def write_bif(network: Network, path: Path) -> None:
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
         from pgmpy.readwrite import BIFWriter

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from outbreaklab.core.storage import Storable
-from outbreaklab.data.sources.table import ANSWERS
+from outbreaklab.data.reading.answers import ANSWERS
 
 OTHER = "(other)"
 _MOST_CATEGORIES = 12
@@ -42,12 +42,11 @@ class States(Storable):
         """The state that a label names, in any case and any spelling of yes or no."""
         if label in self.names:
             return self.names.index(label)
-        meanings = [_meaning(name) for name in self.names]
-        return meanings.index(_meaning(label)) if _meaning(label) in meanings else None
-
-
-def _meaning(label: str) -> str:
-    return ANSWERS.get(label.casefold(), label.casefold())
+        names, label = [name.casefold() for name in self.names], label.casefold()
+        # Beside a 2, a 1 need not mean yes.
+        if all(name in ANSWERS for name in names if name.isdecimal()):
+            names, label = [ANSWERS.get(name, name) for name in names], ANSWERS.get(label, label)
+        return names.index(label) if label in names else None
 
 
 def learn_states(column: pd.Series, classes: np.ndarray, weights: np.ndarray, bins: int) -> States:
