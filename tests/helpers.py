@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import yaml
 
 from outbreaklab.core.forecast import HUB_LEVELS
 from outbreaklab.data.sources.csv import CsvSource
@@ -164,3 +165,43 @@ def wait_for(url, process=None, gone=False):
 def train(model, datasets, *rest):
     """Fit one model's networks to each of `datasets`."""
     return fit_networks([model] * len(datasets), datasets, *rest)
+
+
+def contents(folder):
+    """The files of a result, without the ids and times that differ between any two runs."""
+    found = {}
+    for path in sorted(Path(folder).rglob("[!.]*")):
+        name = path.relative_to(folder).as_posix()
+        if (
+            path.is_dir()
+            or "/." in f"/{name}"
+            or path.name in ("MLmodel", "study.log")
+            or path.suffix == ".skops"
+        ):
+            continue
+        if path.suffix == ".json":
+            found[name] = _timeless(json.loads(path.read_bytes()), str(folder))
+        elif path.suffix == ".yaml":
+            found[name] = yaml.safe_load(path.read_bytes())
+        elif path.suffix == ".csv":
+            rows = pd.read_csv(path, dtype=str, keep_default_na=False)
+            found[name] = rows.drop(columns="seconds", errors="ignore").to_csv()
+        else:
+            found[name] = path.read_bytes()
+    return found
+
+
+def _timeless(value, folder):
+    if isinstance(value, dict):
+        varying = ("id", "started", "finished", "seconds")
+        return {key: _timeless(own, folder) for key, own in value.items() if key not in varying}
+    if isinstance(value, list):
+        return [_timeless(own, folder) for own in value]
+    return value.replace(f"{folder}/", "OUT/") if isinstance(value, str) else repr(value)
+
+
+def differing(first, second):
+    """The names of the files that two results do not share."""
+    one, other = contents(first), contents(second)
+    assert one
+    return sorted(name for name in one.keys() | other.keys() if one.get(name) != other.get(name))

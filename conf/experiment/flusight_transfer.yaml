@@ -3,7 +3,7 @@
 defaults:
   - override /data: flusight
   - override /transfer: ilinet
-
 data:
+  revision: ${data.replay_revision}
   until: "2025-09-30"
 rivals: [seasonal_naive]

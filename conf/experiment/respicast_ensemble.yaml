@@ -3,8 +3,8 @@
 defaults:
   - override /data: respicast_ili
   - override /model: ensemble
-
 data:
+  revision: ${data.replay_revision}
   until: "2025-09-30"
 score:
   models: ${data.models}

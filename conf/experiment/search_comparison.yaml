@@ -5,6 +5,7 @@ defaults:
 
 command: compare
 data:
+  revision: ${data.replay_revision}
   until: "2025-09-30"
   # The ten most populous states.
   locations: ["06", "48", "12", "36", "42", "17", "39", "13", "37", "26"]

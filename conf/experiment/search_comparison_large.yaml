@@ -5,6 +5,7 @@ defaults:
 
 command: compare
 data:
+  revision: ${data.replay_revision}
   until: "2025-09-30"
 cv:
   refit_every: 12

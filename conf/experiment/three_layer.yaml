@@ -3,8 +3,8 @@
 defaults:
   - override /data: flusight
   - override /model: three_layer
-
 data:
+  revision: ${data.replay_revision}
   until: "2025-09-30"
 cv:
   start: "2024-11-01"

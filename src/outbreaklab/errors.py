@@ -1,6 +1,7 @@
 """The one error that users see without a traceback, and help in wording it."""
 
 import re
+import shlex
 from collections.abc import Iterable
 
 
@@ -13,6 +14,11 @@ def listed(items: Iterable[object], most: int = 8) -> str:
     names = [str(item) for item in items]
     rest = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest
+
+
+def command_line(*words: object) -> str:
+    """An outbreaklab command that can be pasted into a shell."""
+    return shlex.join(["outbreaklab", *map(str, words)])
 
 
 def described(error: Exception) -> str:

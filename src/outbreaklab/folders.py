@@ -23,6 +23,7 @@ _LOCK, _SCRATCH = ".lock", ".writing-"
 # A hub's clone holds other teams' files, and ours from earlier rounds.
 # Its folder of submissions may have any name.
 _LASTING = re.compile(r"model-output|model-metadata|.+/([^/]+)/[^/]+-\1\.(csv|parquet|arrow)$")
+_IDENTITY = ("config.yaml", "forecast.csv")
 _SECONDS_TO_COPY = 60
 _CLAIMED: ContextVar[frozenset[Path]] = ContextVar("claimed", default=frozenset())
 
@@ -166,8 +167,8 @@ def _remove_if_unused(folder: Path) -> None:
 def publishing(folder: Path, command: str, origin: str | None = None) -> Iterator[Path]:
     """Yield a scratch folder whose content becomes the result in `folder` on success.
 
-    An earlier result from another `origin` moves to `issued/`. The manifest is written last, so
-    it marks a whole result.
+    A forecast has an `origin`. The one before it moves to `issued/`, unless this one only repeats
+    it. The manifest is written last, so it marks a whole result.
     """
     with (
         claimed(folder, command),
@@ -184,8 +185,9 @@ def publishing(folder: Path, command: str, origin: str | None = None) -> Iterato
         before = Manifest.of(folder)
         lasting = {n: own for n, own in before.hashes.items() if _LASTING.match(n)}
         earlier = [n for n in before.hashes if n not in lasting and before.owns(folder, n)]
-        if before.origin not in (None, origin):
-            _keep_as_issued(folder, before, earlier)
+        if before.origin and any(before.hashes.get(name) != new.get(name) for name in _IDENTITY):
+            replaced = [name for name in before.files if name in lasting and name in new]
+            _keep_as_issued(folder, before, [*earlier, *replaced])
         # If the command is killed from here on, the next one knows both sets of files as its own.
         either = {n: [*before.hashes.get(n, ()), *new.get(n, ())] for n in before.hashes | new}
         Manifest(command, [], either).write(folder)

@@ -5,11 +5,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import cases
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from outbreaklab import api
 from outbreaklab.core.privacy import identifies
+from outbreaklab.errors import UserError
+from outbreaklab.tracking.saved_model import load_model
 
 MARKERS = (b"Zq~", b"1931-")
 EXPERIMENT = """# @package _global_
@@ -134,3 +137,73 @@ def test_a_ranking_of_people_is_not_logged(people):
 )
 def test_what_identifies(header, values, expected):
     assert identifies(header, pd.Series(values), np.ones(len(values), int)) == expected
+
+
+def line_list(**columns):
+    rng = np.random.default_rng(0)
+    onset = pd.date_range("2024-01-01", periods=60).repeat(rng.poisson(8, 60))
+    rows = pd.DataFrame({"date": onset, "location": rng.choice(["north", "south"], len(onset))})
+    rows["as_of"] = onset + pd.to_timedelta(rng.poisson(2, len(onset)), "D")
+    rows = rows[rows["as_of"] <= onset.max()]
+    rows.assign(**{name: np.resize(own, len(rows)) for name, own in columns.items()}).to_csv(
+        "list.csv", index=False
+    )
+    return ["data=csv", "data.path=list.csv", "data.aggregate=count", "horizon=2", "cv.folds=3"]
+
+
+def test_a_line_lists_counts_stay_in_the_folder_and_its_logged_model_still_forecasts():
+    words = [*line_list(), "model=stf", "plots=false"]
+    made = api.forecast(*words, "register=cases")
+    api.run(*words)
+    weekly = pd.read_csv("list.csv")["date"].value_counts().rename("value")
+    weekly.to_csv("sums.csv")
+    donor = [
+        "transfer=csv",
+        "transfer.donors.csv.path=list.csv",
+        "transfer.donors.csv.aggregate=count",
+    ]
+    api.forecast("data=csv", "data.path=sums.csv", "model=xgboost", "model.trees=2", *donor)
+    logged = {path.name for path in Path("mlruns").rglob("*")}
+    assert {"forecast.csv", "leaderboard.csv"} <= logged
+    assert not logged & {"nowcast.csv", "repairs.csv", "scores.parquet", "predictions.parquet"}
+    assert (made.out / "nowcast.csv").is_file()
+    models = [load_model(path.parent) for path in Path("mlruns").rglob("MLmodel")]
+    panels = [panel for own in models for panel in (own.known, *own.pipeline.donors)]
+    assert [np.isfinite(panel.cube).any() for panel in panels if panel.name == "list.csv"] == [
+        False
+    ] * 2
+    assert len(models) == 3 and not any(panel.releases for panel in panels)
+    for request in (pd.DataFrame(), pd.read_csv("list.csv")):
+        again = load_model(made.out / "model").predict(request)
+        np.testing.assert_allclose(again["value"], made.tables["forecast"]["value"])
+
+
+def test_a_model_that_keeps_a_line_lists_panel_is_not_logged():
+    Path("keeper.py").write_text(
+        "from outbreaklab.models.curves.trend import STF\n"
+        "class Keeper(STF):\n"
+        "    def fit_many(self, views, seeds):\n"
+        "        self.seen_ = [view.panel for view in views]\n"
+        "        return super().fit_many(views, seeds)\n"
+    )
+    made = api.forecast(*line_list(), "model=stf", "model._target_=keeper.Keeper", "plots=false")
+    assert (made.out / "model/MLmodel").is_file() and not [*Path("mlruns").rglob("MLmodel")]
+
+
+@pytest.mark.parametrize("kind", ["line list", "readings"])
+def test_ids_used_as_locations_stay_in_the_folder(kind):
+    ids = [f"Zq~{n:03}" for n in range(24)]
+    words = [*line_list(kennung=ids), "data.location=kennung"]
+    if kind == "readings":
+        cases(30, ids).rename(columns={"location": "Patient ID"}).to_csv("list.csv", index=False)
+        words = ["data=csv", "data.path=list.csv", "data.location=Patient ID", "cv.folds=6"]
+    words += ["model=stf", "executor.workers=1", "data.locations=[Zq~000,Zq~001,Zq~002]"]
+    api.forecast(*words)
+    api.run(*words, "seed=0,1", multirun=True)
+    api.tune(*words, "search.trials=2", "cv.folds=6")
+    api.report()
+    assert leaks("mlruns", "mlflow.db", "report") == []
+    with pytest.raises(UserError, match="may identify people"):
+        api.forecast(*words, "register=own")
+    api.forecast(*words, "register=own", "data.individuals=false")
+    assert leaks("mlruns")

@@ -36,7 +36,7 @@ def test_a_run_writes_what_its_metrics_can_be_recomputed_from():
         *TINY_MLP,
         "transfer=simulated",
         "transfer.steps=20",
-        "cv.folds=14",
+        "cv.folds=16",
         "tracking=none",
     )
     rows = pd.read_parquet(result.out / "predictions.parquet")

@@ -185,7 +185,7 @@ def test_one_file_holds_two_quantile_targets(real_data):
 def test_dated_snapshots_download_from_the_publishers_layout(real_data, monkeypatch, name):
     words = [f"data=respicast_{name}", "data.until=2025-09-30"]
     config, mirrored = compose(words)["data"], Job(compose(words)).dataset
-    site = Path("site", config["repository"], config["revision"])
+    site = Path("site", config["repository"], config["replay_revision"])
     site.parent.mkdir(parents=True)
     site.symlink_to(real_data / f"hubs/respicast-{name}")
     monkeypatch.delenv("OUTBREAKLAB_DATA")

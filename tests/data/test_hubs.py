@@ -139,7 +139,7 @@ def test_named_hubs_download_from_the_publishers_layout(real_data, monkeypatch, 
     from outbreaklab.config.compose import compose
 
     config, mirrored = compose([f"data={name}"])["data"], api.data(f"data={name}").table
-    site = Path("site", config["repository"], config["revision"])
+    site = Path("site", config["repository"], config["replay_revision"])
     site.parent.mkdir(parents=True)
     site.symlink_to(real_data / "hubs" / name)
     monkeypatch.delenv("OUTBREAKLAB_DATA")

@@ -81,13 +81,11 @@ def test_a_lone_jump_is_doubted_but_a_common_one_is_believed(factor, everywhere)
     )
 
 
-def test_a_past_round_equals_the_replay_and_says_when_donors_are_simulated(monkeypatch):
-    monkeypatch.setenv("OUTBREAKLAB_DATA", "empty-mirror")
-    donors = ["model.donors.ilinet.pandemics=false", "model.pretraining.steps=10"]
+def test_a_past_round_equals_the_replay_and_names_its_donors():
+    donors = ["model.donors.simulated.length=60", "model.pretraining.steps=10"]
     words = ["data=hub", f"data.path={make_hub('hub')}", *SMALL, *donors, *QUICK]
     run = api.run(*words, "cv.start=2024-01-20", "cv.refit_every=2")
-    assert any("simulated epidemics in place of real donors" in note for note in run.notes)
-    assert "simulated epidemics" in (run.out / "run.json").read_text()
+    assert "The model learned from donors: simulated." in (run.out / "run.json").read_text()
     replay = pd.read_parquet(run.out / "predictions.parquet").astype({"reference_date": str})
     made = api.forecast(*words, "round=2024-02-03").tables["forecast"]
     expected = replay.query("model_id == 'ensemble' and reference_date == '2024-02-03'")["value"]

@@ -116,9 +116,9 @@ def test_a_corpus_holds_only_train_sets_and_only_what_was_known():
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        (cases().rename(columns={"value": "cases"}), "has no column value"),
-        (cases().assign(date="March"), "Dates must be like"),
-        (cases().drop(columns="location"), "several values for one date"),
+        (cases().rename(columns={"value": "cases"}), "has no column 'value'"),
+        (cases().assign(date="March"), "'March' is not a date"),
+        (cases().drop(columns="location"), "another value for the same location"),
         (cases(2), "no series of 8 or more values"),
     ],
 )

@@ -2,11 +2,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from helpers import QUICK, cases
 
 from outbreaklab import api
 from outbreaklab.errors import UserError
 from outbreaklab.runs import pretraining
+from outbreaklab.training.pretraining import loop
 from outbreaklab.training.pretraining.weights import PretrainedWeights
 
 TINY = (
@@ -76,3 +78,22 @@ def test_own_weights_serve_only_origins_after_their_data(corpus):
 def test_faulty_options_are_refused(word, message):
     with pytest.raises(UserError, match=message):
         api.pretrain(word)
+
+
+def test_a_torch_that_cannot_name_the_processors_features_trains_in_full_precision(monkeypatch):
+    monkeypatch.delattr(torch.cpu, "get_capabilities")
+    assert loop.fast_precision("cpu") == "32-true"
+
+
+@pytest.mark.parametrize(("words", "asked"), [([], "cpu"), (["model.accelerator=auto"], "auto")])
+def test_fine_tuning_takes_no_gpu_unasked(corpus, monkeypatch, words, asked):
+    seen, construct = [], loop.construct
+
+    def spy(kind, values, option):
+        seen.append(values["accelerator"])
+        return construct(kind, values, option)
+
+    monkeypatch.setattr(loop, "construct", spy)
+    tuned = ["model=foundation", "transfer=pretrained", "model.steps=2", *words]
+    api.forecast("data=csv", "data.path=corpus/cases.csv", *tuned, *QUICK)
+    assert seen == [asked]

@@ -49,7 +49,7 @@ def test_all_of_flusights_targets_are_written_and_scored(real_data):
     one_round = ("cv.start=2025-01-18", "cv.end=2025-01-18")
     replay = api.run("data=flusight", "model=baseline", "also=[all]", *one_round, *QUICK)
     replayed = replay.tables["scores_of_derived"].set_index("quantity")["value"]
-    issued = scores.loc[made.out.name, "value"]
+    issued = scores.loc["baseline (issued)", "value"]
     assert len(issued) == 3
     assert issued.tolist() == pytest.approx(replayed[issued.index].tolist(), rel=0.03)
 

@@ -61,7 +61,7 @@ def test_score_takes_issued_forecasts_and_a_newer_file(words):
     ]
     scores = scored.tables["scores"].set_index("model_id")
     assert scores["tasks"].tolist() == [24, 24]
-    assert scores.loc[["issued", "baseline"], "wis"].tolist() == pytest.approx(
+    assert scores.loc[["stf", "baseline"], "wis"].tolist() == pytest.approx(
         replay.set_index("model_id").loc[["stf", "baseline"], "wis"].tolist()
     )
     assert scored.tables["scores_of_derived"].set_index("score")["tasks"].to_dict() == {
@@ -136,7 +136,7 @@ def test_a_hubs_brief_and_charts_call_places_by_their_names():
     )
     job = Job(compose(["data=hub", "data.path=hub", "model=baseline"]))
     result, (issued,) = issue(job)
-    assert [axis.get_title() for axis in issued.fan_chart("")().axes] == [
+    assert [axis.get_title() for axis in issued.fan_chart("").axes] == [
         "Alabama",
         "<Namibia>",
         "NO",

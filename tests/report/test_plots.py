@@ -16,6 +16,7 @@ import outbreaklab
 from outbreaklab.report import fonts
 from outbreaklab.report.pictures import Picture
 from outbreaklab.report.ranking import best_score
+from outbreaklab.report.scores import plot_scores
 from outbreaklab.report.style import figure
 
 
@@ -101,3 +102,18 @@ def test_a_figure_that_the_user_saves_has_the_fonts_too(no_system_fonts):
     with canvas.styled() as caught:
         canvas.draw_without_rendering()
     assert not fonts.missing_letters(warning.message for warning in caught)
+
+
+def test_every_panel_draws_a_model_as_the_legend_does(monkeypatch):
+    drawn = []
+    monkeypatch.setattr(
+        "outbreaklab.report.style._Figure.write", lambda self, *_: drawn.append(self)
+    )
+    tried = outbreaklab.backtest(cases(), ["seasonal_naive", "stf", "ridge"], folds=4)
+    assert tried.leaderboard["model_id"][0] != "seasonal_naive"
+    plot_scores(tried.tables, tried.scores, "wis", "", Path("scores.png"))
+    looks = [
+        {line.get_label(): line.get_color() for line in axis.lines if line.get_label()[0] != "_"}
+        for axis in drawn[0].axes[:3]
+    ]
+    assert looks[0] == looks[1] == looks[2] and len(set(looks[0].values())) == 4

@@ -22,7 +22,7 @@ def run():
     cases(40).replace({"NO": ODD}).to_csv("cases.csv", index=False)
 
     def made(name, *words):
-        common = ("data=csv", "data.path=cases.csv", "model=baseline", "cv.folds=11", *QUICK)
+        common = ("data=csv", "data.path=cases.csv", "model=baseline", "cv.folds=16", *QUICK)
         return api.run(
             *common, *words, f"name={name}", f"out=outputs/{len(list(Path().glob('*/*')))} run"
         )

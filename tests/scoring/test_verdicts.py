@@ -1,19 +1,20 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import ndtri
 
 from outbreaklab.scoring.paired import paired_difference, ratio_interval, verdict
 from outbreaklab.search import ranks
 
 
 def losses(rng, folds, places=8):
-    """Each origin's absolute errors of a random walk, one to four steps ahead."""
+    """Each origin's and place's absolute errors of a random walk, one to four steps ahead."""
     walk = rng.standard_normal((folds + 4, places)).cumsum(axis=0)
-    return sum(np.abs(walk[h : h + folds] - walk[:folds]).sum(axis=1) for h in range(1, 5))
+    return sum(np.abs(walk[h : h + folds] - walk[:folds]) for h in range(1, 5))
 
 
 def intervals(folds, gain=0.0, wave=0.0):
-    rng, size = np.random.default_rng(folds), np.exp(wave * np.sin(np.arange(folds) / 8))
+    rng, size = np.random.default_rng(folds), np.exp(wave * np.sin(np.arange(folds) / 8))[:, None]
     pairs = (
         (losses(rng, folds) * size * (1 - gain), losses(rng, folds) * size) for _ in range(1500)
     )
@@ -25,6 +26,39 @@ def intervals(folds, gain=0.0, wave=0.0):
 def test_equal_models_seldom_get_a_verdict(folds, wave):
     low, high = intervals(folds, wave=wave).T
     assert ((low > 1) | (high < 1)).mean() <= 0.07
+
+
+@pytest.mark.parametrize(("places", "shared"), [(1, 0), (8, 0.9)])
+@pytest.mark.parametrize("drift", [0.05, 0.3, 1])
+@pytest.mark.parametrize("folds", [10, 20, 57])
+def test_a_walk_that_drifts_gives_no_verdict_on_two_mirrored_models(folds, drift, places, shared):
+    rng, levels = np.random.default_rng(folds), np.array([0.1, 0.3, 0.5, 0.7, 0.9])
+    shocks = np.sqrt(shared) * rng.standard_normal((3000, folds + 4, 1))
+    walks = (shocks + np.sqrt(1 - shared) * rng.standard_normal((3000, folds + 4, places))).cumsum(
+        1
+    )
+
+    def wis(slope, h):
+        error = (walks[:, h : h + folds] - walks[:, :folds] - slope * h)[..., None] - ndtri(
+            levels
+        ) * h**0.5
+        return ((levels - (error < 0)) * error).sum(axis=-1)
+
+    up, down = (sum(wis(slope, h) for h in range(1, 5)) for slope in (drift, -drift))
+    low, high = np.array([ratio_interval(*pair, 4)[1:] for pair in zip(up, down, strict=True)]).T
+    # 5%, and three standard errors of this simulation.
+    assert ((low > 1) | (high < 1)).mean() <= 0.062
+
+
+def test_a_lone_series_gets_a_verdict_on_a_steady_gain_and_copies_of_it_add_nothing():
+    rng = np.random.default_rng(0)
+    theirs = losses(rng, 20, places=1)
+    ours = theirs * rng.normal(0.7, 0.1, theirs.shape)
+    assert ratio_interval(ours, theirs, 4)[2] < 1
+    np.testing.assert_allclose(
+        ratio_interval(ours.repeat(9, axis=1), theirs.repeat(9, axis=1), 4),
+        ratio_interval(ours, theirs, 4),
+    )
 
 
 @pytest.mark.parametrize(("folds", "power"), [(20, 0.6), (57, 0.98)])

@@ -18,19 +18,29 @@ from outbreaklab.core.build import locate
 from outbreaklab.errors import UserError
 from outbreaklab.folders import written
 
-ARCHIVE = Path(__file__).parent / "format_1.tar.xz"
-with tarfile.open(ARCHIVE) as archive:
+ARCHIVES = {number: Path(__file__).parent / f"format_{number}.tar.xz" for number in (1, 2)}
+with tarfile.open(ARCHIVES[1]) as archive:
     RUNS = [
         Path(name).parent.name
         for name in archive.getnames()
         if re.fullmatch(r"\./runs/[^/]+/model", name)
     ]
+since_format_2 = pytest.mark.parametrize("released", [2], indirect=True)
 
 
-@pytest.fixture(autouse=True)
-def released(workspace):
-    with tarfile.open(ARCHIVE) as archive:
-        archive.extractall(workspace, filter="data")
+@pytest.fixture(scope="module")
+def unpacked(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("formats")
+    for number, path in ARCHIVES.items():
+        with tarfile.open(path) as archive:
+            archive.extractall(folder / str(number), filter="data")
+    return folder
+
+
+@pytest.fixture(autouse=True, params=ARCHIVES)
+def released(workspace, unpacked, request):
+    shutil.copytree(unpacked / str(request.param), workspace, dirs_exist_ok=True)
+    return request.param
 
 
 def assert_same(made, stored, rtol):
@@ -47,11 +57,11 @@ def test_a_saved_model_repeats_its_answer(name):
 
 
 @pytest.mark.parametrize("name", RUNS)
-def test_a_saved_config_repeats_its_predictions(name):
+def test_a_saved_config_repeats_its_predictions(name, released):
     stored = pd.read_parquet(f"runs/{name}/predictions.parquet")
     api.run(f"runs/{name}/config.yaml", f"out=runs/{name}")
     made = pd.read_parquet(f"runs/{name}/predictions.parquet")
-    if name in ("weekly-ridge", "weekly-svr", "weekly-three_layer"):
+    if released == 1 and name in ("weekly-ridge", "weekly-svr", "weekly-three_layer"):
         # Their intervals come from past errors, for which format 1 used scales from later values.
         made, stored = (rows.query("output_type_id == 0.5") for rows in (made, stored))
     assert_same(made, stored, 1e-2)
@@ -104,8 +114,46 @@ def test_prepared_data_reports_queries_and_explanations():
 def test_an_old_forecast_is_kept_when_a_new_one_takes_its_folder():
     before = Path("forecast/forecast.csv").read_bytes()
     api.forecast("forecast/config.yaml", "data.until=2024-03-01", "out=forecast", "tracking=none")
-    assert Path("forecast/issued/earlier/forecast.csv").read_bytes() == before
+    assert [path.read_bytes() for path in Path("forecast/issued").glob("*/forecast.csv")] == [
+        before
+    ]
     assert "forecast.csv" in written(Path("forecast"))
+
+
+def test_an_old_forecast_is_scored_against_a_newer_export():
+    rows = pd.read_csv("inputs/weekly.csv", dtype=str, keep_default_na=False)
+    newer = rows.tail(1).assign(date="2024-05-11", as_of="2024-06-01")
+    pd.concat([rows, newer]).to_csv("export.csv", index=False)
+    scored = api.score("data=csv", "data.path=export.csv", "score.runs=[forecast]")
+    assert set(scored.table["model_id"]) == {"mlp", "baseline"}
+
+
+@since_format_2
+@pytest.mark.parametrize("name", ["parts", "people", "weekly"])
+def test_an_issued_model_repeats_its_answer(name):
+    made = mlflow.pyfunc.load_model(f"issued/{name}/model").predict(pd.DataFrame())
+    assert_same(made, pd.read_parquet(f"answers/{name}.parquet"), 5e-3)
+
+
+@since_format_2
+def test_a_suite_repeats_and_its_study_resumes():
+    before = pd.read_csv("suite/beds.csv")["wis"]
+    assert api.benchmark("suite/config.yaml").tables["beds"]["wis"].tolist() == pytest.approx(
+        before
+    )
+    before = pd.read_csv("suite-study/trials.csv")["value"]
+    words = ["suite=suite.csv", "model=stf", "horizon=2", "plots=false", "tracking=none"]
+    for start in (words, ["suite-study/config.yaml"]):
+        resumed = api.tune(*start, "search.trials=3", "out=suite-study")
+        assert resumed.tables["trials"]["value"][:2].tolist() == pytest.approx(before)
+
+
+@since_format_2
+def test_an_old_line_lists_counts_are_not_logged():
+    logged = set(Path("mlruns").rglob("*"))
+    api.ui("from=issued/people", "serve=false")
+    names = {path.name for path in set(Path("mlruns").rglob("*")) - logged}
+    assert "forecast.csv" in names and not names & {"nowcast.csv", "MLmodel"}
 
 
 @pytest.mark.parametrize("target", migrations.MOVED)

@@ -1,7 +1,6 @@
 """The `app` command."""
 
-import os
-import sys
+from importlib import import_module
 from importlib.util import find_spec
 
 from outbreaklab.api._ui import LOOPBACK, Serving
@@ -23,7 +22,6 @@ def app(*words: str) -> Result:
         raise missing_extra("The web page", "app")
     serving.require_free_port()
     print(f"The page starts at http://{LOOPBACK}:{serving.port} (Ctrl-C stops it).", flush=True)
-    # Become the server, so that any signal that stops this process stops it too.
-    os.execv(
-        sys.executable, [sys.executable, "-P", "-m", "outbreaklab.app", LOOPBACK, str(serving.port)]
-    )
+    # The page is a client of this API, and is only started from here.
+    import_module("outbreaklab.app.server").serve(LOOPBACK, serving.port)
+    return Result()

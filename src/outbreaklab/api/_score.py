@@ -7,5 +7,5 @@ from outbreaklab.runs.result import Result
 
 
 def score(*words: str) -> Result:
-    """Score each model on the tasks that it shares with the reference model."""
-    return execute(Job(compose(words)))
+    """Score each model beside the reference, and rank them by pairwise relative skill."""
+    return execute(Job(compose(words)).with_current_data())

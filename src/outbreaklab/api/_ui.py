@@ -1,8 +1,6 @@
 """The `ui` command."""
 
-import os
 import socket
-import sys
 from pathlib import Path
 
 from outbreaklab.config.compose import compose
@@ -52,17 +50,6 @@ def ui(*words: str) -> Result:
         with tracking.connect() as (_, experiment):
             url = f"http://{LOOPBACK}:{serving.port}"
         print(*result.findings, f"MLflow starts at {url} (Ctrl-C stops it).", sep="\n", flush=True)
-        _serve(tracking, serving.port, experiment)
+        server.serve(tracking.address(), LOOPBACK, serving.port, experiment)
+        return Result()
     return result
-
-
-def _serve(tracking: Tracking, port: int, experiment: str) -> None:
-    """Become the server, so that any signal that stops this process stops it too."""
-    arguments = [sys.executable, "-P", "-m", server.__name__, LOOPBACK, str(port), experiment]
-    settings = {
-        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
-        "MLFLOW_ENABLE_AI_GATEWAY": "false",
-        "PYTHONWARNINGS": "ignore",
-        server.STORE_VARIABLE: tracking.address(),
-    }
-    os.execve(sys.executable, arguments, os.environ | settings)

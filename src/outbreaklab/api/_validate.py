@@ -20,7 +20,7 @@ def validate(*words: str) -> Result:
     files = [word for word in words if "=" not in word or Path(word).is_file()]
     if len(files) != 1:
         raise UserError("Use: outbreaklab validate FILE data.path=HUB")
-    hub = Job(config(*words)).source
+    hub = Job(config(*words)).source.current()
     if not isinstance(hub, Hub):
         raise UserError(
             "validate needs a hub: data.path=DIR, or a named one such as data=flusight."

@@ -41,18 +41,29 @@ def compose(words: Sequence[str] = (), **defaults: str) -> Config:
     if "defaults" in saved:
         with composing_from(Path(files[0]).name, Path(files[0]).parent):
             return compose([word for word in words if word not in files], **defaults)
-    saved = upgraded_config(saved) if "command" in saved else saved
-    overrides = [_with_known_spelling(Override.parse(word)) for word in words if word not in files]
+    own = [word for word in words if word not in files]
+    if "command" in saved:
+        return compose_over(upgraded_config(saved), own)
+    return _composed(saved, own, {} if files else defaults)
+
+
+def compose_over(resolved: Config, words: Sequence[str]) -> Config:
+    """`words` applied to options that were composed before, so any ${ in those is the user's text."""
+    return _composed(literal(resolved), words, {})
+
+
+def _composed(saved: Config, words: Sequence[str], defaults: dict[str, str]) -> Config:
+    overrides = [_with_known_spelling(Override.parse(word)) for word in words]
     groups = [override for override in overrides if _selects_group(override)]
     chosen = {override.key for override in groups}
     try:
-        if not files and "experiment" not in chosen:
+        if "experiment" not in chosen:
             unset = defaults.keys() - chosen - chosen_by_primary()
             groups += [Override("", key, defaults[key]) for key in unset]
         config = compose_groups(groups)
-        for key in saved.keys() - chosen:
-            # What a command saved is resolved already, so any ${ in it is the user's text.
-            config[key] = literal(saved[key]) if "command" in saved else saved[key]
+        for key in (key for key in saved if key not in chosen):
+            # The default of `score.exclude_locations` follows the data, which `words` may choose.
+            OmegaConf.update(config, key, saved[key], merge=key == "score")
         others = [override for override in overrides if override not in groups]
         for override in others:
             _apply(config, override)

@@ -20,7 +20,9 @@ class Covariates(Storable):
 
     def until(self, day: np.datetime64, locations: pd.Series) -> Self:
         """What had been published for `locations` by `day`."""
-        keep = self.rows["location"].isin(locations)
+        keep = self.rows["location"].isin(locations) & self.rows[list(self.names)].notna().any(
+            axis=1
+        )
         if "as_of" in self.rows:
             keep &= self.rows["as_of"] <= day
         return self if keep.all() else replace(self, rows=self.rows[keep].reset_index(drop=True))

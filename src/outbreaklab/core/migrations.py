@@ -36,10 +36,10 @@ _RENAMED_WITHIN = {
 }
 ADDED_OPTIONS = {
     *("optimizer", "scheduler", "loss", "trainer"),
-    *("coded_yes", "coded_no", "coded_unknown", "replay_revision"),
+    *("coded_yes", "coded_no", "coded_unknown"),
 }
 """Options that an earlier format lacked. Unset, they change no result."""
-_AS_BEFORE = (("nowcast", True), ("individuals", None))
+_AS_BEFORE = (("nowcast", True), ("individuals", None), ("accelerator", None))
 
 
 def upgraded_config(saved: State) -> State:
@@ -50,9 +50,9 @@ def upgraded_config(saved: State) -> State:
         # Format 2 listed the model that was tuned first.
         saved["model"] = next(iter(saved.pop("models").values()))
     data = saved.get("data", {})
-    if saved["command"] == "forecast" and "revision" in data and "replay_revision" not in data:
+    if saved["command"] == "forecast" and "repository" in data:
         # Up to format 2, a forecast's config named a commit that it had not used.
-        saved["data"] = data | {"revision": None, "replay_revision": data["revision"]}
+        saved["data"] = data | {"revision": data.get("branch", "main")}
     return saved
 
 
@@ -71,6 +71,10 @@ def as_format_1(config: Any) -> Any:
         return [as_format_1(item) for item in config]
     if not isinstance(config, dict):
         return next((then for then, now in MOVED.items() if now == config), config)
+    if "replay_revision" in config:
+        config = dict(config)
+        replayed = config.pop("replay_revision")
+        config["revision"] = config.get("revision") or replayed
     kept = {
         k: v
         for k, v in config.items()

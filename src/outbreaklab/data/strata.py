@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 import numpy as np
 import pandas as pd
 
-from outbreaklab.core.facts import Sums
+from outbreaklab.core.facts import Facts, Sums
 from outbreaklab.errors import UserError, listed
 
 SEPARATOR = " / "
@@ -56,9 +56,16 @@ def parents_of(records: pd.DataFrame, days: np.ndarray) -> pd.DataFrame:
     return pairs
 
 
-def with_absent_sums(records: pd.DataFrame, parents: pd.DataFrame, delay: int) -> pd.DataFrame:
+def with_absent_sums(records: pd.DataFrame, facts: Facts, delay: int) -> pd.DataFrame:
     """Add the records of each parent, for as long as it has published none of its own."""
-    children = {str(name): rows for name, rows in parents.groupby("parent")}
+    if facts.parents is None:
+        return records
+    children = {str(name): rows for name, rows in facts.parents.groupby("parent")}
+    if facts.first_rows is not None:
+        # The zeros that were filled in before a parent's first row give way to the sums.
+        first = facts.first_rows.set_index("location")["day"].filter(list(children))
+        due = first.reindex(records["location"].astype(str)).to_numpy() - np.timedelta64(delay, "D")
+        records = records[~(records["date"].to_numpy() < due)]
     graph = {name: rows["location"] for name, rows in children.items()}
     try:
         upwards = [name for name in TopologicalSorter(graph).static_order() if name in children]

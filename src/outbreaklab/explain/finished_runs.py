@@ -31,11 +31,16 @@ def explain_run(words: Sequence[str]) -> Result:
         word for word in words if word not in named and word.lstrip("+").startswith(_OWN_OPTIONS)
     ]
     rest = [word for word in words if word not in (*named, *own)]
-    explanation = construct(Explanation, compose(own).get("explain", {}), "explain")
     if named and rest:
         raise UserError(
             f"A finished run cannot take {rest[0]}. Give a folder or a config, not both."
         )
+    given = compose([*rest, *own])
+    options = dict(given.get("explain", {}))
+    # An explanation's own config names the run that it explained.
+    if (explained := options.pop("from", None)) and len(rest) == 1:
+        named = [f"from={explained}"]
+    explanation = construct(Explanation, options, "explain")
     if named:
         folder = _run_in(
             Path(named[0] if Path(named[0]).is_dir() else Override.parse(named[0]).text)
@@ -43,7 +48,9 @@ def explain_run(words: Sequence[str]) -> Result:
     else:
         tracking = [word for word in own if "tracking" in word.partition("=")[0]]
         folder = Path(str(run(Job(compose([*rest, *tracking, "analyses=[]"]))).out))
-    job = Job(compose([str(folder / "config.yaml"), *own]))
+    config = compose([str(folder / "config.yaml"), *own])
+    config |= {"tracking": given["tracking"]} if explained else {}
+    job = Job(config | {"explain": options | {"from": str(folder)}})
     result = Result(
         title=f"What drives {job.name}", out=job.out("explain", read_json(folder / RECORD)["id"])
     )

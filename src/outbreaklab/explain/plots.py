@@ -25,7 +25,13 @@ def plot_beeswarm(found: Attributions, title: str, path: Path) -> None:
         found.values.to_numpy(), data=found.inputs.to_numpy(), feature_names=list(found.values)
     )
     with figure(path, title, size=(7, 4.6)) as (axis,):
-        shap.plots.beeswarm(explanation, _SHOWN, ax=axis, plot_size=None, show=False, s=10)
+        # SHAP jitters the dots with NumPy's global generator.
+        before = np.random.get_state()  # noqa: NPY002
+        np.random.seed(0)  # noqa: NPY002
+        try:
+            shap.plots.beeswarm(explanation, _SHOWN, ax=axis, plot_size=None, show=False, s=10)
+        finally:
+            np.random.set_state(before)  # noqa: NPY002
         axis.tick_params(labelsize="medium")
         axis.set_xlabel("SHAP value", fontsize="medium")
 

@@ -3,26 +3,24 @@
 import datetime as dt
 from contextlib import suppress
 from dataclasses import field, replace
-from pathlib import Path, PurePosixPath
-from typing import Any, Self
-from urllib.parse import quote
+from functools import cached_property
+from pathlib import Path
+from typing import Self
 
 import numpy as np
 from tqdm.auto import tqdm
 
 from outbreaklab.core import Panel
 from outbreaklab.data.sources.base import PanelSource
-from outbreaklab.data.sources.download import GITHUB, Published, Unavailable, fetch
+from outbreaklab.data.sources.download import GITHUB, Published, Unavailable
 from outbreaklab.errors import UserError
-from outbreaklab.files import read_json
 from outbreaklab.hubs.config import FORMATS, file_formats, model_output_dir, round_named
+from outbreaklab.hubs.repository import Repository
 from outbreaklab.hubs.rounds import read_rounds
 from outbreaklab.hubs.target_data import read_target_data
-from outbreaklab.hubs.target_files import parts_of
+from outbreaklab.hubs.target_files import parts_of, snapshot_day
 from outbreaklab.hubs.tasks import Tasks, forecastable_targets, read_tasks
 from outbreaklab.options import Names, options
-
-_GITHUB_API = "https://api.github.com"
 
 
 @options
@@ -58,7 +56,9 @@ class Hub(PanelSource):
         return replace(panel, name=self._label(), rounds=rounds, ceiling=tasks.maximum)
 
     def _observations(self, tasks: Tasks, signals: Names | None) -> Panel:
-        return read_target_data(self.clone(), tasks, signals, self.target_file, self.filter)
+        return read_target_data(
+            self.clone(), tasks, signals, self.target_file, self.filter, self.until
+        )
 
     def known_offset(self) -> int | None:
         """The days from a round date to horizon 0, if the hub has the data to tell."""
@@ -81,16 +81,18 @@ class PublishedHub(Hub, Published):
 
     Args:
         path: The hub's folder within a mirror.
-        revision: A commit. Forecasts use `branch` instead, and fetch it afresh.
-        checksums: SHA-256 by file name, which hold for `revision`.
+        revision: A commit that pins the hub for every command but `forecast`, or else `branch`.
+        replay_revision: The commit that backtests read unless `revision` is set.
+        checksums: SHA-256 by file name, which hold for `replay_revision`, or else `revision`.
         models: The submitted models that `score` fetches unless `score.models` names others.
-        snapshots: For a hub without a time-series file, its folders of dated copies. One is
-            looked for in every week from `first_snapshot` on.
+        snapshots: For a hub without a time-series file, its folders of dated copies, from
+            `first_snapshot` on. Where GitHub lists no files, one is looked for in every week.
     """
 
     url: str = GITHUB
     repository: str
-    revision: str
+    revision: str | None = None
+    replay_revision: str | None = None
     branch: str = "main"
     checksums: dict[str, str] = field(default_factory=dict)
     models: Names = ()
@@ -98,13 +100,20 @@ class PublishedHub(Hub, Published):
     first_snapshot: dt.date | None = None
 
     def newest(self) -> Self:
-        return replace(self, revision=self.branch, checksums={})
+        return replace(self, revision=self.branch)
+
+    def current(self) -> Self:
+        return self if self.revision else self.newest()
+
+    @property
+    def _revision(self) -> str:
+        return self.revision or self.replay_revision or self.branch
 
     def mirror_folder(self) -> str:
         return str(self.path)
 
     def address(self) -> str:
-        return f"{self.url}/{self.repository}/{self.revision}"
+        return f"{self.url}/{self.repository}/{self._revision}"
 
     def clone(self) -> Path:
         return self.locate()
@@ -112,27 +121,44 @@ class PublishedHub(Hub, Published):
     def _label(self) -> str:
         return self.name
 
-    def _fetch(self, folder: Path, name: str, *, optional: bool = True) -> bool:
-        return fetch(
-            f"{self.address()}/{quote(name, safe='/=')}",
-            folder / name,
-            sha256=self.checksums.get(Path(name).name),
-            refresh=self.revision == self.branch,
-            optional=optional,
+    def read(self) -> Panel:
+        panel = super().read()
+        if self.revision or self.until or not self.replay_revision or self.mirrored():
+            return panel
+        return panel.noting(
+            f"This is the hub at commit {self.replay_revision[:7]}, whose data ends on "
+            f"{panel.dates[-1]}. For the hub as it is now, add data.revision={self.branch}."
+        )
+
+    @cached_property
+    def _repository(self) -> Repository:
+        moves = self._revision == self.branch
+        checked = not moves and self.replay_revision in (None, self._revision)
+        return Repository(
+            url=self.url,
+            name=self.repository,
+            revision=self._revision,
+            moves=moves,
+            checksums=self.checksums if checked else {},
+            folder=self.cache_folder(),
         )
 
     def download(self, folder: Path) -> None:
-        self._fetch(folder, "hub-config/tasks.json", optional=False)
-        self._fetch(folder, "auxiliary-data/locations.csv")
-        self._fetch(folder, "hub-config/model-metadata-schema.json")
+        fetch = self._repository.fetch
+        fetch("hub-config/tasks.json", optional=False)
+        fetch("auxiliary-data/locations.csv")
+        fetch("hub-config/model-metadata-schema.json")
         # A cache that is whole without these files still works offline.
         with suppress(*([Unavailable] if self.at_hand() else [])):
             for name in ("admin.json", "target-data.json", "validations.yml"):
-                self._fetch(folder, f"hub-config/{name}")
+                fetch(f"hub-config/{name}")
         if self.target_file:
-            self._fetch(folder, self.target_file.as_posix(), optional=False)
+            fetch(self.target_file.as_posix(), optional=False)
         elif self.snapshots:
-            self._fetch_snapshots(folder)
+            for name in tqdm(
+                self._snapshots(folder), "snapshots", disable=None, leave=False, delay=1
+            ):
+                fetch(name)
         elif not any(self._fetch_dataset(folder, own) for own in ("time-series", "oracle-output")):
             raise Unavailable(
                 f"{self.address()}/target-data has no time-series or oracle-output. Name the file "
@@ -141,54 +167,30 @@ class PublishedHub(Hub, Published):
 
     def _fetch_dataset(self, folder: Path, name: str) -> bool:
         """A file of target data, or the folder of parts that it has become."""
-        if any(self._fetch(folder, f"target-data/{name}.{own}") for own in ("parquet", "csv")):
+        repository, place = self._repository, f"target-data/{name}"
+        if any(repository.fetch(f"{place}.{own}") for own in ("parquet", "csv")):
             return True
-        parts = [f"target-data/{name}/{part}" for part in self._parts(folder, name)]
-        for dropped in set(parts_of(folder / "target-data" / name)) - {
-            folder / own for own in parts
-        }:
+        parts = [own for own in repository.files_under(place) if Path(own).suffix[1:] in FORMATS]
+        for dropped in set(parts_of(folder / place)) - {folder / own for own in parts}:
             dropped.unlink()
         for part in tqdm(parts, name, disable=None, leave=False, delay=1):
-            self._fetch(folder, part, optional=False)
+            repository.fetch(part, optional=False)
         return bool(parts)
 
-    def _parts(self, folder: Path, name: str) -> list[str]:
-        """The files in a folder of `target-data`, which only GitHub's API can list."""
-        api = f"{_GITHUB_API if self.url == GITHUB else self.url}/repos/{self.repository}"
-
-        def listing(address: str, file: str) -> Any:
-            refresh = self.revision == self.branch
-            found = fetch(f"{api}/{address}", folder / file, refresh=refresh, optional=True)
-            return read_json(folder / file) if found else []
-
-        try:
-            for entry in listing(f"contents/target-data?ref={self.revision}", ".target-data.json"):
-                if (entry["name"], entry["type"]) == (name, "dir"):
-                    tree = listing(f"git/trees/{entry['sha']}?recursive=1", f".{name}.json")
-                    if tree["truncated"]:
-                        raise Unavailable(
-                            f"{name} has too many parts. Clone the hub, and use data=hub."
-                        )
-                    paths = [PurePosixPath(own["path"]) for own in tree["tree"]]
-                    inside = [
-                        own for own in paths if not own.is_absolute() and ".." not in own.parts
-                    ]
-                    return [str(own) for own in inside if own.suffix[1:] in FORMATS]
-        except (KeyError, TypeError, ValueError) as error:
-            raise Unavailable(
-                f"{api} gave no list of files. Clone the hub, and use data=hub."
-            ) from error
-        return []
-
-    def _fetch_snapshots(self, folder: Path) -> None:
-        days = np.arange(
-            np.datetime64(self.first_snapshot), np.datetime64(self.until or "today") + 1, 7
-        )
-        for day in tqdm(days, "snapshots", disable=None, leave=False, delay=1):
-            for provider in self.snapshots:
-                name = f"target-data/{provider}/snapshots/{day}-{str(self.target).replace(' ', '_')}.csv"
-                if not (folder / name).is_file():
-                    self._fetch(folder, name)
+    def _snapshots(self, folder: Path) -> list[str]:
+        """Those that may exist, with any that are cached and may have been withdrawn."""
+        first, last = np.datetime64(self.first_snapshot), np.datetime64(self.until or "today")
+        listing, days = self._repository.listing, np.arange(first, last + 1, 7).astype(str)
+        if listing is not None:
+            names = (*map(Path, listing), *folder.glob("target-data/*/snapshots/*"))
+            found = {day for name in names if (day := snapshot_day(name))}
+            days = np.array(sorted(day for day in found if str(first) <= day <= str(last)))
+        target = str(self.target).replace(" ", "_")
+        return [
+            f"target-data/{provider}/snapshots/{day}-{target}.csv"
+            for day in days
+            for provider in self.snapshots
+        ]
 
     def clone_with_forecasts(self, models: tuple[str, ...]) -> Path:
         folder = self.locate()
@@ -212,5 +214,5 @@ class PublishedHub(Hub, Published):
         stem = f"{model_output_dir(folder)}/{model}/{date}-{model}"
         taken = file_formats(folder, round_named(folder, date) or {})
         return any(
-            self._fetch(folder, f"{stem}.{own}") for own in dict.fromkeys([*FORMATS[:2], *taken])
+            self._repository.fetch(f"{stem}.{own}") for own in dict.fromkeys([*FORMATS[:2], *taken])
         )

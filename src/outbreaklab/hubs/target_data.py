@@ -1,5 +1,6 @@
 """A hub's observations, in every vintage that it keeps."""
 
+import datetime as dt
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TypeVar
@@ -39,6 +40,7 @@ def read_target_data(
     signals: tuple[str, ...] | None,
     file: Path | None = None,
     chosen: Mapping[str, tuple[str, ...]] | None = None,
+    until: dt.date | None = None,
 ) -> Panel:
     """The target at the hub's locations, with other targets as `signals`: by default all there are.
 
@@ -63,6 +65,11 @@ def read_target_data(
             f"{hub}: the target data has no rows{' that match data.filter' if chosen else ''}."
         )
     records, name = pd.concat(parts), next(iter(parts))
+    if until:
+        published = records.filter(["date", "as_of"]).max(axis=1) <= pd.Timestamp(until)
+        if not published.any():
+            raise UserError(f"Nothing in {name} was published by data.until={until}.")
+        records = records[published]
     if snapshot_day(Path(name)):
         # Providers may overlap; the later folder by name stands.
         records = records.drop_duplicates([*_KEYS, "target"], keep="last")

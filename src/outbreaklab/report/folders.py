@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from typing import Any
 import pandas as pd
 
 from outbreaklab.core.privacy import Shared, shared
-from outbreaklab.errors import UserError
+from outbreaklab.errors import UserError, command_line
 from outbreaklab.files import read_csv, read_json
 from outbreaklab.folders import written
 from outbreaklab.report.labels import differences
@@ -115,7 +114,7 @@ class Folder:
         if command == "run" and self.children and not in_parts:
             return [line for child in self.children for line in child.commands()[:1]]
         stage = re.fullmatch(r"experiments/([\w.\-]+)/output", self.place)
-        direct = shlex.join(["outbreaklab", command, f"{self.place}/config.yaml"])
+        direct = command_line(command, f"{self.place}/config.yaml")
         return [direct, *([f"dvc repro run@{stage[1]}"] if stage else [])]
 
 

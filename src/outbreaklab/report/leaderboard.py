@@ -65,7 +65,9 @@ def rank(runs: list[Folder]) -> Contest:
     if "reference_date" in scored:
         origins = scored.groupby("fold")["reference_date"].first()
         tables["folds"]["reference_date"] = tables["folds"]["fold"].map(origins)
-    tables |= {f"scores_by_{k}": compare(scored, [k], BASELINE) for k in _GROUPINGS if k in scored}
+    # Where labels may name people, a run shares no more than its overall scores.
+    keys = _GROUPINGS if all("run.json" in run.public for run in runs) else ("horizon",)
+    tables |= {f"scores_by_{k}": compare(scored, [k], BASELINE) for k in keys if k in scored}
     best, overlap = board["model_id"].iloc[0], int(runs[0].tags.get("overlap", 1))
     against = {
         other: {

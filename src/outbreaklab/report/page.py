@@ -30,7 +30,16 @@ _MAIN_TABLES = ("ranks", "ranking", "leaderboard", "summary")
 # What the leaderboards show already, and what is too long to read.
 _RANKED = ("leaderboard", "folds", "calibration", "scores")
 _UNREAD = ("forecast", "losses", "shap_values", "convergence")
-_HUB_SCORES = ["model_id", "tasks", "wis", "relative_wis", "mae", "coverage_50", "coverage_95"]
+_HUB_SCORES = [
+    "model_id",
+    "tasks",
+    "relative_skill",
+    "wis",
+    "relative_wis",
+    "mae",
+    "coverage_50",
+    "coverage_95",
+]
 _SHOWN_INPUTS = 5
 _MAIN_PLOTS = ("fan_chart", "gain", "graph", "shap_comparison", "shap_beeswarm")
 

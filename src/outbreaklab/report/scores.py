@@ -7,15 +7,20 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from outbreaklab.report.style import GREY, figure, plain_log_axis
+from outbreaklab.report.style import COLOURS, GREY, figure, plain_log_axis
 from outbreaklab.scoring.quantile import COVERAGES
 
 _MOST_POINTS = 3000
 
 
-def _lines(axis: Any, table: pd.DataFrame, x: str, y: str) -> None:
-    for model, rows in table.groupby("model_id", sort=False):
-        style = {"color": GREY, "ls": "--"} if model == "baseline" else {}
+def _lines(axis: Any, table: pd.DataFrame, x: str, y: str, models: list[str]) -> None:
+    """Panels share one legend, so a model's look follows from its place in `models`."""
+    others = [model for model in models if model != "baseline"]
+    for model in models:
+        rows, style = table[table["model_id"] == model], {"color": GREY, "ls": "--"}
+        if model in others:
+            turn, colour = divmod(others.index(model), len(COLOURS))
+            style = {"color": COLOURS[colour], "ls": ":" if turn else "-"}
         axis.plot(rows[x], rows[y], marker=".", ms=4, lw=1.1, label=model, **style)
     axis.set(xlabel=x.replace("_", " "), ylabel=y.replace("_", " "))
     if x != "reference_date":
@@ -42,22 +47,23 @@ def plot_scores(
     Forecast also get the score by horizon, and their intervals' coverage.
     """
     folds, forecasts = tables["folds"], "scores_by_horizon" in tables
+    models = list(folds["model_id"].unique())
     scatter = len(own) > 0 and "accuracy" not in own
     panels = (3 if forecasts else 1) + (1 if scatter else 0)
     with figure(path, title, panels, columns=2, size=(5, 3.2)) as axes:
-        _lines(axes[0], folds, "reference_date" if forecasts else "fold", score)
+        _lines(axes[0], folds, "reference_date" if forecasts else "fold", score, models)
         axes[0].legend()
         if scatter:
             _against(axes[-1], own)
         if forecasts:
-            _lines(axes[1], tables["scores_by_horizon"], "horizon", score)
+            _lines(axes[1], tables["scores_by_horizon"], "horizon", score, models)
             names = {f"coverage_{percent}": percent for percent in COVERAGES}
             coverage = tables["leaderboard"].melt(
                 "model_id", list(names), "interval", "observed_coverage"
             )
             coverage["nominal_coverage"] = coverage["interval"].map(names)
             coverage["observed_coverage"] *= 100
-            _lines(axes[2], coverage, "nominal_coverage", "observed_coverage")
+            _lines(axes[2], coverage, "nominal_coverage", "observed_coverage", models)
             axes[2].axline((50, 50), slope=1, color="k", lw=0.6)
 
 

@@ -11,7 +11,7 @@ from outbreaklab.core import DAILY, WEEKLY, Dataset, Panel
 from outbreaklab.core.build import instantiate
 from outbreaklab.data.resampling import resampled
 from outbreaklab.data.sources.base import Source
-from outbreaklab.data.sources.download import Published, Unavailable
+from outbreaklab.data.sources.download import Unavailable
 from outbreaklab.errors import UserError
 
 Load = Callable[[Source], Dataset]
@@ -58,35 +58,11 @@ def suited(name: str, source: Source, own: Dataset, load: Load) -> Dataset:
     return donor
 
 
-def obtainable(
-    sources: dict[str, Source], own: Dataset, load: Load
-) -> tuple[dict[str, Dataset], list[str]]:
-    """A model's own donors, with simulated epidemics in place of any that cannot be had.
-
-    Work on a hub may download them. Work on a user's own file never starts a download unasked.
-    """
-    if not isinstance(own, Panel):
-        return {}, []
-    donors, reasons = {}, []
-    for name, source in sources.items():
-        absent = [
-            part for part in source.parts() if isinstance(part, Published) and not part.at_hand()
-        ]
-        if absent and own.rounds is None:
-            reasons.append(
-                f"Donor {name} is not downloaded: `outbreaklab data data={name}` fetches it."
-            )
-            continue
-        try:
-            donors[name] = suited(name, source, own, load)
-        except Unavailable as error:
-            reasons.append(str(error))
-    if not reasons:
-        return donors, [f"The model learned from donors: {', '.join(donors)}."] if donors else []
-    stand_ins = donor_sources(
-        compose(["transfer=simulated"])["transfer"]["donors"], "transfer.donors"
-    )
-    donors |= {name: suited(name, source, own, load) for name, source in stand_ins.items()}
-    return donors, [
-        f"The model learned from simulated epidemics in place of real donors. {' '.join(reasons)}"
-    ]
+def brought(name: str, source: Source, own: Dataset, load: Load) -> Dataset:
+    """A model's own donor, which is downloaded if need be. Without it the model is another one."""
+    try:
+        return suited(name, source, own, load)
+    except Unavailable as error:
+        raise UserError(
+            f"{error} To do without this donor, set model.donors.{name}=null."
+        ) from error

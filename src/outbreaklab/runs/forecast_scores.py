@@ -1,15 +1,14 @@
 """A hub's submitted models, our runs and issued forecasts, scored on equal terms."""
 
 import time
-from collections import defaultdict
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from tqdm.auto import tqdm
 
 from outbreaklab.core.forecast import Forecast
+from outbreaklab.data.sources.download import fetching_once
 from outbreaklab.errors import UserError, listed
 from outbreaklab.evaluation.folds import origins_on
 from outbreaklab.evaluation.pipeline import Pipeline
@@ -20,19 +19,22 @@ from outbreaklab.hubs.source import Hub
 from outbreaklab.hubs.submissions import submission_files
 from outbreaklab.models.baseline import Baseline
 from outbreaklab.runs.derived_scores import add_derived
+from outbreaklab.runs.entries import labelled, read_entries
 from outbreaklab.runs.issuing import panel_of
 from outbreaklab.runs.job import BASELINE, Job
 from outbreaklab.runs.recording import claiming, recording
 from outbreaklab.runs.result import Result
 from outbreaklab.runs.scorecard import rounded
-from outbreaklab.runs.submitted import Reader, Submitted, forecast_files
+from outbreaklab.runs.submitted import Reader, Submitted
 from outbreaklab.runs.workers import executor_of
+from outbreaklab.scoring.skill import relative_skill
 from outbreaklab.scoring.summary import compare
 
-_SHOWN = ("wis", "relative_wis", "relative_log_wis", "coverage_50", "coverage_95")
+_SHOWN = ("relative_skill", "wis", "relative_wis", "relative_log_wis", "coverage_50", "coverage_95")
+_RANKING = ["relative_skill", "model_id"]
 # With fewer, a process takes longer to start than to read them.
 _FILES_PER_WORKER = 100
-_ANY_HORIZON, _ISSUED = tuple(range(1, 367)), "issued"
+_ANY_HORIZON = tuple(range(1, 367))
 
 
 class ForecastScorer:
@@ -49,6 +51,7 @@ class ForecastScorer:
         self.scored: dict[str, pd.DataFrame] = {}
         self.derived: list[pd.DataFrame] = []
         self._levels: tuple[float, ...] = ()
+        self._ours, self._unscored, self._wants_baseline = set[str](), set[str](), False
         if isinstance(job.source, Hub):
             self._add_submissions(job.source)
         elif not job.scope.runs:
@@ -76,47 +79,14 @@ class ForecastScorer:
                 raise UserError(f"{model}'s files could not be read: {outcome.reason}.")
             self._add(model, outcome)
 
-    def add_run(self, path: Path) -> None:
-        """A run's folder, a forecast's folder, or a file in hubverse columns."""
-        if not (files := forecast_files(path)):
-            raise UserError(f"score.runs: {path} has no predictions.parquet or forecast.csv.")
-        # Forecasts of the user's own file come in a folder each, and are one record.
-        label, models = (
-            path.stem if self.panel.rounds else _ISSUED,
-            defaultdict[str, Submitted](Submitted),
-        )
-        for outputs in map(self.reader.outputs, map(self.reader.open, files)):
-            for rows in self.reader.quantile_rows(outputs):
-                for model, own in (
-                    rows.groupby("model_id", sort=False) if "model_id" in rows else [(label, rows)]
-                ):
-                    models[str(model)].forecasts.append(self.reader.gather(own))
-            self.reader.add_derived(outputs, models[label])
-        if not any(own.forecasts or own.derived for own in models.values()):
-            raise UserError(
-                f"score.runs: {path} has no forecast of {listed(map(repr, self.reader.targets))}."
-            )
-        for model, found in models.items():
-            self._require_known(path, found.forecasts)
-            if model != BASELINE or BASELINE not in self.scored:
-                self._add(
-                    f"{model} ({path})" if model in self.scored and model != _ISSUED else model,
-                    found,
-                )
-
-    def _require_known(self, path: Path, forecasts: list[Forecast]) -> None:
-        known = set(self.panel.series["location"])
-        unknown = sorted(
-            {place for own in forecasts for place in own.tasks["location"].unique()} - known
-        )
-        padded = {place.lstrip("0"): place for place in known}
-        if lost := [place for place in unknown if place in padded]:
-            raise UserError(
-                f"score.runs: {path} has the locations {listed(lost)}, where the data has "
-                f"{listed(padded[place] for place in lost)}. Save the codes as text, with their zeros."
-            )
-        if unknown:
-            self.notes.append(f"{path}: not scored, since the data lacks them: {listed(unknown)}.")
+    def add_runs(self) -> None:
+        """The folders and files in `score.runs`. Their baselines give way to one from all origins."""
+        entries = read_entries(self.job, self.panel, self.reader, self.notes)
+        own = [entry for entry in entries if not entry.is_companion]
+        self._wants_baseline = len(own) < len(entries)
+        for label, entry in labelled(own or entries, {*self.scored, BASELINE}):
+            self._add(label, entry.found)
+            self._ours.add(label)
 
     def _within(self, rows: pd.DataFrame) -> np.ndarray:
         cv, dates = self.job.cv, rows["reference_date"].to_numpy("datetime64[D]")
@@ -145,10 +115,11 @@ class ForecastScorer:
             self.notes.append(
                 f"{model}: {(~whole).sum():,} tasks that lack quantiles are left out."
             )
-        if len(scored := self.truth.score(forecasts.take(whole))):
-            scored = pd.concat([self.scored.get(model), scored.astype({"horizon": int})])
-            # Of two forecasts from one date, the later replaced the earlier.
-            self.scored[model] = scored.drop_duplicates(
+        scored = self.truth.score(forecasts.take(whole))
+        self._unscored |= _rounds(forecasts.tasks[whole]) - _rounds(scored)
+        if len(scored):
+            # Of a model's two forecasts from one date, the later replaced the earlier.
+            self.scored[model] = scored.astype({"horizon": int}).drop_duplicates(
                 scored.columns.intersection(["task", "seed"]), keep="last"
             )
 
@@ -156,9 +127,13 @@ class ForecastScorer:
         """The chosen model, else the hub's own baseline, else ours, which is replayed if need be."""
         if not self.scored:
             raise UserError(" ".join([str(self.truth.nothing_scored()), *self.notes[:3]]))
-        naive = [model for model in self.scored if BASELINE in model.lower()]
+        naive = [
+            model for model in self.scored if BASELINE in model.lower() and model not in self._ours
+        ]
         reference = self.job.scope.reference or (naive or [BASELINE])[0]
-        if BASELINE not in self.scored and (reference == BASELINE or not naive):
+        if BASELINE not in self.scored and (
+            reference == BASELINE or self._wants_baseline or not naive
+        ):
             self.scored[BASELINE] = self.truth.score(self._baseline())
         if reference not in self.scored:
             raise UserError(
@@ -183,17 +158,26 @@ class ForecastScorer:
     def compare(self, reference: str, result: Result, prefix: str = "scores") -> None:
         """Make every model's scores beside `reference` the main table of `result`."""
         scored = pd.concat([part.assign(model_id=name) for name, part in self.scored.items()])
-        result.tables[prefix] = compare(scored, [], reference).sort_values(
-            "relative_wis", kind="stable"
-        )
+
+        def table(*by: str) -> pd.DataFrame:
+            direct = compare(scored, by, reference)
+            skill = relative_skill(scored, by, reference)
+            return direct.merge(skill, how="left", on=["model_id", *by])
+
+        result.tables[prefix] = table().sort_values(_RANKING, kind="stable")
         for key in ("season", "horizon", "location", "reference_date"):
-            result.tables[f"{prefix}_by_{key}"] = compare(scored, [key], reference)
-        seasons = result.tables[f"{prefix}_by_season"].sort_values(
-            ["season", "relative_wis"], kind="stable"
-        )
+            result.tables[f"{prefix}_by_{key}"] = table(key)
+        seasons = result.tables[f"{prefix}_by_season"].sort_values(["season", *_RANKING])
+        if self._unscored:
+            self.notes.append(
+                f"Not scored, since the data, which ends on {self.panel.dates[-1]}, has no outcome for "
+                f"them: forecasts from {listed(sorted(self._unscored, reverse=True))}."
+            )
         if apart := set(self.scored) - set(seasons["model_id"]):
             self.notes.append(f"No task in common with {reference}: {listed(sorted(apart))}.")
-        result.title = f"{self.panel.name}: each model on the tasks that it shares with {reference}"
+        result.title = (
+            f"{self.panel.name}: ranked by pairwise relative skill, in which {reference} has 1"
+        )
         result.table = seasons[["season", "model_id", "tasks", *_SHOWN]]
         result.notes += self.notes
         add_derived(self.derived, reference, result, prefix)
@@ -206,16 +190,19 @@ class ForecastScorer:
         )
 
 
+def _rounds(tasks: pd.DataFrame) -> set[str]:
+    return set(np.unique(tasks["reference_date"].to_numpy("datetime64[D]")).astype(str))
+
+
 def execute(job: Job) -> Result:
     started = time.time()
-    with claiming(job, "score", job.out("score")):
+    with fetching_once(), claiming(job, "score", job.out("score")):
         return _scored(job, started)
 
 
 def _scored(job: Job, started: float) -> Result:
     scorer = ForecastScorer(job)
-    for run in job.scope.runs:
-        scorer.add_run(Path(run).expanduser())
+    scorer.add_runs()
     reference = scorer.reference()
     result = Result(out=job.out("score"), notes=list(job.dataset.notes))
     scorer.compare(reference, result)

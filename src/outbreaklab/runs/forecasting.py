@@ -18,6 +18,7 @@ from outbreaklab.hubs.source import Hub
 from outbreaklab.runs.briefing import write_brief
 from outbreaklab.runs.experiment import add_repairs, keep_model, provenance
 from outbreaklab.runs.hub_targets import FurtherTargets, peak_rows, season_of
+from outbreaklab.runs.identity import OBSERVED, observed_rows
 from outbreaklab.runs.issuing import Issued, origin_of, panel_of
 from outbreaklab.runs.job import Job
 from outbreaklab.runs.metadata import team_of
@@ -112,6 +113,8 @@ def _write(job: Job, result: Result, made: list[Issued], folder: Path) -> None:
     if paths := job.settings.samples:
         rows = in_hub_columns([own.samples(paths) for own in made], made[0])
         write_samples(rows, folder / "samples.parquet")
+    observed = [observed_rows(own.snapshot.known) for own in made]
+    pd.concat(observed, ignore_index=True).to_parquet(folder / OBSERVED)
     write_brief(made[0], result, folder / "brief.html")
     for number, own in enumerate(made if job.settings.plots else [], start=1):
         name = f"fan_chart_{number}.png" if number > 1 else "fan_chart.png"

@@ -23,6 +23,7 @@ from outbreaklab.report.markup import html_table
 from outbreaklab.runs.briefing import brief_of
 from outbreaklab.runs.contestants import build_models
 from outbreaklab.runs.experiment import Evaluated, plot_backtest
+from outbreaklab.runs.identity import IN_MEMORY
 from outbreaklab.runs.issuing import Issued
 from outbreaklab.runs.job import Datasets, Job
 from outbreaklab.runs.result import Result
@@ -30,7 +31,6 @@ from outbreaklab.runs.result import Result
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_NAME = "DataFrame"
 _SHOWN_ROWS = 24
 
 
@@ -59,7 +59,7 @@ def job_for(frame: pd.DataFrame, models: Any, options: dict[str, Any]) -> Job:
     objects = build_models(configs, trainer, objects)
     model, *rivals = map(described_config, configs.values())
     config = merged(
-        compose(["data=csv", f"data.path={_NAME}", *groups]),
+        compose(["data=csv", f"data.path={IN_MEMORY}", *groups]),
         described_config(settings | {"data": data}),
     )
     job = Job(
@@ -68,7 +68,7 @@ def job_for(frame: pd.DataFrame, models: Any, options: dict[str, Any]) -> Job:
         objects,
     )
     source = cast(CsvSource, job.source)
-    sheet = source.filtered(sheet_of(frame, _NAME))
+    sheet = source.filtered(sheet_of(frame, IN_MEMORY))
     job.datasets.loaded[repr(source)] = source.narrowed(source.parse(sheet))
     return job
 

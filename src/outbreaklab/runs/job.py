@@ -9,7 +9,7 @@ from outbreaklab.config import Config
 from outbreaklab.config.compose import merged
 from outbreaklab.config.settings import Settings
 from outbreaklab.core import Dataset, Panel
-from outbreaklab.core.build import construct, instantiate, with_defaults
+from outbreaklab.core.build import construct, described_config, instantiate, with_defaults
 from outbreaklab.data.sources.base import Source
 from outbreaklab.data.sources.counting import load_on
 from outbreaklab.errors import UserError
@@ -21,8 +21,9 @@ from outbreaklab.evaluation.loop import Problem
 from outbreaklab.evaluation.truth import Scope
 from outbreaklab.executor import Executor
 from outbreaklab.models.baseline import Baseline
+from outbreaklab.options import option_fields
 from outbreaklab.runs.contestants import build_models, wrapped_estimator
-from outbreaklab.runs.donors import chained, donor_sources, obtainable, suited
+from outbreaklab.runs.donors import brought, chained, donor_sources, suited
 from outbreaklab.runs.key import Key
 from outbreaklab.tracking.registry import require_registrable
 from outbreaklab.tracking.store import Tracking
@@ -105,7 +106,7 @@ class Job:
 
     def parts(self) -> dict[str, "Job"]:
         """The jobs of an experiment that runs one config with several changes."""
-        whole: Config = self.config | {"parts": {}, "analyses": []}
+        whole: Config = {k: v for k, v in self.config.items() if k not in ("parts", "analyses")}
         return {
             name: Job(merged(whole, {"name": f"{name} ({self.name})"} | changes), self.datasets)
             for name, changes in self.settings.parts.items()
@@ -124,8 +125,8 @@ class Job:
 
     def sources(self) -> list[Source]:
         """Its dataset's source, and those of every donor."""
-        brought = (source for own in self.model_donors.values() for source in own.values())
-        return [self.source, *self.donor_sources.values(), *brought]
+        models = (source for own in self.model_donors.values() for source in own.values())
+        return [self.source, *self.donor_sources.values(), *models]
 
     def input_files(self) -> list[Path]:
         """The user's own files and folders that it reads. A hub's clone is none: `out` may be that."""
@@ -134,25 +135,21 @@ class Job:
         return [part.expanduser() for part in parts if isinstance(part, Path)]
 
     @cached_property
-    def _donors(self) -> dict[str, tuple[dict[str, Dataset], list[str]]]:
-        """Each model's donors by name, and notes on them."""
+    def _donors(self) -> dict[str, dict[str, Dataset]]:
+        """Each model's donors by name."""
         own, load = self.dataset, self.datasets.load
         shared = {
             name: suited(name, source, own, load) for name, source in self.donor_sources.items()
         }
-        found = {
-            name: (shared, list[str]())
-            for name in (*self.model_configs, CONTROL)
-            if self._transfers(name)
-        }
+        found = {name: shared for name in (*self.model_configs, CONTROL) if self._transfers(name)}
         return found | {
-            name: obtainable(sources, own, load)
-            for name, sources in self.model_donors.items()
-            if sources
+            model: {name: brought(name, source, own, load) for name, source in sources.items()}
+            for model, sources in self.model_donors.items()
+            if sources and isinstance(own, Panel)
         }
 
     def donors_of(self, model: str) -> list[Any]:
-        return list(self._donors.get(model, ({}, []))[0].values())
+        return list(self._donors.get(model, {}).values())
 
     @property
     def donors(self) -> list[Any]:
@@ -161,13 +158,13 @@ class Job:
     @property
     def donor_notes(self) -> list[str]:
         return [
-            note if name == self.model_name else f"{name}: {note}"
-            for name, (_, notes) in self._donors.items()
-            for note in notes
+            f"{'The model' if name == self.model_name else name} learned from donors: {', '.join(donors)}."
+            for name, donors in self._donors.items()
+            if name in self.model_donors
         ]
 
     def donor_hashes(self) -> dict[str, str]:
-        donors = (pair for own, _ in reversed(self._donors.values()) for pair in own.items())
+        donors = (pair for own in reversed(self._donors.values()) for pair in own.items())
         return {name: donor.fingerprint() for name, donor in donors}
 
     def problem_of(self, model: str) -> Problem:
@@ -234,7 +231,17 @@ class Job:
         built: Config = {"data": self.source, "model": self.model, "cv": self.cv}
         if self.is_transfer:
             built["transfer"] = self.transfer
-        return config | {key: with_defaults(config[key], value) for key, value in built.items()}
+        config |= {key: with_defaults(config[key], value) for key, value in built.items()}
+        return {
+            key: config[key]
+            for key in option_fields(Settings)
+            if key in config and key != "command"
+        }
+
+    def options_without(self, *keys: str) -> Config:
+        """The saved config without `keys`, and without the options that change no score."""
+        ignored = (*keys, "tracking", "executor", "plots", "name")
+        return {key: value for key, value in self.saved_config().items() if key not in ignored}
 
     def data_hash(self) -> str:
         return self.dataset.fingerprint()
@@ -257,9 +264,18 @@ class Job:
         return Path("outputs", f"{command}-{slug(name)}-{(digest or self.digest())[:8]}")
 
     def with_newest_data(self) -> "Job":
-        job = Job(self.config, self.datasets, self.objects)
-        job.source = job.source.newest()
-        return job
+        return self._reading(self.source.newest())
+
+    def with_current_data(self) -> "Job":
+        return self._reading(self.source.current())
+
+    def _reading(self, source: Source) -> "Job":
+        """The job on another release of its source, which its saved config then names."""
+        before, after = described_config(self.source), described_config(source)
+        changes = {name: value for name, value in after.items() if value != before[name]}
+        return Job(
+            self.config | {"data": self.config["data"] | changes}, self.datasets, self.objects
+        )
 
 
 def slug(label: str) -> str:

@@ -114,7 +114,8 @@ def execute(job: PretrainingJob) -> Result:
         folder = out / _CHECKPOINTS / key[:16]
         start = _newest_checkpoint(folder) or Checkpoint(weights)
         given = {"_target_": "builtins.dict"} | (job.config.get("trainer") or {})
-        trainer = {"precision": fast_precision()} | instantiate(given, "trainer")
+        trainer = {"accelerator": "auto"} | instantiate(given, "trainer")
+        trainer.setdefault("precision", fast_precision(trainer["accelerator"]))
         with tqdm(
             desc="epochs", total=job.recipe.epochs, initial=len(start.curve), disable=None
         ) as bar:

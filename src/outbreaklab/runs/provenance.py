@@ -35,21 +35,27 @@ def _untracked(paths: Iterable[str | Path], *flags: str) -> list[str]:
 
 
 def _ignored_and_changed(root: Path, used: list[Path]) -> bool:
-    """Code that git ignores is in no commit. Data is, if DVC recorded it as it is now."""
+    """Code that git ignores is in no commit. Data that DVC tracks is, as it was recorded."""
     ignored = [Path(name).resolve() for name in _untracked(used, "--ignored")] if used else []
     if any(path.suffix == ".py" for path in ignored):
         return True
-    project = next(
-        (own for own in (Path.cwd(), *Path.cwd().parents) if (own / ".dvc").is_dir()), None
-    )
-    return bool(project and any(_differs_from_dvc(project.resolve(), path) for path in ignored))
+    here = Path.cwd().resolve()
+    project = next((own for own in (here, *here.parents) if (own / ".dvc").is_dir()), None)
+    inside = [path for path in ignored if project and path.is_relative_to(project)]
+    return bool(project and inside and _differ_from_dvc(project, inside))
 
 
-def _differs_from_dvc(project: Path, path: Path) -> bool:
+def _differ_from_dvc(project: Path, paths: list[Path]) -> bool:
     from dvc.api import DVCFileSystem
+    from dvc.exceptions import DvcException
 
-    if not path.is_relative_to(project):
-        return False
-    info = DVCFileSystem(str(project)).info(path.relative_to(project).as_posix())
-    with path.open("rb") as file:
-        return info.get("md5") != hashlib.file_digest(file, "md5").hexdigest()
+    try:
+        tracked = DVCFileSystem(str(project))
+        for path in paths:
+            recorded = tracked.info(path.relative_to(project).as_posix()).get("dvc_info", {})
+            with path.open("rb") as file:
+                if recorded.get("md5") not in (None, hashlib.file_digest(file, "md5").hexdigest()):
+                    return True
+    except (DvcException, FileNotFoundError):
+        return True
+    return False

@@ -16,7 +16,7 @@ from outbreaklab.core.build import targets_in
 from outbreaklab.core.privacy import labels_identify, private_files
 from outbreaklab.core.storage import FORMAT_VERSION
 from outbreaklab.core.workspace import workspace_sources
-from outbreaklab.errors import UserError, without_password
+from outbreaklab.errors import UserError, command_line, without_password
 from outbreaklab.files import write_csv, write_json
 from outbreaklab.folders import claimed, files_under, publishing
 from outbreaklab.runs.job import Job
@@ -210,7 +210,7 @@ def tracked(job: Job, result: Result) -> Result:
         except UserError as error:
             raise UserError(
                 f"{error}\nThe results are whole in {result.out}. Log them later with: "
-                f"outbreaklab ui from={result.out}"
+                + command_line("ui", f"from={result.out}")
             ) from error
         if job.settings.register:
             result.findings.append(

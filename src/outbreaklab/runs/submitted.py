@@ -18,7 +18,6 @@ from outbreaklab.errors import UserError
 from outbreaklab.evaluation.derived_truth import DerivedTruth, categories
 from outbreaklab.evaluation.folds import round_column
 from outbreaklab.evaluation.season import Season
-from outbreaklab.folders import ISSUED
 from outbreaklab.hubs.outputs import PeakTarget, observed_categories, peak_targets
 from outbreaklab.hubs.source import Hub
 from outbreaklab.hubs.submissions import open_submission, outputs_in, submitted_rows
@@ -38,17 +37,6 @@ class Submitted:
     derived: list[pd.DataFrame] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     unjudged: set[str] = field(default_factory=set)
-
-
-def forecast_files(path: Path) -> list[Path]:
-    """A file itself, a run's predictions, or a folder's forecasts with those issued before; oldest first."""
-    if not path.is_dir():
-        return [path]
-    if (path / "predictions.parquet").is_file():
-        return [path / "predictions.parquet"]
-    places = [*sorted(path.glob(f"{ISSUED}/*/")), path, *sorted(path.glob("forecast-*/"))]
-    names = ("forecast.csv", "samples.parquet")
-    return [own / name for own in places for name in names if (own / name).is_file()]
 
 
 @dataclass(frozen=True)

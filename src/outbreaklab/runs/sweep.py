@@ -9,7 +9,7 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from outbreaklab.config import Config
-from outbreaklab.config.compose import compose
+from outbreaklab.config.compose import compose, merged
 from outbreaklab.config.overrides import grid
 from outbreaklab.errors import UserError, described
 from outbreaklab.executor import Lost
@@ -81,13 +81,44 @@ def run_grid(words: Sequence[str]) -> Result:
         label: job.changed(changes | {"name": f"{own} ({job.name})" if own else job.name})
         for (label, job), own in zip(jobs.items(), differences(typed, most=None), strict=True)
     }
-    parent = next(iter(jobs.values())).changed({"analyses": []})
+    first = next(iter(jobs.values()))
     varied = [key for key in typed[0] if len({own.get(key) for own in typed}) > 1]
-    name = parent.settings.name or f"sweep of {', '.join(varied) or 'one'} ({parent.source.name})"
-    result = run_many(parent, named, name)
+    name = first.settings.name or f"sweep of {', '.join(varied) or 'one'} ({first.source.name})"
+    # As an experiment in parts, the sweep has a config that repeats all of it.
+    shared = _in_all([job.config for job in named.values()]) | {"name": name, "analyses": []}
+    parts = {label: _changes(shared, job.config) for label, job in named.items()}
+    parent = Job(shared | {"parts": parts}, datasets)
+    result = run_many(parent, parent.parts(), whole=False)
     if plain:
         result.notes.append(f"Over {_MOST_PLOTTED} runs get no plots unless you add plots=true.")
     return tracked(parent, result)
+
+
+def _in_all(configs: list[Config]) -> Config:
+    """The first config, with only the options that every one of them has."""
+    first = configs[0]
+    if any(own.get("_target_") != first.get("_target_") for own in configs):
+        return first
+    return {
+        key: _in_all([own[key] for own in configs])
+        if all(isinstance(own[key], dict) for own in configs)
+        else value
+        for key, value in first.items()
+        if all(key in own for own in configs)
+    }
+
+
+def _changes(base: Config, config: Config) -> Config:
+    """What `merged` turns `base` into `config` with."""
+    changes = {
+        key: _changes(base[key], value)
+        if key != "rivals" and isinstance(value, dict) and isinstance(base.get(key), dict)
+        else value
+        for key, value in config.items()
+        if key not in base or base[key] != value
+    }
+    # With its `_target_`, a config replaces the other whole.
+    return changes if "_target_" not in changes and merged(base, changes) == config else config
 
 
 def _option(word: str) -> tuple[str, str]:
@@ -95,8 +126,11 @@ def _option(word: str) -> tuple[str, str]:
     return key.lstrip("+"), value
 
 
-def run_many(parent: Job, jobs: dict[str, Job], name: str | None = None) -> Result:
-    """Each job writes a folder inside the parent's, whose analyses then read them."""
+def run_many(parent: Job, jobs: dict[str, Job], *, whole: bool = True) -> Result:
+    """Each job writes a folder inside the parent's, whose analyses then read them.
+
+    If the result must be `whole`, one failure is the command's.
+    """
     started, keys = time.time(), {label: job.key() for label, job in jobs.items()}
     out = parent.out("sweep", digest([key.digest() for key in keys.values()]))
     children = {
@@ -111,7 +145,7 @@ def run_many(parent: Job, jobs: dict[str, Job], name: str | None = None) -> Resu
         failures = _run_children(parent, due) if due else {}
         results = {label: r for label, child in children.items() if (r := child.finished())}
         faults = [f"{label} failed: {failures[label]}" for label in jobs if label in failures]
-        if faults and (parent.settings.parts or not results):
+        if faults and (whole or not results):
             raise UserError(faults[0])
         result = _summed_up(parent, results, out)
         result.notes += faults
@@ -120,7 +154,6 @@ def run_many(parent: Job, jobs: dict[str, Job], name: str | None = None) -> Resu
         with recording(parent, "run", result, started) as record:
             ids = [read_json(child.folder / RECORD)["id"] for child in children.values()]
             record.id = digest([parent.digest() if parent.analyses else "", *ids])
-            record.name = name or record.name
             record.tags = {"protocol": parent.settings.protocol or "sweep"}
             record.children = [child.folder.name for child in children.values()]
             outputs = {label: child.folder for label, child in children.items()}

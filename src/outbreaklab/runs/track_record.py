@@ -1,22 +1,23 @@
 """A forecast beside those that were issued before it, in plain words."""
 
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from outbreaklab.config.compose import read_config
 from outbreaklab.core import Forecast
 from outbreaklab.core.forecast import TASK_KEYS
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation.derived_truth import DerivedTruth
 from outbreaklab.report.brief import amount, day
+from outbreaklab.runs.identity import Stored, model_options, stored_in
 from outbreaklab.runs.issuing import Issued
 from outbreaklab.runs.job import slug
 from outbreaklab.runs.result import Result
-from outbreaklab.runs.submitted import Reader, forecast_files
+from outbreaklab.runs.submitted import Reader
 
 _MOST_FILES = 26
 _LEVELS = (0.025, 0.5, 0.975)
@@ -32,22 +33,14 @@ class TrackRecord:
 
     @classmethod
     def of(cls, issued: Issued, result: Result) -> Self:
-        """From the forecasts in `result.out`, in default folders for the same data, and in `score.runs`."""
+        """From the same model's forecasts of the same data: in `result.out`, in the default folders
+        beside it, and in `score.runs`.
+        """
         job, parts = issued.job, []
-        places = [
-            *(Path(run).expanduser() for run in job.scope.runs),
-            *_earlier_folders(issued, result.out),
-        ]
-        files = [
-            own
-            for place in places
-            for own in forecast_files(place)
-            if own.name != "samples.parquet"
-        ]
         reader = Reader(DerivedTruth(issued.snapshot.known))
-        for path in files[-_MOST_FILES:]:
+        for stored in _earlier(issued, result):
             try:
-                for rows in reader.quantile_rows(reader.outputs(reader.open(path))):
+                for rows in reader.quantile_rows(reader.outputs(reader.open(stored.files[0]))):
                     own = rows[rows["model_id"] == job.model_name] if "model_id" in rows else rows
                     own = own.drop_duplicates([*TASK_KEYS, "output_type_id"])
                     parts.append(Forecast.from_long(own, TASK_KEYS, _LEVELS))
@@ -113,22 +106,27 @@ class TrackRecord:
         return DerivedTruth(self.issued.snapshot.completed).at(rows, dates)[:, 0]
 
 
-def _earlier_folders(issued: Issued, out: Path | None) -> list[Path]:
-    """New data gets a new default folder, so the earlier forecasts of a file lie beside `out`."""
-    job = issued.job
-    if out is None or job.settings.out:
-        return [out] if out and out.is_dir() else []
-    wanted = {
-        key: value
-        for key, value in job.saved_config()["data"].items()
-        if key in ("_target_", "path", "target", "where")
-    }
-    configs = sorted(
-        out.parent.glob(f"forecast-{slug(job.name)}-*/config.yaml"),
-        key=lambda path: path.stat().st_mtime,
-    )
-    return [
-        path.parent
-        for path in configs[-_MOST_FILES:]
-        if all(read_config(path)["data"].get(key) == value for key, value in wanted.items())
-    ]
+def _earlier(issued: Issued, result: Result) -> list[Stored]:
+    """The newest that count, oldest first, and backtests before what was really issued."""
+    job, out = issued.job, result.out
+    config, places = job.saved_config(), [Path(run).expanduser() for run in job.scope.runs]
+
+    def counts(stored: Stored) -> bool:
+        theirs = stored.config and model_options(stored.config, job.model_name)
+        return theirs in (None, model_options(config)) and stored.is_of(
+            config, issued.snapshot.known
+        )
+
+    for place in places:
+        if not any(map(counts, stored_in(place))):
+            result.notes.append(
+                f"The brief leaves out {place}, which has no forecast of this data by this model."
+            )
+    if out and job.settings.out:
+        places += [out] if out.is_dir() else []
+    elif out:
+        # New data gets a new default folder, so the earlier forecasts of a file lie beside `out`.
+        places += out.parent.glob(f"forecast-{slug(job.name)}-*/")
+    found = {stored for place in places for stored in stored_in(place)}
+    newest_first = sorted(found, key=lambda own: (not own.is_backtest, own.order), reverse=True)
+    return list(islice(filter(counts, newest_first), _MOST_FILES))[::-1]

@@ -182,12 +182,10 @@ def _models(entries: Any) -> dict[str, Config]:
 
 
 def _key(job: Job, race: _Race) -> Key:
-    shared = {
-        key: job.config.get(key)
-        for key in ("cv", "score", "horizon", "quantiles", "transfer", "trainer")
-    }
+    """All of the config, but for what only chooses the races or has no effect on one."""
     own = Job(job.config | {"model": race.setting}, job.datasets) if race.suite == "tuning" else job
-    return own.key(shared | {"holdout": job.settings.search.get("holdout"), "race": repr(race)})
+    options = own.options_without("compare", "search", "rivals", "seed")
+    return own.key(options | {"holdout": job.settings.search.get("holdout"), "race": repr(race)})
 
 
 def _run(job: Job, races: list[_Race], folder: Path) -> list[dict[str, Any]]:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from outbreaklab.config import Config
 from outbreaklab.config.compose import write_config
-from outbreaklab.errors import UserError, described
+from outbreaklab.errors import UserError, command_line, described
 from outbreaklab.executor import Lost, Pool
 from outbreaklab.files import write_json
 from outbreaklab.folders import claimed
@@ -122,14 +122,17 @@ def execute(job: SuiteJob) -> Result:
             )
             result.findings = [
                 f"The winner of {len(trials)} {search.sampler} trials is trial {winner.number}: {chosen}.",
-                f"To score it on every origin: outbreaklab benchmark {out / 'best.yaml'}",
+                f"To score it on every origin: {command_line('benchmark', out / 'best.yaml')}",
             ]
             with recording(job, "tune", result, started) as record:
                 record.id, record.tags = store.id, {"data": job.name, "protocol": "suite, held out"}
-                shared = {
-                    k: v for k, v in job.saved_config().items() if k not in ("models", "search")
+                record.parameters = {"model": best}
+                winning: Config = job.saved_config() | {
+                    "model": best,
+                    "search": {},
+                    "command": "benchmark",
                 }
-                write_config(shared | {"model": best}, record.folder / "best.yaml")
+                write_config(winning, record.folder / "best.yaml")
                 write_json({"trials": log.records()}, record.folder / TRIALS)
             return tracked(job, result)
 

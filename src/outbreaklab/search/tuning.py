@@ -1,5 +1,6 @@
 """Searching on inner folds, and then scoring the winner on folds that it never saw."""
 
+import shlex
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -13,7 +14,7 @@ from optuna.trial import FrozenTrial
 from outbreaklab.config import Config
 from outbreaklab.config.compose import compose, write_config
 from outbreaklab.core.privacy import labels_identify
-from outbreaklab.errors import UserError, without_password
+from outbreaklab.errors import UserError, command_line, without_password
 from outbreaklab.evaluation.backtest import Backtest
 from outbreaklab.executor import Lost, Pool
 from outbreaklab.files import read_json, write_json
@@ -229,7 +230,8 @@ def _describe(
         f"The winner is trial {winner.number}: {chosen}.",
         verdict("On the held-out folds it", "the default options", headline, paired.to_dict()),
         *result.findings,
-        f"To run it: outbreaklab run {out / 'best.yaml'}. To browse: optuna-dashboard {address}",
+        f"To run it: {command_line('run', out / 'best.yaml')}",
+        f"To browse: optuna-dashboard {shlex.quote(str(address))}",
     ]
     if counts["fail"]:
         result.notes.append(f"The first failed trial says: {trials['error'].dropna().iloc[0]}")
@@ -244,4 +246,5 @@ def _best(tuning: Tuning, winner: FrozenTrial) -> Config:
         if isinstance(held_out, Backtest)
         else job
     )
-    return {k: v for k, v in config.saved_config().items() if k not in ("search", "executor")}
+    saved = {k: v for k, v in config.saved_config().items() if k not in ("search", "executor")}
+    return saved | {"command": "run"}

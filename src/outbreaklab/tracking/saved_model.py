@@ -171,8 +171,8 @@ class SavedForecaster(storage.Storable):
         ]
         if not places and (trained := known.series["location"]).nunique() > 1:
             raise UserError(
-                f"The input has no column of locations, and the model forecasts {listed(trained.unique(), 3)}. "
-                f"It was trained on the columns {listed(self.columns(), 20)}."
+                f"The input has no column of locations, such as {listed(trained.unique(), 3)}. "
+                f"The model was trained on the columns {listed(self.columns(), 20)}."
             )
         keys = known.series["location"].str.split(SEPARATOR, n=max(len(places) - 1, 1), regex=False)
         for number, header in enumerate(places):
@@ -307,6 +307,8 @@ def load_model(folder: Path) -> SavedForecaster | SavedTableModel:
     return storage.load(folder / "data" / "fitted")
 
 
-def _load_pyfunc(path: str) -> SavedForecaster | SavedTableModel:
+def _load_pyfunc(path: str) -> Any:
     """The entry point that MLflow calls."""
-    return storage.load(Path(path))
+    from outbreaklab.tracking.served import Served
+
+    return Served(storage.load(Path(path)))

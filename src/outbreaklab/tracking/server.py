@@ -2,22 +2,25 @@
 
 import json
 import os
-import sys
+import warnings
 from pathlib import Path
 
-STORE_VARIABLE = "MLFLOW_BACKEND_STORE_URI"
 
-
-def serve(host: str, port: int, experiment: str) -> None:
-    """Serve the store that `STORE_VARIABLE` names: a command line would show its password."""
+def serve(store: str, host: str, port: int, experiment: str) -> None:
+    """Serve the store with that address in this process, until a signal stops it."""
+    os.environ |= {
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+        "MLFLOW_ENABLE_AI_GATEWAY": "false",
+    }
+    warnings.simplefilter("ignore")
     import uvicorn
     from mlflow.server import app, constants
     from mlflow.server.fastapi_app import create_fastapi_app
 
     # What `mlflow server` gives its workers by default.
     os.environ |= {
-        constants.BACKEND_STORE_URI_ENV_VAR: os.environ[STORE_VARIABLE],
-        constants.REGISTRY_STORE_URI_ENV_VAR: os.environ[STORE_VARIABLE],
+        constants.BACKEND_STORE_URI_ENV_VAR: store,
+        constants.REGISTRY_STORE_URI_ENV_VAR: store,
         constants.SERVE_ARTIFACTS_ENV_VAR: "true",
         constants.ARTIFACT_ROOT_ENV_VAR: "mlflow-artifacts:/",
         constants.ARTIFACTS_DESTINATION_ENV_VAR: os.environ.get(
@@ -30,7 +33,3 @@ def serve(host: str, port: int, experiment: str) -> None:
     index = Path(str(app.static_folder), "index.html").read_text("utf-8")
     app.view_functions["serve"] = lambda: index.replace("</head>", f"{script}</head>")
     uvicorn.run(create_fastapi_app(app), host=host, port=port, log_level="warning")
-
-
-if __name__ == "__main__":
-    serve(sys.argv[1], int(sys.argv[2]), sys.argv[3])

@@ -33,6 +33,10 @@ class Source(ABC):
         """The same source at its publisher's newest release, for forecasting."""
         return self
 
+    def current(self) -> Self:
+        """The same source as its publisher has it now, unless the config pins a release."""
+        return self
+
     def parts(self) -> list[object]:
         """The published sources and the paths of the user's files that this source reads."""
         return [self if isinstance(self, Published) else getattr(self, "path", None)]

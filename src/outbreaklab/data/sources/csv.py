@@ -112,8 +112,7 @@ class CsvSource(PanelSource, FileOptions):
         records = self._completed(sheet, columns, records, calendar)
         percent = percent and not self.ceiling
         facts = facts_in(rows, records, self.delay, filled=self._fills_zeros, percent=percent)
-        if facts and facts.parents is not None:
-            records = with_absent_sums(records, facts.parents, self.delay)
+        records = with_absent_sums(records, facts, self.delay) if facts else records
         try:
             panel = assemble(sheet.name, records, signals=self.signals, calendar=calendar)
         except Duplicates as error:

@@ -5,13 +5,14 @@ import logging
 import os
 import shutil
 import sys
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from outbreaklab.errors import UserError
 from outbreaklab.options import options
@@ -19,6 +20,7 @@ from outbreaklab.options import options
 GITHUB = "https://raw.githubusercontent.com"
 MIRROR_VARIABLE = "OUTBREAKLAB_DATA"
 _WHOLE = ".whole"
+_BUSY, _ATTEMPTS, _LONGEST_WAIT = (429, 502, 503, 504), 4, 120
 _REFRESHED: ContextVar[set[Path] | None] = ContextVar("refreshed", default=None)
 
 
@@ -69,9 +71,9 @@ class Published(ABC):
 
     def at_hand(self) -> bool:
         """Whether reading this source needs no download."""
-        return self.mirrored() or (self._cache_folder() / _WHOLE).exists()
+        return self.mirrored() or (self.cache_folder() / _WHOLE).exists()
 
-    def _cache_folder(self) -> Path:
+    def cache_folder(self) -> Path:
         import pooch
 
         cache = Path(os.environ.get("OUTBREAKLAB_CACHE") or pooch.os_cache("outbreaklab"))
@@ -89,7 +91,7 @@ class Published(ABC):
                     f"or unset {MIRROR_VARIABLE} to download them."
                 )
             return folder
-        folder = self._cache_folder()
+        folder = self.cache_folder()
         # Once for each source, so that a file that is fetched afresh cannot change mid-run.
         if not vars(self).get("_fetched"):
             self.download(folder)
@@ -185,10 +187,9 @@ def fetch(
     absent = destination.with_name(f".{destination.name}.absent")
     if optional and absent.exists() and not refresh:
         return False
-    downloader = pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=30)
     name = f".{destination.name}.{os.getpid()}" if refresh else destination.name
     try:
-        fetched = pooch.retrieve(url, sha256, name, destination.parent, downloader=downloader)
+        fetched = pooch.retrieve(url, sha256, name, destination.parent, downloader=_download)
     except requests.HTTPError as error:
         status = error.response.status_code if error.response is not None else None
         if optional and status == 404:
@@ -208,3 +209,34 @@ def fetch(
     Path(fetched).replace(destination)
     absent.unlink(missing_ok=True)
     return True
+
+
+def _download(url: str, file: str, owner: Any) -> None:
+    """A publisher that is busy is asked again, after as long as it says."""
+    import pooch
+    import requests
+
+    downloader = pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=30)
+    for attempt in range(_ATTEMPTS - 1):
+        try:
+            return downloader(url, file, owner)
+        except requests.HTTPError as error:
+            response: Any = error.response
+            if not ((asked := _retry_after(response)) or response.status_code in _BUSY):
+                raise
+            if (wait := asked or 2**attempt / 2) > _LONGEST_WAIT:
+                raise Unavailable(
+                    f"The publisher answered {response.status_code} for {url}, and asks for a pause. "
+                    f"Try again in {wait / 60:.0f} minutes; what has arrived is kept."
+                ) from error
+            time.sleep(wait)
+    return downloader(url, file, owner)
+
+
+def _retry_after(response: Any) -> float | None:
+    from urllib3.exceptions import InvalidHeader
+    from urllib3.util import Retry
+
+    with suppress(InvalidHeader):
+        return Retry().get_retry_after(response)
+    return None

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -47,6 +47,7 @@ class Foundation(FitsTogether, Forecaster):
         lateness: Steps by which a series may lag behind the newest one.
         rounded: Whether the quantiles of a count are whole numbers.
         steps: Updates on the dataset itself. Only a transfer makes any.
+        accelerator: Where it makes them; by default on the CPU.
 
     Example:
         >>> import outbreaklab, pandas as pd
@@ -64,6 +65,7 @@ class Foundation(FitsTogether, Forecaster):
     rounded: bool = True
     steps: PositiveInt = 200
     lr: PositiveFloat = 0.0005
+    accelerator: Literal["cpu", "gpu", "auto"] | None = None
 
     weights_: PretrainedWeights = learned()
     losses_: pd.DataFrame | None = learned()
@@ -99,7 +101,13 @@ class Foundation(FitsTogether, Forecaster):
                 from outbreaklab.training.pretraining.fine_tuning import fine_tuned
 
                 model.weights_, model.losses_ = fine_tuned(
-                    weights, view, self.transfer, updates=self.steps, lr=self.lr, seed=seed
+                    weights,
+                    view,
+                    self.transfer,
+                    updates=self.steps,
+                    lr=self.lr,
+                    seed=seed,
+                    accelerator=self.accelerator or "cpu",
                 )
         return models
 

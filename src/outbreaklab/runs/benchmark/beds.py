@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from outbreaklab.config import Config
-from outbreaklab.config.compose import compose
+from outbreaklab.config.compose import compose, compose_over
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation import Forecaster, View
 from outbreaklab.evaluation.backtest import Backtest
@@ -56,12 +56,12 @@ class ShiftedCalendar(FitsTogether, Forecaster):
 
 
 class BedScorer:
-    """A bed under the `words` that all beds share, which its own override."""
+    """A bed under the options that all beds share, which its own words override."""
 
-    def __init__(self, bed: Bed, words: Sequence[str], datasets: Datasets) -> None:
+    def __init__(self, bed: Bed, shared: Config, datasets: Datasets) -> None:
         self.bed, self.datasets = bed, datasets
         with self.named_in_errors():
-            self.config = compose([*words, *bed.words()])
+            self.config = compose_over(shared, bed.words())
             self.plain = self.job(compose([f"model={BASELINE}"])["model"], transfer=False)
         self.reference = self.plain.scope.reference or BASELINE
 
@@ -127,16 +127,16 @@ class Scorers:
     """What workers receive: the beds and their data. Each works out a bed's folds once."""
 
     beds: list[Bed]
-    words: list[str]
+    shared: Config
     datasets: Datasets
 
     def __post_init__(self) -> None:
         self._made: dict[int, BedScorer] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Scorers, (self.beds, self.words, self.datasets)
+        return Scorers, (self.beds, self.shared, self.datasets)
 
     def __getitem__(self, number: int) -> BedScorer:
         if number not in self._made:
-            self._made[number] = BedScorer(self.beds[number], self.words, self.datasets)
+            self._made[number] = BedScorer(self.beds[number], self.shared, self.datasets)
         return self._made[number]

@@ -1,6 +1,6 @@
 """Every model on every bed of a suite. Scores that are current are not worked out again."""
 
-import json
+import copy
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,14 +11,15 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from outbreaklab.config import Config
-from outbreaklab.config.compose import compose, flatten, model_configs, read_config
+from outbreaklab.config.compose import compose, model_configs, read_config
+from outbreaklab.config.overrides import is_config_file
 from outbreaklab.errors import UserError, described, listed
 from outbreaklab.executor import Lost
 from outbreaklab.files import read_json, write_json
 from outbreaklab.folders import claimed
 from outbreaklab.runs.benchmark.beds import SCORES, Scorers
 from outbreaklab.runs.benchmark.suite import read_suites
-from outbreaklab.runs.job import BASELINE, Datasets, Job
+from outbreaklab.runs.job import BASELINE, Job
 from outbreaklab.runs.key import digest
 from outbreaklab.runs.recording import recording, tracked
 from outbreaklab.runs.result import Result
@@ -29,18 +30,7 @@ ALL = "all"
 FILES = ("beds.csv", "summary.csv", "config.yaml", "run.json", "metrics.json")
 _KEPT = ".scores"
 _RATIOS = ("relative_wis", "relative_log_wis")
-_SHARED = (
-    "transfer",
-    "cv",
-    "seed",
-    "repeats",
-    "horizon",
-    "quantiles",
-    "trainer",
-    "tracking",
-    "search",
-)
-_WITHOUT_EFFECT = ("tracking", "executor", "search", "plots", "name", "command")
+_OF_EACH_BED = ("data", "model", "rivals", "parts", "analyses")
 _SHOWN = ("kind", "model_id", "beds", *_RATIOS, "worst_relative_wis", "coverage_50", "coverage_95")
 
 
@@ -64,42 +54,44 @@ class SuiteJob(Job):
                 "Give either model= or models=. For options, write 'models={NAME: {OPTION: VALUE}}'."
             )
         super().__init__(config)
+        self.has_one_model = not models
         self.suites = [str(name) for name in (suites if isinstance(suites, list) else [suites])]
         self.models = (
             model_configs(models, "models") if models else {self.model_name: config["model"]}
         )
         self.models.setdefault(BASELINE, compose([f"model={BASELINE}"])["model"])
-        self.scorers = Scorers(read_suites(self.suites), _shared_words(keys), Datasets())
+        self.shared = {k: v for k, v in super().saved_config().items() if k not in _OF_EACH_BED}
+        if not _excludes_locations(self.config, words):
+            # Unset, it leaves out each bed's own totals.
+            del self.shared["score"]["exclude_locations"]
+        self.scorers = Scorers(read_suites(self.suites), self.shared, self.datasets)
 
     @property
     def name(self) -> str:
         return self.settings.name or "-".join(Path(name).stem for name in self.suites)
 
     def saved_config(self) -> Config:
-        whole = super().saved_config()
-        shared = {key: whole[key] for key in _SHARED if key in whole}
-        return {"suite": self.suites, "models": self.models} | shared
+        models = {"model": self.config["model"]} if self.has_one_model else {"models": self.models}
+        return copy.deepcopy({"suite": self.suites} | models | self.shared)
 
     def keys(self, number: int, model: Config) -> tuple[str, str]:
         """For a model on a bed: the digest that names the work, and the stamp of current scores."""
         scorer = self.scorers[number]
         with scorer.named_in_errors():
             own = scorer.job(model)
-            config = {k: v for k, v in own.saved_config().items() if k not in _WITHOUT_EFFECT}
+            config = own.options_without("search")
             key = own.key({"the options": config, "the shift": scorer.bed.shift})
         return key.digest(), key.stamp()
 
 
-def _shared_words(keys: dict[str, str]) -> list[str]:
-    """The words that apply to every bed. A saved config gives its shared options, and no others."""
-    words = []
-    for word, key in keys.items():
-        if "=" not in word:
-            saved = flatten({k: v for k, v in read_config(Path(word)).items() if k in _SHARED})
-            words += [f"{name}={json.dumps(value)}" for name, value in saved.items()]
-        elif key not in ("suite", "models", "model"):
-            words.append(word)
-    return words
+def _excludes_locations(config: Config, words: Sequence[str]) -> bool:
+    """Whether the user has set `score.exclude_locations`, if only to none."""
+    files = (read_config(Path(word)) for word in words if is_config_file(word))
+    return bool(
+        config["score"]["exclude_locations"]
+        or any(word.lstrip("+").startswith("score.exclude_locations=") for word in words)
+        or any("exclude_locations" in own.get("score", {}) for own in files)
+    )
 
 
 def execute(job: SuiteJob) -> Result:

@@ -1,6 +1,7 @@
 """A folder of real surveillance data, read up to a date."""
 
 import hashlib
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatch
@@ -10,11 +11,15 @@ import numpy as np
 import pandas as pd
 
 from outbreaklab.core import Panel
+from outbreaklab.data.reading import Sheet, parse_dates, parse_numbers, read_sheet
+from outbreaklab.data.reading.periods import parse_periods
+from outbreaklab.data.spacing import far_dates
 from outbreaklab.errors import UserError, listed
 from outbreaklab.training.pretraining.series import DAYS, YEAR, Frequency
 
 _COLUMNS = ("date", "location", "target", "value")
-_SUFFIXES = (".parquet", ".csv")
+_SUFFIXES = (".parquet", ".arrow", ".csv", ".tsv", ".xlsx", ".xls", ".ods")
+_MOST_NEGATIVE = 0.1
 _FEWEST_STEPS = 8
 _MOST_YEARS = 20
 
@@ -71,22 +76,27 @@ def read_corpus(
     """
     panels: list[RealPanel] = []
     newest: list[pd.Timestamp] = []
-    for path in _files(folder):
-        table = _known(_read(path), until)
+    for name, path in _files(folder).items():
+        table = _known(whole := _read(path), until)
         grids = [grid for _, part in table.groupby("target") if (grid := _grid(part, path))]
         if not grids:
-            continue
-        newest.append(max(table[name].max() for name in ("date", "as_of") if name in table))
+            if len(table) < whole["value"].ge(0).sum():
+                continue
+            raise UserError(
+                f"{path} has no series of {_FEWEST_STEPS} or more values that are not all zero. "
+                "Correct it, or take it out of the corpus."
+            )
+        newest.append(table.filter(["date", "as_of"]).max(axis=None))
         sizes = np.array([np.count_nonzero(values > 0) for _, values, _ in grids], float)
         years = max(values.shape[1] * DAYS[frequency] / YEAR for frequency, values, _ in grids)
         # Another year brings another epidemic, while another place mostly repeats the same one.
         weight = np.sqrt(min(years, _MOST_YEARS)) * (sizes.sum() / years) ** 0.25
         for pattern, factor in (emphasis or {}).items():
-            if fnmatch(path.stem, pattern):
+            if fnmatch(name, pattern):
                 weight *= factor
         shares = np.sqrt(sizes) / np.sqrt(sizes).sum()
         panels += [
-            RealPanel(path.stem, *grid, weight * share)
+            RealPanel(name, *grid, weight * share)
             for grid, share in zip(grids, shares, strict=True)
         ]
     if not panels:
@@ -94,50 +104,66 @@ def read_corpus(
             f"{folder} has no series of {_FEWEST_STEPS} or more values"
             f"{f' up to until={until}' if until else ''}. Add data, or leave out corpus=."
         )
-    return Corpus(tuple(panels), str(max(newest).date()))
+    return Corpus(tuple(panels), str(max(newest))[:10])
 
 
-def _files(folder: Path) -> list[Path]:
+def _files(folder: Path) -> dict[str, Path]:
     if not folder.is_dir():
         raise UserError(f"corpus={folder} is not a folder. Name one with CSV or Parquet files.")
-    files = sorted(path for path in folder.iterdir() if path.suffix in _SUFFIXES)
-    index = folder / "index.csv"
-    if not index.exists():
+    files: dict[str, Path] = {}
+    for path in sorted(folder.glob("[!.~]*")):
+        inner = Path(path.stem) if path.suffix.lower() in (".gz", ".zip") else path
+        if inner.suffix.lower() in _SUFFIXES and files.setdefault(inner.stem, path) != path:
+            raise UserError(f"{folder} has two files of the dataset {inner.stem}. Keep one.")
+    if (index := files.pop("index", None)) is None:
         return files
-    uses = pd.read_csv(index, dtype=str)
-    if not {"name", "use"} <= set(uses):
-        raise UserError(f"{index} needs the columns name and use. Add them, or remove the file.")
-    allowed = set(uses.loc[uses["use"] == "train", "name"])
-    return [path for path in files if path.stem in allowed]
+    sheet = read_sheet(index, ["name", "use"])
+    names, uses = (sheet.labels(sheet.require(column)) for column in ("name", "use"))
+    allowed = {name for name, use in zip(names, uses, strict=True) if use.casefold() == "train"}
+    if absent := sorted(allowed - files.keys()):
+        raise UserError(f"{index} lists {listed(absent)} for training, but no file has that name.")
+    return {name: path for name, path in files.items() if name in allowed}
 
 
 def _read(path: Path) -> pd.DataFrame:
     try:
-        if path.suffix == ".parquet":
-            table = pd.read_parquet(path)
-        else:
-            table = pd.read_csv(path, dtype={"location": str, "target": str})
-        if missing := {"date", "value"} - set(table):
-            raise UserError(
-                f"{path} has no column {listed(sorted(missing))}. A corpus file has the columns "
-                f"{listed(_COLUMNS)}, of which location and target may be left out."
-            )
-        for name in {"date", "as_of"} & set(table):
-            table[name] = pd.to_datetime(table[name], format="ISO8601")
-        table["value"] = pd.to_numeric(table["value"])
-    except (OSError, ValueError) as error:
-        reason = str(error).splitlines()[0]
+        return _rows(read_sheet(path, [*_COLUMNS, "as_of"], only_expected=True))
+    except UserError as error:
+        # The reader's remedies name options of `data`, which a corpus does not have.
+        fault = re.sub(r"(?<=[.?]) [^.]*data\.\w+.*", "", str(error))
         raise UserError(
-            f"Could not read {path}: {reason} Dates must be like 2024-01-31, and values numbers."
+            f"{fault} A corpus file has dates like 2024-01-31 under date and numbers under value, "
+            "and may have location, target and as_of."
         ) from error
-    return table.assign(**{name: "all" for name in _COLUMNS if name not in table})
+
+
+def _rows(sheet: Sheet) -> pd.DataFrame:
+    date, value = sheet.require("date"), sheet.require("value")
+    days = parse_periods(sheet, (date,), None, None, False)
+    values = parse_numbers(sheet, value).values
+    early, late = far_dates(days, sporadic=True)
+    if (stray := (early | late | (days > np.datetime64("today"))) & np.isfinite(values)).any():
+        raise sheet.fault(date, stray, "is in the future, or far from all other dates.")
+    if (values < 0).sum() > _MOST_NEGATIVE * np.isfinite(values).sum():
+        raise sheet.fault(value, values < 0, "is negative, as too many are to be corrections.")
+    table = pd.DataFrame({"date": days, "value": values, "location": "all", "target": "all"})
+    for name in ("location", "target"):
+        if header := sheet.find(name):
+            table[name] = np.asarray(sheet.labels(header))
+            if (unnamed := (table[name] == "").to_numpy()).any():
+                raise sheet.fault(header, unnamed, "is empty.")
+    if header := sheet.find("as_of"):
+        table["as_of"] = parse_dates(sheet, header)
+    if (twice := table.duplicated(table.columns.drop("value")).to_numpy()).any():
+        raise sheet.fault(date, twice, "has another value for the same location and target.")
+    return table
 
 
 def _known(table: pd.DataFrame, until: str | None) -> pd.DataFrame:
-    table = table[(table["value"] >= 0) & np.isfinite(table["value"]) & table["date"].notna()]
-    for name in ("date", "as_of"):
-        if until and name in table:
-            table = table[table[name] <= pd.Timestamp(until)]
+    """A negative count corrects earlier ones, and says nothing of its own date."""
+    table = table[table["value"] >= 0]
+    if until:
+        table = table[table.filter(["date", "as_of"]).max(axis=1) <= pd.Timestamp(until)]
     return table.sort_values("as_of", kind="stable") if "as_of" in table else table
 
 
@@ -149,13 +175,13 @@ def _grid(table: pd.DataFrame, path: Path) -> tuple[Frequency, np.ndarray, float
     gaps = np.diff(days[order])[np.diff(rows[order]) == 0]
     if np.count_nonzero(gaps) < _FEWEST_STEPS - 1 or not (table["value"] > 0).any():
         return None
-    if "as_of" not in table and not gaps.all():
-        raise UserError(
-            f"{path} has several values for one date, location and target. "
-            "Sum them, or tell them apart in the column target."
-        )
     usual = np.median(gaps[gaps > 0])
     frequency = min(DAYS, key=lambda name: abs(np.log(usual / DAYS[name])))
+    if not 0.9 <= usual / DAYS[frequency] <= 1.1:
+        raise UserError(
+            f"{path} has dates about {usual:.0f} days apart. A corpus holds daily, weekly and "
+            "monthly series."
+        )
     times = np.rint((days - days.min()) / DAYS[frequency]).astype(int)
     values = np.full((rows.max() + 1, times.max() + 1), np.nan, np.float32)
     values[rows, times] = table["value"]

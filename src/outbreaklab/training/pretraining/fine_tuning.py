@@ -27,6 +27,7 @@ def fine_tuned(
     updates: int,
     lr: float,
     seed: int,
+    accelerator: str,
 ) -> tuple[PretrainedWeights, pd.DataFrame]:
     """Weights trained on any donors and then on the view's own panel, and the curve of their loss.
 
@@ -59,7 +60,13 @@ def fine_tuned(
             weight_decay=0.05,
             mixture=Mixture(real=real, frequencies={view.panel.calendar.frequency: 1}),
         )
-        done = train(Checkpoint(weights), recipe, Corpus(tuple(panels)), seed=seed)
+        done = train(
+            Checkpoint(weights),
+            recipe,
+            Corpus(tuple(panels)),
+            seed=seed,
+            trainer={"accelerator": accelerator},
+        )
         before = curve[-1]["step"] if curve else 0
         weights = done.weights
         curve += [point | {"step": point["step"] + before} for point in done.curve]

@@ -50,14 +50,15 @@ def pinball(quantiles: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
     return (losses.mean(dim=-1) * weights).sum(dim=-1).mean()
 
 
-def fast_precision() -> str:
-    """Mixed bfloat16 where the hardware computes in it, which about halves the time."""
-    if torch.cuda.is_available():
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
+def fast_precision(accelerator: str) -> str:
+    """Mixed bfloat16 where the hardware that trains computes in it, which about halves the time."""
+    if accelerator == "cpu" or not torch.accelerator.is_available():
+        # torch can tell from 2.11 on.
+        features: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
+        native = any(features.get(name) for name in ("avx512_bf16", "amx_bf16"))
     else:
-        features = torch.cpu.get_capabilities()
-        native = not torch.accelerator.is_available() and any(
-            features.get(name) for name in ("avx512_bf16", "amx_bf16")
+        native = torch.cuda.is_available() and torch.cuda.is_bf16_supported(
+            including_emulation=False
         )
     return "bf16-mixed" if native else "32-true"
 
@@ -76,6 +77,7 @@ def train(
         return start
     module = Pretraining(start, recipe, corpus, seed, after_epoch)
     quiet: dict[str, Any] = {
+        "accelerator": "cpu",
         "devices": 1,
         "logger": False,
         "enable_checkpointing": False,

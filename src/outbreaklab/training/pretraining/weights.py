@@ -49,15 +49,29 @@ class PretrainedWeights(Storable):
             with safe_open(file, "numpy") as stored:
                 about = json.loads((stored.metadata() or {})[_KEY])
                 tensors = {name: stored.get_tensor(name) for name in sorted(stored.keys())}
-        except (OSError, SafetensorError, KeyError, ValueError) as error:
+            if about.pop("format_version") > _FORMAT_VERSION:
+                raise UserError(f"{file} was written by a newer outbreaklab. Upgrade outbreaklab.")
+            lists = {name: tuple(about[name]) for name in ("architectures", "datasets")}
+            weights = cls(**about | lists, tensors=tensors)
+            weights.precedes(np.datetime64("today"))
+        except (OSError, SafetensorError, KeyError, TypeError, ValueError, AttributeError) as error:
             raise UserError(
                 f"{file} {'holds no pretrained weights' if file.exists() else 'does not exist'}. "
                 f"Name the {FILE_NAME} that `outbreaklab pretrain` wrote."
             ) from error
-        if about.pop("format_version") > _FORMAT_VERSION:
-            raise UserError(f"{file} was written by a newer outbreaklab. Upgrade outbreaklab.")
-        lists = {name: tuple(about[name]) for name in ("architectures", "datasets")}
-        return cls(**about | lists, tensors=tensors)
+        if not weights._fill_their_networks():
+            raise UserError(
+                f"{file} is damaged: its parameters are not finite, or do not fit its networks. "
+                "Restore it from a copy, or pretrain again."
+            )
+        return weights
+
+    def _fill_their_networks(self) -> bool:
+        try:
+            finite = all(np.isfinite(own).all() for own in self.tensors.values())
+            return bool(self.tensors and finite and len(self._networks))
+        except (KeyError, TypeError, ValueError, RuntimeError, AssertionError):
+            return False
 
     def write(self, path: Path) -> None:
         """In half precision, which changes a forecast by far less than another seed would."""

@@ -1,7 +1,6 @@
 """Start Streamlit, with nothing that reaches beyond this machine. `outbreaklab app` calls this."""
 
 import signal
-import sys
 from pathlib import Path
 
 from streamlit import net_util
@@ -40,7 +39,3 @@ def serve(address: str, port: int) -> None:
         signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
     bootstrap.load_config_options(settings)
     bootstrap.run(str(Path(__file__).with_name("navigation.py")), False, [], settings)
-
-
-if __name__ == "__main__":
-    serve(sys.argv[1], int(sys.argv[2]))
