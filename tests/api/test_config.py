@@ -225,3 +225,14 @@ def test_bash_takes_the_completion_script():
         ).stdout
         == "xgboost\n"
     )
+
+
+def test_thresholds_take_locations_as_they_are_typed():
+    typed = """thresholds={Île:1,Cox's Bazar:2,"Washington, DC":3.5, +65: 4,'01':5,=x:6,NA:7}"""
+    names = ["Île", "Cox's Bazar", "Washington, DC", "+65", "01", "=x", "NA"]
+    assert compose([typed])["thresholds"] == dict(zip(names, [1, 2, 3.5, 4, 5, 6, 7], strict=True))
+
+
+def test_apostrophes_in_two_names_quote_nothing():
+    typed = "data.locations=[Cox's Bazar,'a,b',St Mary's]"
+    assert compose([typed])["data"]["locations"] == ["Cox's Bazar", "a,b", "St Mary's"]

@@ -15,6 +15,7 @@ from outbreaklab import api
 from outbreaklab.errors import UserError
 from outbreaklab.models.foundation import shipped
 from outbreaklab.tracking.saved_model import load_model
+from outbreaklab.training.pretraining.weights import PretrainedWeights
 
 ROWS = cases()
 OWN = ("data=csv", "data.path=cases.csv")
@@ -113,6 +114,38 @@ def test_corrupt_weights_get_a_message(fault):
     path.write_bytes(path.read_bytes()[: 5000 if fault == "cut" else None])
     with pytest.raises(UserError, match=r"own\.safetensors"):
         api.forecast(*OWN, "model=foundation", f"model.weights={path}", *QUICK)
+
+
+def test_weights_that_changed_after_they_were_written_are_refused():
+    source = Path(shipped.__file__).with_name("weights") / "simulated.safetensors"
+    PretrainedWeights.read(source).write(path := Path("own.safetensors"))
+    assert (
+        PretrainedWeights.read(path).fingerprint() == PretrainedWeights.read(source).fingerprint()
+    )
+    path.write_bytes(path.read_bytes()[:-2000] + bytes(2000))
+    with pytest.raises(UserError, match="is damaged"):
+        PretrainedWeights.read(path)
+
+
+@pytest.mark.parametrize("model", [["stf"], None, 3])
+def test_what_is_no_model_gets_a_message(model):
+    with pytest.raises(UserError, match="is not a model"):
+        outbreaklab.forecast(ROWS, model=model)
+
+
+def test_no_folds_are_not_taken_for_the_default():
+    with pytest.raises(UserError, match="folds"):
+        outbreaklab.backtest(ROWS, "stf", folds=0)
+
+
+@pytest.mark.parametrize("lacking", ["Week", "County", "Admissions"])
+def test_a_saved_model_names_the_column_that_a_request_lacks(lacking):
+    rows = cases(30, ["a", "b"])[["date", "location", "value"]]
+    rows = rows.set_axis(["Week", "County", "Admissions"], axis=1)
+    columns = {"date": "Week", "location": "County", "target": "Admissions"}
+    made = outbreaklab.forecast(rows, model="stf", out="out", plots=False, **columns)
+    with pytest.raises(UserError, match=f"has no column {lacking}\\."):
+        load_model(made.out / "model").predict(rows.drop(columns=lacking))
 
 
 @pytest.mark.parametrize("name", ["state.json", "tensors.safetensors", "part-1.parquet"])

@@ -200,6 +200,7 @@ def test_ids_used_as_locations_stay_in_the_folder(kind):
     words += ["model=stf", "executor.workers=1", "data.locations=[Zq~000,Zq~001,Zq~002]"]
     api.forecast(*words)
     api.run(*words, "seed=0,1", multirun=True)
+    api.run(*words[:-1], "data.locations=[Zq~000],[Zq~001]", multirun=True)
     api.tune(*words, "search.trials=2", "cv.folds=6")
     api.report()
     assert leaks("mlruns", "mlflow.db", "report") == []
@@ -207,3 +208,15 @@ def test_ids_used_as_locations_stay_in_the_folder(kind):
         api.forecast(*words, "register=own")
     api.forecast(*words, "register=own", "data.individuals=false")
     assert leaks("mlruns")
+
+
+def test_rows_that_were_chosen_by_a_persons_id_stay_in_the_folder():
+    rows = cases(30, ["Zq~000", "Zq~001"]).rename(columns={"location": "patient_id"})
+    rows.to_csv("readings.csv", index=False)
+    words = ["data=csv", "data.path=readings.csv", "model=stf", "cv.folds=3", "executor.workers=1"]
+    made = api.forecast(*words, "data.filter.patient_id=Zq~000")
+    api.run(*words, "data.filter.patient_id=Zq~000,Zq~001", multirun=True)
+    api.report()
+    assert "patient_id may identify people" in " ".join(made.notes)
+    assert leaks("mlruns", "mlflow.db", "report") == []
+    assert not [*Path("mlruns").rglob("MLmodel")]

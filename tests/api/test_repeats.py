@@ -10,6 +10,7 @@ import pytest
 import yaml
 from helpers import QUICK, cases, differing, shell, with_vintages
 
+import outbreaklab
 from outbreaklab import api
 from outbreaklab.cli import main
 from outbreaklab.files import read_json
@@ -58,11 +59,13 @@ def test_the_printed_command_gives_the_same_files(name):
     if name in ("score", "explain"):
         typed(f"run {OWN} model=xgboost model.trees=2", *QUICK, "out=earlier")
     typed(
-        COMMANDS[name], *(QUICK[:1] if name in ("explain", "pretrain") else QUICK), "out=my first"
+        COMMANDS[name],
+        *(QUICK[:1] if name in ("explain", "pretrain") else QUICK),
+        "out=outputs/my first",
     )
-    (line,) = Folder(Path("my first")).commands()
+    (line,) = Folder(Path("outputs/my first")).commands()
     typed(line, "out=my second")
-    assert differing("my first", "my second") == []
+    assert differing("outputs/my first", "my second") == []
 
 
 def test_a_suite_keeps_its_options_and_each_beds_own_totals():
@@ -117,6 +120,16 @@ class TestTheCommit:
         Path("custom/new.py").write_text("")
         assert self.is_dirty()
 
+    @pytest.mark.parametrize("command", [api.benchmark, api.tune])
+    def test_is_dirty_with_a_beds_changed_data(self, command):
+        Path("inputs/suite.csv").write_text("bed,dataset,options\nown,cases.csv,cv.folds=8\n")
+        shell("git", "add", ".")
+        shell("git", "commit", "-m", "A suite")
+        for dirty in ("false", "true"):
+            made = command("suite=inputs/suite.csv", "model=stf", "search.trials=2", *QUICK)
+            assert read_json(made.out / "run.json")["tags"]["git_dirty"] == dirty
+            cases(seed=1).to_csv("inputs/cases.csv", index=False)
+
     def test_is_dirty_until_changed_data_is_recorded(self):
         cases(seed=1).to_csv("inputs/cases.csv", index=False)
         assert self.is_dirty()
@@ -127,3 +140,10 @@ class TestTheCommit:
     def test_is_dirty_with_data_that_nothing_records(self):
         cases().to_csv("other.csv", index=False)
         assert self.is_dirty("data.path=other.csv")
+
+
+def test_a_frames_run_is_repeated_with_its_file():
+    outbreaklab.backtest(with_vintages(cases()), "stf", folds=3, out="first", plots=False)
+    (line,) = Folder(Path("first")).commands()
+    typed(line.replace("FILE", "cases.csv"), "out=second")
+    assert read_json(Path("first/metrics.json")) == read_json(Path("second/metrics.json"))

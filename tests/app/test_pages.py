@@ -1,5 +1,6 @@
 """The pages on symptoms and variants, in Chromium. Screenshots are left in each test's folder."""
 
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -41,6 +42,22 @@ def test_networks_upload_with_a_neural_model(page, site, expect):
     expect(page.get_by_role("columnheader", name="SD", exact=True)).to_be_visible()
     expect(page.locator("label", has_text=ODD)).to_be_visible()
     expect(page.locator("b, em, img[alt=a]")).to_have_count(0)
+
+
+def test_networks_ask_what_a_blank_means_and_learn_from_the_answer(page, site, expect):
+    """Of 100 with a tick 80 are positive, and of 100 without one 10."""
+    fever = ["1"] * 100 + [""] * 100
+    pcr = ["positive"] * 80 + ["negative"] * 110 + ["positive"] * 10
+    rows = pd.DataFrame({"fever": fever, "cough": ["yes", "no"] * 100, "pcr": pcr})
+    rows.to_csv("ticks.csv", index=False)
+    page.goto(f"{site}/networks")
+    upload(page, "ticks.csv")
+    expect(field(page, "a blank means")).to_be_visible()
+    expect(page.get_by_role("button", name="Learn the network")).to_be_disabled()
+    choose(page, "a blank means", "no")
+    click(page, "Learn the network")
+    choose(page, "fever", "no")
+    expect(page.locator("table").last).to_contain_text(re.compile(r"positive\s*(0\.1[01]|1[01]\b)"))
 
 
 def test_checklist(page, site, expect):

@@ -103,3 +103,27 @@ def test_a_second_column_for_the_same_sign_is_not_taken_as_given():
         chance(gasping="yes")
     with pytest.raises(UserError, match="contradicts sob=no"):
         chance(sob="no", breathlessness="yes")
+
+
+def test_codes_hold_for_a_symptom_under_another_name_and_for_a_sign_without_a_column():
+    write("1", "2")
+    fit(*RECORDS, "data.coded_yes=[1]", "data.coded_no=[2]")
+    without = SICK[~HAS["sob"]].mean()
+    assert chance(breathlessness="2", confusion="2") == pytest.approx(without, abs=0.005)
+    asked = [api.query("from=run", f"query.given.confusion={code}") for code in "21"]
+    assert [own.metrics["warning"] for own in asked] == [0, 1]
+
+
+def test_a_code_with_two_meanings_is_refused():
+    write("1", "2")
+    with pytest.raises(UserError, match="code 1 has two meanings"):
+        fit(*RECORDS, "data.coded_yes=[1]", "data.coded_no=[1,2]")
+
+
+def test_a_word_that_fits_two_columns_of_a_sign_is_asked_about():
+    write("yes", "no", trouble_breathing=np.where(RNG.random(2000) < 0.2, "yes", "no"))
+    rows = pd.read_csv("people.csv").rename(columns={"sob": "Short of breath"})
+    rows.to_csv("people.csv", index=False)
+    fit(*RECORDS)
+    with pytest.raises(UserError, match="could mean Short of breath or trouble_breathing"):
+        chance(breathlessness="yes")

@@ -68,3 +68,16 @@ def test_table_folds_partition_the_rows(folds, scheme, seed):
             assert not set(frame["site"][split.train]) & set(frame["site"][split.test])
         if scheme == "stratified":
             assert abs((frame["y"][split.test] == "b").sum() - 20 / folds) < 1
+
+
+@pytest.mark.parametrize("line_list", [False, True])
+def test_history_that_was_filled_in_later_makes_no_earlier_origin(line_list):
+    rows = cases(30, ["a"])[["date", "location", "value"]].assign(as_of=lambda own: own["date"])
+    dates = pd.to_datetime(rows["date"])
+    earlier = rows[:1].assign(date=dates.min() - pd.Timedelta(weeks=2), as_of=dates.max())
+    options = {"aggregate": "count", "frequency": "weekly"} if line_list else {}
+    first, second = (
+        Backtest(panel_of(own, **options), Baseline(), cv=CrossValidation(folds=99)).folds[0]
+        for own in (rows, pd.concat([earlier, rows]))
+    )
+    assert first.reference_date == second.reference_date == dates.iloc[11]

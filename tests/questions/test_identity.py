@@ -150,3 +150,11 @@ def test_score_and_the_brief_read_escaped_cells():
     )
     places = api.score(*words, "score.runs=[weekly]").tables["scores_by_location"]
     assert set(places["location"]) == {"-18", "+65", "=x"}
+
+
+@pytest.mark.parametrize(("factor", "same"), [(1.2, True), (15, False)])
+def test_a_file_that_was_revised_keeps_its_record_and_one_that_was_replaced_does_not(factor, same):
+    api.forecast(*FILE, "model=stf", EARLIER, "out=weekly")
+    rows = pd.read_csv("cases.csv", keep_default_na=False)
+    rows.assign(value=(rows["value"] * factor).round()).to_csv("cases.csv", index=False)
+    assert has_record(api.forecast(*FILE, "model=stf", "out=weekly")) == same

@@ -65,7 +65,7 @@ def backtest(
         >>> backtest(weeks, ["stf"], folds=4).leaderboard["model_id"].tolist()
         ['stf', 'baseline']
     """
-    cv = dict(options.pop("cv", {})) | ({"folds": folds} if folds else {})
+    cv = dict(options.pop("cv", {})) | ({} if folds is None else {"folds": folds})
     settings = {"horizon": horizon, "out": out, "tracking": tracking, "cv": cv}
     job = job_for(frame, options.pop("model", models), settings | options)
     if not (out or job.tracking.enabled):

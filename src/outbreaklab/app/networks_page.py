@@ -115,7 +115,7 @@ def _coding(sheet: Sheet, headers: list[str], target: str | None) -> dict[str, l
         others = _FIELDS.several("data.categorical", numbered, [], label=label)
     codes = sorted({code for h in numbered if h not in others for code in found[h] - {BLANK}})
     questions = {code: f"{code} means" for code in codes}
-    questions |= {BLANK: as_label(f"In {listed(ticked, 3)}, a blank means")} if ticked else {}
+    questions |= {BLANK: f"In {as_label(listed(ticked, 3))}, a blank means"} if ticked else {}
     with st.container(horizontal=True):
         said = {
             code: _FIELDS.one(

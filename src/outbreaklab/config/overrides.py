@@ -18,7 +18,8 @@ _TEXT_KEYS = re.compile(
 _PATH_KEYS = re.compile(r"(.*\.)?(out|from|run|path|uri|reports|indicators)")
 _NAMING_KEYS = re.compile(r"name|register|round|tracking\..+|data\.(seed|start|end|until)")
 _KEYWORDS = {"null": None, "true": True, "false": False}
-_LIST_ITEM = re.compile(r"""(?:\s*"[^"]*"|\s*'[^']*'|\[[^\]]*\]|[^,])+""")
+# A quote counts only where an item begins, since Cox's Bazar has one too.
+_LIST_ITEM = re.compile(r"""(?=[^,])(?:\s*"[^"]*"|\s*'[^']*')?(?:\[[^\]]*\]|[^,])*""")
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,12 @@ class Override:
             return None if self.text == "null" else literal(_unquoted(self.text))
         if _TEXT_KEYS.fullmatch(self.key) and not self.text.startswith(("{", "[{")):
             return _text_value(self.text)
+        if self._is_by_location():
+            entries = (item.rpartition(":") for item in _LIST_ITEM.findall(self.text[1:-1]))
+            return {
+                _unquoted(location.strip()): Override("", self.key, value).value()
+                for location, _, value in entries
+            }
         parsed = self._by_hydra()
         if parsed.is_sweep_override():
             raise UserError(f"{self} gives several values. Add -m to sweep them, or write [a,b].")
@@ -56,7 +63,8 @@ class Override:
 
     def choices(self) -> list["Override"]:
         """One override for each value of a sweep."""
-        if self.key == "out" or (_TEXT_KEYS.fullmatch(self.key) and os.path.lexists(self.text)):
+        is_file = _TEXT_KEYS.fullmatch(self.key) and os.path.lexists(self.text)
+        if self.key == "out" or is_file or self._is_by_location():
             texts = [self.text]
         elif _TEXT_KEYS.fullmatch(self.key) and not self.text.startswith(("{", "[{", "range(")):
             texts = _LIST_ITEM.findall(self.text) or [self.text]
@@ -67,6 +75,10 @@ class Override:
         else:
             texts = [self.text]
         return [Override(self.sign, self.key, text) for text in texts]
+
+    def _is_by_location(self) -> bool:
+        """Hydra's grammar has no way to write most names as the keys of a mapping."""
+        return self.key == "thresholds" and bool(re.fullmatch(r"\{[^{}]*\}", self.text))
 
     def _by_hydra(self) -> Any:
         try:

@@ -48,7 +48,7 @@ _WITHOUT_LABELS = (
 )
 _CONFIGS, _RECORD = ("config.yaml", "best.yaml"), "run.json"
 _OPTIONS_WITH_LABELS = re.compile(
-    r"(.*\.)?(locations|totals|exclude_locations|(filter|thresholds)\..+)"
+    r"(.*\.)?(locations|totals|exclude_locations|(filter|thresholds)(\..+)?)"
 )
 _NOTES_WITHHELD = (
     "The notes and most results may name people, so they are only in the output folder."
@@ -106,12 +106,25 @@ def without_identifiers(table: Table) -> Table:
     )
 
 
-def people_in(
-    panel: Panel, places: Mapping[str, pd.Series], line_list: bool, individuals: bool | None
-) -> Panel:
-    """The panel, marked by what it tells of people. `places` are its file's columns of locations.
+def _plainly_people(header: str, labels: Iterable[str]) -> bool:
+    words = _words(header)
+    by_header = words not in _ANY_LABEL and _IDENTIFYING_HEADER.fullmatch(words)
+    return bool(by_header or any(re.fullmatch(r"\S+@\S+\.\w+", label) for label in labels))
 
-    `individuals` says whether the rows are people. By default those of a line list are.
+
+def people_in(
+    panel: Panel,
+    places: Mapping[str, pd.Series],
+    filters: Mapping[str, Iterable[str]],
+    line_list: bool,
+    individuals: bool | None,
+) -> Panel:
+    """The panel, marked by what it tells of people.
+
+    Args:
+        places: Its file's columns of locations.
+        filters: The labels by which its rows were chosen, for each column.
+        individuals: Whether the rows are people. By default those of a line list are.
     """
     if individuals is False:
         return panel
@@ -119,13 +132,13 @@ def people_in(
     def names_people(header: str, labels: pd.Series) -> bool:
         if line_list or individuals:
             return identifies(header, labels.astype(str), np.ones(len(labels)))
-        words = _words(header)
-        by_header = words not in _ANY_LABEL and _IDENTIFYING_HEADER.fullmatch(words)
-        return bool(by_header or labels.cat.categories.str.fullmatch(r"\S+@\S+\.\w+").any())
+        return _plainly_people(header, labels.cat.categories)
 
-    if found := [header for header, labels in places.items() if names_people(header, labels)]:
+    found = [header for header, labels in places.items() if names_people(header, labels)]
+    found += [header for header, labels in filters.items() if _plainly_people(header, labels)]
+    if found:
         return replace(panel, individuals="named").noting(
-            f"The locations in {listed(found)} may identify people, so the model and most results "
+            f"The labels in {listed(found)} may identify people, so the model and most results "
             "stay out of MLflow and the report. If they do not, set data.individuals=false."
         )
     return replace(panel, individuals="counted") if line_list or individuals else panel
@@ -174,10 +187,13 @@ def _with_a_row_each(files: Iterable[str]) -> list[str]:
     return [name for name in files if any(fnmatch(name, own) for own in _ONE_ROW_EACH)]
 
 
+def holds_labels(option: str) -> bool:
+    """Whether an option's name or value repeats labels of the data."""
+    return bool(_OPTIONS_WITH_LABELS.fullmatch(option))
+
+
 def _with_labels(parameters: Mapping[str, Any]) -> set[str]:
-    return {
-        key for key, value in parameters.items() if value and _OPTIONS_WITH_LABELS.fullmatch(key)
-    }
+    return {key for key, value in parameters.items() if value and holds_labels(key)}
 
 
 @dataclass(frozen=True)

@@ -105,6 +105,15 @@ def _first_releases(panel: Panel) -> tuple[np.ndarray, np.ndarray]:
     return dates, cutoffs[first]
 
 
+def _oldest_dates(panel: Panel, cutoffs: np.ndarray) -> np.ndarray:
+    """Where the history began, as it was known on each of `cutoffs`."""
+    if panel.releases is None:
+        return np.full(len(cutoffs), panel.start)
+    order = np.argsort(panel.releases.day, kind="stable")
+    oldest = np.minimum.accumulate(panel.dates[panel.releases.time[order]])
+    return oldest[panel.releases.day[order].searchsorted(cutoffs, "right") - 1]
+
+
 def rolling_origins(
     panel: Panel, cv: CrossValidation, horizon: int | None
 ) -> tuple[list[Origin], list[str]]:
@@ -160,7 +169,8 @@ def _release_origins(panel: Panel, cv: CrossValidation, horizon: int | None) -> 
     steps = horizon or default_horizon(panel)
     # Unless the user bounds the backtest, only origins with every horizon observed are taken.
     last = panel.calendar.shift(panel.dates[-1], -1 if cv.start or cv.end else -steps)
-    usable = (dates >= panel.calendar.shift(panel.start, cv.min_history - 1)) & (dates <= last)
+    enough = panel.calendar.shift(dates, 1 - cv.min_history) >= _oldest_dates(panel, cutoffs)
+    usable = enough & (dates <= last)
     if not usable.any():
         if len(panel.dates) >= cv.min_history + steps:
             raise UserError(

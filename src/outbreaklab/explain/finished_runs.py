@@ -1,5 +1,6 @@
 """Explaining the models in finished runs' folders."""
 
+import re
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,7 +20,7 @@ from outbreaklab.runs.result import Result
 from outbreaklab.runs.sweep import execute as run
 from outbreaklab.tracking.runs import RECORD, finished_runs, log_files, log_folder
 
-_OWN_OPTIONS = ("explain", "out", "tracking")
+_OWN_OPTION = re.compile(r"\+*(explain|out|tracking)(\.[\w.]+)?=")
 _SHOWN_INPUTS = 5
 
 
@@ -27,9 +28,7 @@ def explain_run(words: Sequence[str]) -> Result:
     """Explain the run in `from=FOLDER`, or each of its parts. Without one, run the config first."""
     started = time.time()
     named = [word for word in words if word.startswith(("from=", "run=")) or Path(word).is_dir()]
-    own = [
-        word for word in words if word not in named and word.lstrip("+").startswith(_OWN_OPTIONS)
-    ]
+    own = [word for word in words if word not in named and _OWN_OPTION.match(word)]
     rest = [word for word in words if word not in (*named, *own)]
     if named and rest:
         raise UserError(

@@ -12,6 +12,7 @@ from typing import Any
 import pandas as pd
 
 from outbreaklab.core.privacy import Shared, shared
+from outbreaklab.data.reading.frames import IN_MEMORY
 from outbreaklab.errors import UserError, command_line
 from outbreaklab.files import read_csv, read_json
 from outbreaklab.folders import written
@@ -114,7 +115,9 @@ class Folder:
         if command == "run" and self.children and not in_parts:
             return [line for child in self.children for line in child.commands()[:1]]
         stage = re.fullmatch(r"experiments/([\w.\-]+)/output", self.place)
-        direct = command_line(command, f"{self.place}/config.yaml")
+        in_memory = self.record["parameters"].get("data.path") == IN_MEMORY
+        file = ["data.path=FILE"] if in_memory else []
+        direct = command_line(command, f"{self.place}/config.yaml", *file)
         return [direct, *([f"dvc repro run@{stage[1]}"] if stage else [])]
 
 

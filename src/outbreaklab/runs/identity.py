@@ -14,6 +14,7 @@ from outbreaklab.config import Config
 from outbreaklab.config.compose import flatten, read_config
 from outbreaklab.core import Panel
 from outbreaklab.core.migrations import as_format_1, upgraded_config
+from outbreaklab.data.reading.frames import IN_MEMORY
 from outbreaklab.data.reading.sheet import plain
 from outbreaklab.evaluation.derived_truth import DerivedTruth
 from outbreaklab.files import read_json
@@ -21,7 +22,7 @@ from outbreaklab.folders import ISSUED
 from outbreaklab.tracking.runs import RECORD
 from outbreaklab.tracking.saved_model import SavedForecaster, load_model
 
-OBSERVED, IN_MEMORY = "observed.parquet", "DataFrame"
+OBSERVED = "observed.parquet"
 _OBSERVED_STEPS = 52
 _BACKTEST, _FORECAST = ("predictions.parquet",), ("forecast.csv", "samples.parquet")
 # These say which part of the series is read and what goes with it, and not what it counts.
@@ -102,19 +103,22 @@ class Stored:
     def is_of(self, config: Config, panel: Panel) -> bool:
         """Whether it forecast the data of `config`, which is `panel`.
 
-        A newer export may have another name. It is known by having most of the same values.
+        A newer export may have another name. It is known by having most of the same values. And
+        other data may be saved under the old name: no revision halves or doubles most values.
         """
         if self.vouched or self.config is None:
             return True
         theirs, ours = _series_options(self.config), _series_options(config)
         same_file = theirs["path"] == ours["path"] and config["data"].get("path") != IN_MEMORY
-        if same_file and (theirs == ours or theirs["filter"] != ours["filter"]):
-            return theirs == ours
+        if same_file and theirs["filter"] != ours["filter"]:
+            return False
         then = self._observed()
         dates = then["date"].to_numpy("datetime64[D]")[:, None]
         pairs = np.array([then["value"].to_numpy(float), DerivedTruth(panel).at(then, dates)[:, 0]])
         # Any two rare diseases agree on their zeros.
         pairs = pairs[:, np.isfinite(pairs).all(axis=0) & pairs.any(axis=0)]
+        if same_file and theirs == ours:
+            return bool(2 * (pairs.max(axis=0) > 2 * pairs.min(axis=0)).sum() <= pairs.shape[1])
         return bool(2 * np.isclose(*pairs).sum() > pairs.shape[1])
 
     def _observed(self) -> pd.DataFrame:

@@ -15,7 +15,7 @@ from outbreaklab.config.settings import Settings
 from outbreaklab.core import Forecast
 from outbreaklab.core.build import described_config
 from outbreaklab.core.forecast import TASK_KEYS
-from outbreaklab.data.reading.frames import sheet_of
+from outbreaklab.data.reading.frames import IN_MEMORY, sheet_of
 from outbreaklab.data.sources.csv import CsvSource
 from outbreaklab.errors import UserError
 from outbreaklab.options import option_fields
@@ -23,7 +23,6 @@ from outbreaklab.report.markup import html_table
 from outbreaklab.runs.briefing import brief_of
 from outbreaklab.runs.contestants import build_models
 from outbreaklab.runs.experiment import Evaluated, plot_backtest
-from outbreaklab.runs.identity import IN_MEMORY
 from outbreaklab.runs.issuing import Issued
 from outbreaklab.runs.job import Datasets, Job
 from outbreaklab.runs.result import Result
@@ -119,6 +118,11 @@ def _config_of(model: Any) -> tuple[str, Config]:
         if hasattr(model, "forward"):
             raise UserError(
                 f"Give the class {type(model).__name__}, not an instance: each fit builds its own."
+            )
+        if not hasattr(model, "fit"):
+            raise UserError(
+                f"{type(model).__name__} is not a model. Give a name such as 'ridge', a config, "
+                "a forecaster or a scikit-learn regressor."
             )
         return type(model).__name__.lower(), described_config(model)
     entry = dict(model)

@@ -120,9 +120,8 @@ def load_network(run: Path) -> Network:
 def ask(run: Path, given: Mapping[str, str], target: str | None, checklist: Checklist) -> Result:
     """An exact answer from a run's network. A warning, if there is one, is the first finding."""
     network = load_network(run)
-    given = _in_words(
-        given, read_json(run / codes) if (codes := f"network/{CODING}") in written(run) else {}
-    )
+    coding = read_json(run / codes) if (codes := f"network/{CODING}") in written(run) else {}
+    given = _in_words(given, coding, network.nodes)
     named = (
         _sign_of(name, checklist) for name, value in given.items() if sign_answer(value) == YES
     )
@@ -168,11 +167,14 @@ def ask(run: Path, given: Mapping[str, str], target: str | None, checklist: Chec
     )
 
 
-def _in_words(given: Mapping[str, str], coding: dict[str, Answers]) -> dict[str, str]:
+def _in_words(
+    given: Mapping[str, str], coding: dict[str, Answers], nodes: Sequence[str]
+) -> dict[str, str]:
     """What is known, with any of the records' codes as yes or no."""
-    codes = {plain(name): own for name, own in coding.items()}
+    in_any_column = {code: answer for own in coding.values() for code, answer in own.items()}
+    codes: dict[str, Answers] = {plain(node): coding.get(node, {}) for node in (*nodes, *coding)}
     said = {
-        name: codes.get(plain(name), {}).get(code_of(value), value)
+        name: codes.get(plain(name), in_any_column).get(code_of(value), value)
         for name, value in given.items()
         if value.casefold() not in ("", "unknown", "?")
     }
@@ -207,7 +209,7 @@ def _evidence(network: Network, given: Mapping[str, str], checklist: Checklist) 
 
 
 def _nodes_for(network: Network, name: str, checklist: Checklist) -> list[str]:
-    """The features that another spelling of `name` heads, or else those that affirm or deny its sign."""
+    """The features that `name` could mean. Beside the symptom's own column, only its spellings."""
     symptom, sign = symptom_named(name, checklist.symptoms), _sign_of(name, checklist)
     features = [
         node
@@ -215,4 +217,6 @@ def _nodes_for(network: Network, name: str, checklist: Checklist) -> list[str]:
         if not sign or states.number_of(YES) is not None
     ]
     spelled = [node for node in features if symptom and symptom_named(node, [symptom])]
-    return spelled or [node for node in features if sign and sign_named(node) == sign]
+    if symptom and plain(symptom) in map(plain, spelled):
+        return spelled
+    return [node for node in features if node in spelled or (sign and sign_named(node) == sign)]

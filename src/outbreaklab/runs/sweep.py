@@ -11,6 +11,7 @@ from tqdm.auto import tqdm
 from outbreaklab.config import Config
 from outbreaklab.config.compose import compose, merged
 from outbreaklab.config.overrides import grid
+from outbreaklab.core.privacy import holds_labels, labels_identify
 from outbreaklab.errors import UserError, described
 from outbreaklab.executor import Lost
 from outbreaklab.files import read_json, write_json
@@ -77,12 +78,16 @@ def run_grid(words: Sequence[str]) -> Result:
     plain = len(jobs) > _MOST_PLOTTED and all("plots" not in job.config for job in jobs.values())
     changes = {"plots": False} if plain else {}
     typed = [dict(_option(word) for word in point) for point in points.values()]
+    varied = [key for key in typed[0] if len({own.get(key) for own in typed}) > 1]
+    if any(map(holds_labels, varied)) and labels_identify(job.dataset for job in jobs.values()):
+        # A run's label becomes its name, its folder and the names of its parent's metrics.
+        jobs = {f"part={n}": job for n, job in enumerate(jobs.values())}
+        typed, varied = [{"part": str(n)} for n in range(len(jobs))], ["parts"]
     named = {
         label: job.changed(changes | {"name": f"{own} ({job.name})" if own else job.name})
         for (label, job), own in zip(jobs.items(), differences(typed, most=None), strict=True)
     }
     first = next(iter(jobs.values()))
-    varied = [key for key in typed[0] if len({own.get(key) for own in typed}) > 1]
     name = first.settings.name or f"sweep of {', '.join(varied) or 'one'} ({first.source.name})"
     # As an experiment in parts, the sweep has a config that repeats all of it.
     shared = _in_all([job.config for job in named.values()]) | {"name": name, "analyses": []}

@@ -33,7 +33,8 @@ def paired_difference(
     totals = shared.groupby(keys).sum()
     ours, theirs, count = (totals[name].unstack(fill_value=0).to_numpy() for name in totals)
     ratios = ratio_interval(ours, theirs, overlap if are_origins else None)
-    differences = (ratios - 1) * theirs.sum() / count.sum()
+    with np.errstate(invalid="ignore"):
+        differences = (ratios - 1) * theirs.sum() / count.sum()
     differences[0] = (ours.sum() - theirs.sum()) / count.sum()
     return {
         f"{name}{end}": float(value)

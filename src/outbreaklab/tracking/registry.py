@@ -15,7 +15,7 @@ def require_registrable(tracking: Tracking, name: str) -> None:
     if not _NAME.fullmatch(name) or name in (".", ".."):
         raise UserError(
             f"register={name} cannot name a model. Use 1 to 256 characters, none of / : @ ? # % \\, "
-            "and no space at either end."
+            "no space at either end, and not . or .. alone."
         )
 
 

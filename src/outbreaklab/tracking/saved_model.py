@@ -152,7 +152,8 @@ class SavedForecaster(storage.Storable):
             *layout.get("target", ()),
             *layout.get("future", ()),
         ]
-        if layout and all(sheet.find(name) for name in needed if name):
+        lacking = [name for name in needed if name and not sheet.find(name)]
+        if layout and not lacking:
             absent = [
                 role for role in ("as_of", "population") if not sheet.find(layout.get(role) or role)
             ]
@@ -169,6 +170,14 @@ class SavedForecaster(storage.Storable):
         places = [
             own for name in options.get("location") or ["location"] if (own := sheet.find(name))
         ]
+        usual = (
+            sheet.find(*_DATES) and sheet.find(*names) and (places or not layout.get("location"))
+        )
+        if lacking and len(lacking) < len(needed) and not usual and date_headers(sheet) is None:
+            raise UserError(
+                f"The input has no column {listed(lacking)}. "
+                f"The model was trained on the columns {listed(self.columns(), 20)}."
+            )
         if not places and (trained := known.series["location"]).nunique() > 1:
             raise UserError(
                 f"The input has no column of locations, such as {listed(trained.unique(), 3)}. "

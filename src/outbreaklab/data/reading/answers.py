@@ -83,6 +83,21 @@ class Coding:
     coded_no: Names = ()
     coded_unknown: Names = ()
 
+    def _declared(self) -> Answers:
+        declared: Answers = {}
+        for answer, codes in (
+            (YES, self.coded_yes),
+            (NO, self.coded_no),
+            (None, self.coded_unknown),
+        ):
+            for code in map(code_of, codes):
+                if declared.setdefault(code, answer) != answer:
+                    raise UserError(
+                        f"The code {code} has two meanings. Name it in only one of data.coded_yes, "
+                        "data.coded_no and data.coded_unknown."
+                    )
+        return declared
+
     def decoded(
         self,
         sheet: Sheet,
@@ -112,12 +127,13 @@ class Coding:
         for header, coding in codings.items():
             cells[header] = answers(sheet, header, coding)
         note = f"Read as yes and no, by the codes that were given: {listed(codings, 20)}."
+        if never := [header for header in codings if not cells[header].eq(YES).any()]:
+            note += f" By them, nobody has {listed(never, 20)}."
         return replace(sheet, cells=cells, notes=[*sheet.notes, note]), codings
 
     def _coding(self, found: set[str], has_codes: bool) -> Answers | None:
         """The declared codes, if they explain a column that the usual words do not."""
-        given = ((YES, self.coded_yes), (NO, self.coded_no), (None, self.coded_unknown))
-        declared: Answers = {code_of(code): answer for answer, codes in given for code in codes}
+        declared = self._declared()
         blank, filled = declared.pop(BLANK, "unsaid"), found - {BLANK}
         coding = declared if has_codes and filled & declared.keys() else {}
         usual = ANSWERS | dict.fromkeys(_TICKS, YES)
@@ -145,5 +161,6 @@ def _question(sheet: Sheet, header: str, found: set[str]) -> UserError:
     ]
     return UserError(
         f"{place} holds only {listed(filled)}, which may be codes for yes and no. Say which is which, "
-        f"as in {' '.join(example)}. Name any columns that hold no answers in data.categorical."
+        f"as in {' '.join(example)}. Name any columns that hold no answers, and no warning sign, in "
+        "data.categorical."
     )

@@ -5,6 +5,9 @@ import pandas as pd
 from outbreaklab.data.reading.sheet import Sheet
 from outbreaklab.errors import UserError
 
+IN_MEMORY = "DataFrame"
+"""What stands for the path of data that was given as a frame."""
+
 
 def sheet_of(frame: pd.DataFrame, name: str) -> Sheet:
     """Rows are numbered by position in messages. An index of dates or names counts as columns."""

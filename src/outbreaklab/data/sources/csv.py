@@ -130,7 +130,7 @@ class CsvSource(PanelSource, FileOptions):
         )
         headers = [*columns["location"], *([sheet.require(self.parent)] if self.parent else [])]
         places = {header: pd.Series(sheet.labels(header)[~later]) for header in headers}
-        panel = people_in(panel, places, self.aggregate == "count", self.individuals)
+        panel = people_in(panel, places, self.filter, self.aggregate == "count", self.individuals)
         notes = [*self._unused_signals(records, panel), *dict.fromkeys(sheet.notes)]
         return self._converted(panel.noting(*notes))
 

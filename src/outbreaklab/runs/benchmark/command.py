@@ -74,6 +74,14 @@ class SuiteJob(Job):
         models = {"model": self.config["model"]} if self.has_one_model else {"models": self.models}
         return copy.deepcopy({"suite": self.suites} | models | self.shared)
 
+    def input_files(self) -> list[Path]:
+        beds = [self.scorers[number] for number in range(len(self.scorers.beds))]
+        jobs = (bed.job(model) for bed in beds for model in self.models.values())
+        return [
+            *(own.bed.suite for own in beds),
+            *(own for job in jobs for own in job.input_files()),
+        ]
+
     def keys(self, number: int, model: Config) -> tuple[str, str]:
         """For a model on a bed: the digest that names the work, and the stamp of current scores."""
         scorer = self.scorers[number]

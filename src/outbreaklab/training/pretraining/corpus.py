@@ -120,6 +120,8 @@ def _files(folder: Path) -> dict[str, Path]:
     sheet = read_sheet(index, ["name", "use"])
     names, uses = (sheet.labels(sheet.require(column)) for column in ("name", "use"))
     allowed = {name for name, use in zip(names, uses, strict=True) if use.casefold() == "train"}
+    if not allowed:
+        raise UserError(f"{index} has no dataset whose use is train.")
     if absent := sorted(allowed - files.keys()):
         raise UserError(f"{index} lists {listed(absent)} for training, but no file has that name.")
     return {name: path for name, path in files.items() if name in allowed}
@@ -146,6 +148,8 @@ def _rows(sheet: Sheet) -> pd.DataFrame:
         raise sheet.fault(date, stray, "is in the future, or far from all other dates.")
     if (values < 0).sum() > _MOST_NEGATIVE * np.isfinite(values).sum():
         raise sheet.fault(value, values < 0, "is negative, as too many are to be corrections.")
+    if (huge := values > np.finfo(np.float32).max).any():
+        raise sheet.fault(value, huge, "is too large to train on.")
     table = pd.DataFrame({"date": days, "value": values, "location": "all", "target": "all"})
     for name in ("location", "target"):
         if header := sheet.find(name):

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -51,6 +51,7 @@ class PretrainedWeights(Storable):
                 tensors = {name: stored.get_tensor(name) for name in sorted(stored.keys())}
             if about.pop("format_version") > _FORMAT_VERSION:
                 raise UserError(f"{file} was written by a newer outbreaklab. Upgrade outbreaklab.")
+            checksum = about.pop("checksum", None)
             lists = {name: tuple(about[name]) for name in ("architectures", "datasets")}
             weights = cls(**about | lists, tensors=tensors)
             weights.precedes(np.datetime64("today"))
@@ -59,9 +60,9 @@ class PretrainedWeights(Storable):
                 f"{file} {'holds no pretrained weights' if file.exists() else 'does not exist'}. "
                 f"Name the {FILE_NAME} that `outbreaklab pretrain` wrote."
             ) from error
-        if not weights._fill_their_networks():
+        if checksum not in (None, weights.fingerprint()) or not weights._fill_their_networks():
             raise UserError(
-                f"{file} is damaged: its parameters are not finite, or do not fit its networks. "
+                f"{file} is damaged: its parameters have changed, or do not fit its networks. "
                 "Restore it from a copy, or pretrain again."
             )
         return weights
@@ -77,6 +78,7 @@ class PretrainedWeights(Storable):
         """In half precision, which changes a forecast by far less than another seed would."""
         about: dict[str, Any] = {k: v for k, v in vars(self).items() if not k.startswith("_")}
         halves = {name: own.astype(np.float16) for name, own in about.pop("tensors").items()}
+        about["checksum"] = replace(self, tensors=dict(sorted(halves.items()))).fingerprint()
         metadata = {_KEY: json.dumps(about | {"format_version": _FORMAT_VERSION})}
         path.write_bytes(save(halves, metadata))
 
