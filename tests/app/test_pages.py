@@ -56,8 +56,8 @@ def test_networks_ask_what_a_blank_means_and_learn_from_the_answer(page, site, e
     expect(page.get_by_role("button", name="Learn the network")).to_be_disabled()
     choose(page, "a blank means", "no")
     click(page, "Learn the network")
-    choose(page, "fever", "no")
-    expect(page.locator("table").last).to_contain_text(re.compile(r"positive\s*(0\.1[01]|1[01]\b)"))
+    choose(page, "fever", "yes")
+    expect(page.locator("table").last).to_contain_text(re.compile(r"positive0\.(79|80)"))
 
 
 def test_checklist(page, site, expect):
