@@ -17,13 +17,13 @@ from outbreaklab.config.compose import compose
 from outbreaklab.derived.paths import quantiles_of
 from outbreaklab.evaluation.derived_truth import DerivedTruth, compared
 from outbreaklab.files import write_csv
+from outbreaklab.nowcast.late_reports import nowcast
 from outbreaklab.runs.derived_scores import by_fold
 from outbreaklab.runs.experiment import evaluate
 from outbreaklab.runs.forecast_scores import ForecastScorer
 from outbreaklab.runs.in_memory import job_for
 from outbreaklab.runs.job import Job
 from outbreaklab.scoring.quantile import coverage, wis
-from outbreaklab.transforms.nowcast import nowcast
 
 TABLE = Path(__file__).parents[1] / "experiments/weekly_questions.csv"
 COLUMNS = ["part", "data", "figure", "tasks", "ours", "reference", "reference_is"]

@@ -208,7 +208,10 @@ def test_a_backtest_and_its_saved_model_know_only_the_origins_past(world):
 @settings(max_examples=12)
 @given(worlds())
 def test_a_search_knows_only_what_its_first_held_out_origin_does(world):
-    start = ORIGIN - pd.Timedelta(days=28 if "frequency" in world.extras or not world.daily else 4)
+    # The outcomes of the search's origins must be complete by then.
+    steps = 12 if "as_of" in world.extras and world.kind == "count" else 4
+    weekly = "frequency" in world.extras or not world.daily
+    start = ORIGIN - pd.Timedelta(days=7 * 5 if weekly else steps)
     words = [
         f"cv.start={start.date()}",
         f"cv.end={ORIGIN.date()}",

@@ -34,7 +34,8 @@ def test_origins_see_only_their_past(horizon, stride, refit_every, window, vinta
         assert len(seen.dates) == (window or problem.panel.time_of(origin.reference_date) + 1)
         assert fit == fold - fold % refit_every
     assert set(np.diff([o.reference_date for o in problem.folds]).astype(int)) <= {7 * stride}
-    assert problem.folds[-1].target_dates[-1] == problem.panel.dates[-1]
+    # With vintages, the newest value is still incomplete.
+    assert problem.folds[-1].target_dates[-1] == problem.panel.dates[-2 if vintages else -1]
 
 
 def test_bounds_take_every_origin_between_them():

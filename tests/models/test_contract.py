@@ -173,9 +173,10 @@ HISTORIES = {
 @pytest.mark.parametrize("history", HISTORIES)
 @pytest.mark.parametrize("name", FORECASTERS)
 def test_a_forecast_a_replay_and_a_saved_model_agree(name, history, workspace):
-    rows, date = HISTORIES[history], HISTORIES[history]["date"].max() - pd.Timedelta(weeks=1)
+    rows, date = HISTORIES[history], HISTORIES[history]["date"].max() - pd.Timedelta(weeks=2)
     words = [
         "horizon=4",
+        f"cv.end={date:%F}",
         "cv.min_history=2",
         f"cv.start={date:%F}",
         f"data.cumulative={str(history == 'totals').lower()}",

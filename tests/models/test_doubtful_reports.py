@@ -53,7 +53,7 @@ def test_a_one_day_dump_and_a_usual_silence_are_still_repaired():
 
 @given(st.floats(0, 9), st.floats(0.1, 0.9))
 def test_a_mixture_has_the_weighted_sum_of_its_parts_probabilities(gap, weight):
-    parts = [stats.norm.ppf([HUB_LEVELS], centre) for centre in (0, gap)]
-    (mixed,) = mixture(parts, [weight, 1 - weight], HUB_LEVELS)
+    parts = np.array([stats.norm.ppf([[HUB_LEVELS]], centre) for centre in (10, 10 + gap)])
+    mixed = mixture(parts, np.array([[weight], [1 - weight]]), HUB_LEVELS)[0, 0] - 10
     reached = weight * stats.norm.cdf(mixed) + (1 - weight) * stats.norm.cdf(mixed, gap)
     np.testing.assert_allclose(reached, HUB_LEVELS, atol=0.012)

@@ -16,8 +16,8 @@ from outbreaklab.evaluation.loop import cross_validate
 from outbreaklab.models.baseline import Baseline
 from outbreaklab.models.ensemble.calibration import Pooling
 from outbreaklab.models.ensemble.pool import Ensemble
-from outbreaklab.transforms.outliers import without_outliers
-from outbreaklab.transforms.revisions import corrected
+from outbreaklab.nowcast.outliers import without_outliers
+from outbreaklab.nowcast.revisions import corrected
 
 SMALL = [
     *("model=ensemble", "model.memory=3", "model.models.trees.trees=3"),

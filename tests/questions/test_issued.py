@@ -105,7 +105,7 @@ def test_the_brief_leads_with_the_total_and_recalls_earlier_forecasts(words):
         text,
     )
     assert "Of 24 values that were forecast on 2 earlier dates" in text
-    assert "stale" in text and "Chance of passing 1500" in text
+    assert "stale" in text and "Chance of passing 1,500" in text
     assert not re.search(r"\d\.\d|WIS|quantile|stf|baseline|nowcast|median", text)
     assert made.table["median"].dtype.kind == "i"
 

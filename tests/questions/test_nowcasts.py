@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 import outbreaklab
 from outbreaklab import api
-from outbreaklab.transforms.nowcast import nowcast
-from outbreaklab.transforms.truncation import suspected_truncation
+from outbreaklab.nowcast.late_reports import nowcast
+from outbreaklab.nowcast.truncation import suspected_truncation
 
 SHARES = np.array([0.3, 0.6, 0.85, 1.0])
 

@@ -153,9 +153,9 @@ def test_the_chance_for_one_date_is_that_of_its_paths_for_small_counts():
     )
 
 
-def test_a_median_alone_claims_no_interval():
+def test_a_median_alone_still_has_its_whole_outlook():
     made = outbreaklab.forecast(
         cases(), model="stf", quantiles=[0.5], thresholds=[9], peak_by="2024-04-01"
     )
-    assert made.outlook[["total_lower_95", "peak_upper_50", "p_any_above_9"]].isna().all(axis=None)
+    assert made.outlook[["total_lower_95", "peak_upper_50", "p_any_above_9"]].notna().all(axis=None)
     assert "nan" not in re.sub(r"<img.*", "", made.brief())

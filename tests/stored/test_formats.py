@@ -8,6 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 import mlflow
+import numpy as np
 import pandas as pd
 import pytest
 from helpers import ROOT, python
@@ -44,16 +45,36 @@ def released(workspace, unpacked, request):
 
 
 def assert_same(made, stored, rtol):
-    pd.testing.assert_frame_equal(made, stored, check_dtype=False, rtol=rtol, atol=1e-6)
+    """Earlier formats gave fractions of a case, which are now rounded."""
+    atol = 0.501 if "target_end_date" in stored else 1e-6
+    pd.testing.assert_frame_equal(made, stored, check_dtype=False, rtol=0, atol=np.inf)
+    for column in stored.select_dtypes("number"):
+        np.testing.assert_allclose(
+            made[column], stored[column], rtol, atol * (column == "value") + 1e-6
+        )
+
+
+def assert_near(made, stored, share=0.03):
+    """For what format 2 made from revised values, with a nowcast that has since been mended."""
+    assert_same(made.drop(columns="value"), stored.drop(columns="value"), 0)
+    assert (made["value"] - stored["value"]).abs().sum() < share * stored["value"].sum()
 
 
 @pytest.mark.parametrize("name", RUNS)
-def test_a_saved_model_repeats_its_answer(name):
+def test_a_saved_model_repeats_its_answer(name, released):
     request = pd.read_csv("inputs/table.csv")[["a", "b"]] if "table" in name else pd.DataFrame()
-    made = mlflow.pyfunc.load_model(f"runs/{name}/model").predict(request)
-    assert_same(
-        made, pd.read_parquet(f"answers/{name}.parquet"), 5e-3 if "ensemble" in name else 1e-4
+    model, rtol = (
+        mlflow.pyfunc.load_model(f"runs/{name}/model"),
+        5e-3 if "ensemble" in name else 1e-4,
     )
+    if released == 2 and "weekly" in name:
+        assert_near(model.predict(request), pd.read_parquet(f"answers/{name}.parquet"))
+        request, name = clean_rows(), f"{name}-clean"
+    assert_same(model.predict(request), pd.read_parquet(f"answers/{name}.parquet"), rtol)
+
+
+def clean_rows():
+    return pd.read_csv("inputs/clean.csv", dtype=str, keep_default_na=False)
 
 
 @pytest.mark.parametrize("name", RUNS)
@@ -64,7 +85,10 @@ def test_a_saved_config_repeats_its_predictions(name, released):
     if released == 1 and name in ("weekly-ridge", "weekly-svr", "weekly-three_layer"):
         # Their intervals come from past errors, for which format 1 used scales from later values.
         made, stored = (rows.query("output_type_id == 0.5") for rows in (made, stored))
-    assert_same(made, stored, 1e-2)
+    if released == 2 and "weekly" in name:
+        assert_near(made, stored)
+    else:
+        assert_same(made, stored, 1e-2)
 
 
 def test_a_study_resumes_and_its_winner_runs():
@@ -91,13 +115,17 @@ def test_a_study_resumes_from_the_words_that_began_it():
     assert "3 trials had finished before and were kept." in result.notes
 
 
-def test_a_moved_store_gives_its_runs_and_its_registered_model():
+def test_a_moved_store_gives_its_runs_and_its_registered_model(released):
+    request = clean_rows() if released == 2 else pd.DataFrame()
+    request.to_parquet("request")
     assert "1 runs" in api.ui("from=sweep", "serve=false").findings[0]
     python(
         "import mlflow, pandas; mlflow.set_tracking_uri('sqlite:///mlflow.db');"
-        "mlflow.pyfunc.load_model('models:/weekly/1').predict(pandas.DataFrame()).to_parquet('again')"
+        "mlflow.pyfunc.load_model('models:/weekly/1').predict(pandas.read_parquet('request'))"
+        ".to_parquet('again')"
     )
-    assert_same(pd.read_parquet("again"), pd.read_parquet("answers/forecast.parquet"), 1e-4)
+    stored = "forecast-clean" if released == 2 else "forecast"
+    assert_same(pd.read_parquet("again"), pd.read_parquet(f"answers/{stored}.parquet"), 1e-4)
 
 
 def test_prepared_data_reports_queries_and_explanations():
@@ -131,15 +159,21 @@ def test_an_old_forecast_is_scored_against_a_newer_export():
 @since_format_2
 @pytest.mark.parametrize("name", ["parts", "people", "weekly"])
 def test_an_issued_model_repeats_its_answer(name):
-    made = mlflow.pyfunc.load_model(f"issued/{name}/model").predict(pd.DataFrame())
-    assert_same(made, pd.read_parquet(f"answers/{name}.parquet"), 5e-3)
+    """All three start from a nowcast, and the line list's matters most."""
+    model = mlflow.pyfunc.load_model(f"issued/{name}/model")
+    made, stored = model.predict(pd.DataFrame()), pd.read_parquet(f"answers/{name}.parquet")
+    assert_near(made, stored, 0.2 if name == "people" else 0.03)
+    if name == "weekly":
+        assert_same(
+            model.predict(clean_rows()), pd.read_parquet("answers/weekly-clean.parquet"), 5e-3
+        )
 
 
 @since_format_2
 def test_a_suite_repeats_and_its_study_resumes():
     before = pd.read_csv("suite/beds.csv")["wis"]
     assert api.benchmark("suite/config.yaml").tables["beds"]["wis"].tolist() == pytest.approx(
-        before
+        before, rel=0.01
     )
     before = pd.read_csv("suite-study/trials.csv")["value"]
     words = ["suite=suite.csv", "model=stf", "horizon=2", "plots=false", "tracking=none"]

@@ -127,6 +127,18 @@ def keep_answer(result, request):
     answer.to_parquet(Path("answers", f"{result.out.name}.parquet"))
 
 
+def keep_answers_on_clean_data():
+    """The weekly models' forecasts from values that were never revised."""
+    import mlflow
+
+    rows = pd.read_csv("inputs/weekly.csv", dtype=str, keep_default_na=False)
+    rows = rows.drop_duplicates(["date", "location"], keep="last").drop(columns="as_of")
+    rows.to_csv("inputs/clean.csv", index=False)
+    for folder in (*Path("runs").glob("weekly-*"), Path("issued/weekly"), Path("forecast")):
+        answer = mlflow.pyfunc.load_model(str(folder / "model")).predict(rows)
+        answer.to_parquet(Path("answers", f"{folder.name}-clean.parquet"))
+
+
 def write_since_format_2():
     """What format 1 could not store: sums, covariates, nowcasts, the pretrained model and suites."""
     rng, weekly = np.random.default_rng(1), pd.read_csv("inputs/weekly.csv", dtype=str)
@@ -184,6 +196,7 @@ def main():
         api.stage(*words)
     if storage.FORMAT_VERSION > 1:
         write_since_format_2()
+        keep_answers_on_clean_data()
     shutil.rmtree("custom/__pycache__", ignore_errors=True)
 
 

@@ -41,7 +41,7 @@ class Settings:
     repeats: PositiveInt = 1
     horizon: Annotated[int, Field(ge=1, le=366)] | None = None
     quantiles: Annotated[tuple[Level, ...], Field(min_length=1)] | None = None
-    nowcast: bool = True
+    nowcast: bool | None = True
     also: Names = ()
     categories: Config = field(default_factory=dict)
     thresholds: tuple[float, ...] | dict[str, float] = ()

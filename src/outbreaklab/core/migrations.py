@@ -44,8 +44,8 @@ _AS_BEFORE = (("nowcast", True), ("individuals", None), ("accelerator", None))
 
 def upgraded_config(saved: State) -> State:
     """A command's saved config, such that it repeats that command."""
-    # Format 1 had no nowcasts and no suites. In format 2, a suite's config left the option out.
-    saved = {"nowcast": "suite" in saved} | saved
+    # Format 1 had repairs, but no nowcasts and no suites. In format 2, a suite left the option out.
+    saved = {"nowcast": "suite" in saved or None} | saved
     if saved["command"] == "tune" and "suite" in saved and "models" in saved:
         # Format 2 listed the model that was tuned first.
         saved["model"] = next(iter(saved.pop("models").values()))
@@ -89,6 +89,9 @@ def upgraded(name: str, state: State, version: int, make: Callable[[str, State],
         state = _from_format_1(name, state, make)
     if version < 3 and name == "Panel" and (state.get("layout") or {}).get("aggregate") == "count":
         state["individuals"] = "counted"
+    if version < 3 and name == "Pipeline":
+        # Its model was fitted at the levels that were asked for.
+        state["grid"] = state["levels"]
     return state
 
 
@@ -99,7 +102,6 @@ def _from_format_1(name: str, state: State, make: Callable[[str, State], Any]) -
         frequency = {1: "daily", 7: "weekly"}[state.pop("step")]
         state["calendar"] = make("Calendar", {"frequency": frequency})
     if name == "SavedForecaster":
-        state["pipeline"] = make(
-            "Pipeline", {key: state.pop(key) for key in ("fallback", "levels")}
-        )
+        own = {key: state.pop(key) for key in ("fallback", "levels")}
+        state["pipeline"] = make("Pipeline", own | {"grid": own["levels"]})
     return state

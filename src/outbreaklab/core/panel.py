@@ -18,6 +18,7 @@ from outbreaklab.core.rounds import Rounds
 from outbreaklab.core.storage import Storable
 
 Day = np.datetime64 | dt.date | str
+_EVERY = slice(None)
 
 
 def _as_day(day: Day) -> np.datetime64:
@@ -73,6 +74,7 @@ class Panel(Storable):
         facts: The days from which the file gave its sums, populations and bounds.
         individuals: `counted` for counts of a line list, and `named` if the locations are people.
         confirmed: Whether the newest values are to be taken as reported, however unlikely.
+        verbatim: Whether every value is to be taken as reported, and no revision expected.
         layout: The options of `data=csv` that read further rows laid out like the user's file.
         notes: What a reader of the results should know about the data.
 
@@ -102,6 +104,7 @@ class Panel(Storable):
     facts: Facts | None = None
     individuals: Literal["counted", "named"] | None = None
     confirmed: bool = False
+    verbatim: bool = False
     layout: dict[str, Any] | None = None
     notes: tuple[str, ...] = ()
 
@@ -139,6 +142,23 @@ class Panel(Storable):
     def are_counts(self) -> np.ndarray:
         """A mask of the series whose values are all whole numbers."""
         return (np.nan_to_num(self.values) % 1 == 0).all(axis=1)
+
+    def bounded(self, values: np.ndarray, rows: np.ndarray | slice = _EVERY) -> np.ndarray:
+        """The nearest that each series can take, for `values` whose first axis is its `rows`.
+
+        None is negative or above the ceiling. A count is whole, and at most its population.
+        """
+        counts, highest = (own[rows].reshape(-1, *[1] * (values.ndim - 1)) for own in self._bounds)
+        values = np.clip(values, 0, highest)
+        return np.rint(values, out=values, where=counts)
+
+    @cached_property
+    def _bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        counts, people = self.are_counts(), self.series["population"].to_numpy(float)
+        # Tests or visits, of which a series has had more than it has people, are no count of people.
+        of_people = counts & (np.fmax.reduce(self.values, axis=1, initial=0) <= people)
+        highest = np.minimum(np.where(of_people, people, np.inf), self.ceiling)
+        return counts, np.where(counts, np.floor(highest), highest)
 
     def last_value(self) -> np.ndarray:
         return self.values[np.arange(len(self)), self.last_time()]

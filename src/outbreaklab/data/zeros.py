@@ -33,17 +33,18 @@ def _zeros(series: pd.DataFrame, dates: np.ndarray, wanted: np.ndarray) -> pd.Da
 def count_cases(
     name: str, records: pd.DataFrame, calendar: Calendar, last: np.datetime64
 ) -> pd.DataFrame:
-    """Count a line list. A day without rows had no cases, from a location's first case to `last`."""
+    """Count a line list. A day without rows had no cases, from the list's first case to `last`."""
     keys = [key for key in ("location", "target", "date", "as_of") if key in records]
     series, dates, rows, times = _grid(name, records, calendar, last)
-    first = pd.Series(times).groupby(rows).min().to_numpy()
-    wanted = np.arange(len(dates)) >= first[:, None]
-    zeros = _zeros(series, dates, wanted)
+    zeros = _zeros(series, dates, np.ones((len(series), len(dates)), bool))
     if "as_of" in records:
-        # That first case is the earliest of those reported so far.
-        reported = np.full(wanted.shape, records["as_of"].to_numpy().max())
-        np.minimum.at(reported, (rows, times), records["as_of"].to_numpy())
-        zeros["as_of"] = np.maximum(zeros["date"], np.minimum.accumulate(reported, axis=1)[wanted])
+        # A zero comes out once its location is known, and some case of its date or an earlier one.
+        published = records["as_of"].to_numpy()
+        begun = np.full(len(dates), published.max())
+        np.minimum.at(begun, times, published)
+        known = pd.Series(published).groupby(rows).min().to_numpy()
+        due = np.maximum(np.minimum.accumulate(begun), known[:, None])
+        zeros["as_of"] = np.maximum(zeros["date"], due.ravel())
     # Signals and populations are means over the cases.
     extras = list(records.columns.difference([*keys, "value"]))
     given = records[extras].notna().add_suffix(" given")

@@ -61,17 +61,19 @@ class Dependence:
         return cls(carry, summed / np.maximum(norms, 1e-9))
 
     def scores(self, count: int, seed: int) -> np.ndarray:
-        """Standard normal scores of shape (series, steps, count). Half mirror the others."""
+        """Standard normal scores of shape (series, 1 + steps, count). Half mirror the others.
+
+        The first step is the recent past, on which the others do not depend.
+        """
         rng, (series, steps), half = np.random.default_rng(seed), self.carry.shape, (count + 1) // 2
-        common = rng.standard_normal((self.errors.shape[1], steps * half), np.float32)
+        common = rng.standard_normal((self.errors.shape[1], (1 + steps) * half), np.float32)
         alone = np.sqrt(1 - (self.errors**2).sum(axis=1, keepdims=True))
-        surprises = self.errors @ common + alone * rng.standard_normal(
-            (series, steps * half), np.float32
-        )
+        own = rng.standard_normal((series, (1 + steps) * half), np.float32)
+        scores = (self.errors @ common + alone * own).reshape(series, 1 + steps, half)
         lags = np.arange(steps)[:, None] - np.arange(steps)
         weights = np.where(lags >= 0, self.carry[:, lags], 0)
         weights /= np.linalg.norm(weights, axis=2, keepdims=True)
-        scores = weights @ surprises.reshape(series, steps, half)
+        scores[:, 1:] = weights @ scores[:, 1:]
         return np.concatenate([scores, -scores], axis=2)[..., :count]
 
 

@@ -7,57 +7,76 @@ import numpy as np
 import pandas as pd
 
 from outbreaklab.core import Panel
-from outbreaklab.transforms.scaling import smallest_units
+from outbreaklab.nowcast.trend import Trend, recent_dates
 
-TRENDS = ("declining", "likely declining", "unclear", "likely growing", "growing")
-_CHANCES = (0.1, 0.25, 0.75, 0.9)
-_RECORD = 26
-# Before a series has shown its own, its relative noise is taken to be this.
-_USUAL_NOISE = 0.1
-_Z95 = 1.96
+# A rise by less than this over the dates that the rate is taken over, or the like fall, is no trend.
+_MATTERS = 1.15
+# A rate has no counting noise of its own, so this many cases stand for its mean.
+_CASES_IN_A_RATE = 10_000
+_Z90, _Z95 = 1.282, 1.96
 
 
 @dataclass(frozen=True)
 class Growth:
-    """The slope of each series' log per day, and its standard error; NaN without two values."""
+    """The slope of each series' log mean per day, and its standard error; NaN without two values.
+
+    Args:
+        days: Over how many the slope is taken.
+    """
 
     rate: np.ndarray
     error: np.ndarray
+    days: float
 
     @classmethod
-    def of(cls, panel: Panel, spread: np.ndarray) -> Self:
-        """`spread` has the shape of the panel's values: the error of each that is a nowcast."""
-        calendar, unit = panel.calendar, smallest_units(panel.values)
-        period, fitted = calendar.steps_in(7), calendar.choose(daily=2, weekly=3, monthly=3)
-        # Days are summed by week, in which the pattern of weekdays cancels.
-        sums = _recent_sums(panel, panel.values, period) + unit / 2
-        logs, counting = np.log(sums), unit / sums
-        unreported = _recent_sums(panel, spread**2, period) / sums**2
-        bends = np.diff(logs, 2) ** 2 / 6 - counting[:, 1:-1]
-        usable = np.isfinite(bends) * np.nan_to_num(1 / (1 + 20 * counting[:, 1:-1]))
-        excess = np.maximum((np.nan_to_num(bends) * usable).sum(axis=1), 0)
-        noise = (excess + _USUAL_NOISE**2) / (usable.sum(axis=1) + 1)
-        weights = np.nan_to_num(1 / (counting + noise[:, None] + unreported))[:, -fitted:]
-        days = np.arange(fitted) * period * calendar.days
-        with np.errstate(all="ignore"):
-            centred = days - (weights @ days / weights.sum(axis=1))[:, None]
-            precision = np.where(
-                (weights > 0).sum(axis=1) > 1, (weights * centred**2).sum(axis=1), np.nan
-            )
-        slope = (weights * centred * np.nan_to_num(logs[:, -fitted:])).sum(axis=1) / precision
-        return cls(slope.round(12), precision**-0.5)
+    def of(cls, reported: Panel, exposure: np.ndarray, noise: np.ndarray) -> Self:
+        """`exposure` and `noise` have the shape of the values, and are as for `Trend.of`."""
+        calendar, recent = reported.calendar, np.s_[:, -recent_dates(reported.calendar) :]
+        values = np.where(exposure > 0, reported.values, np.nan)[recent]
+        seen = np.isfinite(values).sum(axis=1)
+        level = np.nansum(np.abs(values), axis=1) / np.maximum(seen, 1)
+        unit = np.where(reported.are_counts() | (level == 0), 1, level / _CASES_IN_A_RATE)
+        trend = Trend.of(
+            values / unit[:, None], exposure[recent], noise[recent], calendar.steps_in(7)
+        )
+        span = calendar.choose(daily=14, weekly=2, monthly=2)
+        steps, slope = min(span, values.shape[1] - 1), np.zeros(values.shape[1])
+        slope[[-1 - steps, -1]] = np.array([-1, 1]) / (max(steps, 1) * calendar.days)
+        rate, error = (trend.logs @ slope).round(9), np.sqrt(trend.variance(slope[:, None])[:, 0])
+        rate, error = np.where(seen > 1, [rate, error], np.nan)
+        return cls(rate, error, span * calendar.days)
+
+    def mixed(self, other: Self, weight: float) -> Self:
+        """With the mean and the variance of a mixture in which `other` has that weight."""
+        gap = np.nan_to_num(other.rate - self.rate)
+        variance = (1 - weight) * (self.error**2 + weight * gap**2) + weight * other.error**2
+        return type(self)(self.rate + weight * gap, np.sqrt(variance), self.days)
+
+    def trends(self) -> np.ndarray:
+        """A direction needs an interval that excludes no change, and a change that matters."""
+        size, matters = np.abs(self.rate), np.log(_MATTERS) / self.days
+        direction = np.where(self.rate > 0, "growing", "declining")
+        called = (size > _Z95 * self.error) & (size > matters)
+        return np.select(
+            [
+                called & (size - _Z90 * self.error > matters),
+                called,
+                size + _Z95 * self.error < matters,
+            ],
+            [direction, np.strings.add("likely ", direction), "stable"],
+            "unclear",
+        )
 
     def table(self, generation_time: tuple[float, float] | None) -> pd.DataFrame:
         """`generation_time` is a mean and a standard deviation in days."""
         from scipy.special import ndtr
 
-        chance = ndtr(self.rate / self.error)
         ends = {"": 0, "_lower_95": -_Z95, "_upper_95": _Z95}
         rates = {name: self.rate + z * self.error for name, z in ends.items()}
         columns = {f"growth_rate{name}": rate for name, rate in rates.items()} | {
             "doubling_time": np.log(2) / np.where(self.rate == 0, np.nan, self.rate),
-            "p_growing": chance.round(3),
-            "trend": np.array(TRENDS)[np.searchsorted(_CHANCES, np.nan_to_num(chance, nan=0.5))],
+            "p_growing": ndtr(self.rate / self.error).round(3),
+            "trend": self.trends(),
         }
         for name, rate in rates.items() if generation_time else ():
             columns[f"R{name}"] = reproduction_number(rate, *generation_time or ())
@@ -69,13 +88,3 @@ def reproduction_number(rate: np.ndarray, mean: float, deviation: float) -> np.n
     if deviation == 0:
         return np.exp(rate * mean)
     return np.maximum(1 + rate * deviation**2 / mean, 0) ** ((mean / deviation) ** 2)
-
-
-def _recent_sums(panel: Panel, values: np.ndarray, period: int) -> np.ndarray:
-    """Sums over the periods up to each series' newest value. A missing day counts as an average one."""
-    times = panel.last_time()[:, None] - np.arange(_RECORD * period)[::-1]
-    recent = np.where(times >= 0, np.take_along_axis(values, np.maximum(times, 0), axis=1), np.nan)
-    days = np.ma.masked_invalid(recent.reshape(len(panel), _RECORD, period))
-    return np.where(
-        days.count(axis=2) > period // 2, days.mean(axis=2).filled(np.nan) * period, np.nan
-    )

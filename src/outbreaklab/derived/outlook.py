@@ -7,12 +7,14 @@ import numpy as np
 import pandas as pd
 
 from outbreaklab.core import Panel
+from outbreaklab.core.facts import PERCENT
 from outbreaklab.derived.growth import Growth
 from outbreaklab.derived.paths import quantiles_of
 from outbreaklab.derived.peaks import INTERVALS, Peaks
+from outbreaklab.nowcast.distribution import OTHER_READING
 from outbreaklab.transforms.scaling import fill_forward
 
-_RECENT = 8
+_RECENT, _TOLERANCE = 8, 0.02
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,15 +24,21 @@ class Outlook:
     Args:
         reported: The values as they stand.
         completed: The same with the nowcast's medians.
-        spread: The scale of the nowcast's errors, in the shape of the values.
+        exposure: The share of its underlying mean that each value is expected to show, after late
+            reports and covariates. `noise` is that share's relative error.
+        doubted: A mask of the values that may be an error or incomplete, and may be true.
+        recent: Shape (series, dates, paths): the last dates once complete, as far as they are not.
         dates: Those of the paths.
-        paths: Shape (series, dates, paths).
+        paths: Shape (series, dates, paths). Each goes on from the same path of `recent`.
         running: For a running total, its newest value; NaN for other series.
     """
 
     reported: Panel
     completed: Panel
-    spread: np.ndarray
+    exposure: np.ndarray
+    noise: np.ndarray
+    doubted: np.ndarray
+    recent: np.ndarray
     dates: np.ndarray
     paths: np.ndarray
     running: np.ndarray
@@ -40,22 +48,39 @@ class Outlook:
             self,
             reported=self.reported.select(keep),
             completed=self.completed.select(keep),
-            spread=self.spread[keep],
+            exposure=self.exposure[keep],
+            noise=self.noise[keep],
+            doubted=self.doubted[keep],
+            recent=self.recent[keep],
             paths=self.paths[keep],
             running=self.running[keep],
         )
 
     def are_counts(self) -> np.ndarray:
         """What a running total's gap hides is spread over it in fractions, and is still a count."""
-        return self.reported.are_counts() | (self.running % 1 == 0)
+        return (self.reported.are_counts() | (self.running % 1 == 0)) & (not self.in_percent)
+
+    @property
+    def in_percent(self) -> bool:
+        return self.reported.ceiling == PERCENT
+
+    def are_sums(self) -> np.ndarray:
+        return self.reported.series["location"].isin(self.reported.sums or ()).to_numpy()
 
     def total_first(self) -> tuple[np.ndarray, bool]:
-        """The series from the highest level down, and whether the first is the sum of the others."""
-        levels = np.nansum(self.completed.values[:, -_RECENT:], axis=1)
-        order = np.argsort(-levels, kind="stable")
-        declared = self.completed.series["location"].iloc[order[0]] in (self.completed.sums or ())
-        evident = len(order) > 2 and np.isclose(2 * levels.max(), levels.sum(), rtol=0.02)
-        return order, bool(declared or evident or len(order) == 1)
+        """The series from the highest level down, and whether the first is the sum of the others.
+
+        A total that was not declared is known by matching that sum on every recent date.
+        """
+        recent = np.nan_to_num(self.reported.values[:, -_RECENT:])
+        is_sum, places = self.are_sums(), self.reported.series["location"]
+        order = np.lexsort((~is_sum, -recent.sum(axis=1)))
+        first, parts = recent[order[0]], recent[order[1:]][~is_sum[order[1:]]]
+        matches = first.any() and np.allclose(first, parts.sum(axis=0), rtol=_TOLERANCE)
+        declared = set((self.reported.sums or {}).get(places.iloc[order[0]], ())) >= set(
+            places[~is_sum]
+        )
+        return order, bool(len(order) == 1 or declared or (matches and len(parts) > 1))
 
     def summed(self, name: str) -> Self:
         """All series as one. A series' last value stands in for its gaps."""
@@ -71,14 +96,28 @@ class Outlook:
                 ),
             )
 
+        sizes = np.nansum(self.completed.values[:, -_RECENT:], axis=1) + 1e-9
+        unsettled = self.completed.values[:, len(self.completed.dates) - self.recent.shape[1] :]
+        completed = added(self.completed)
+        changes = np.nansum(self.recent - unsettled[..., None], axis=0, keepdims=True)
         return replace(
             self,
             reported=added(self.reported),
-            completed=added(self.completed),
-            spread=self.spread.sum(axis=0, keepdims=True),
+            completed=completed,
+            exposure=np.average(self.exposure, 0, sizes, keepdims=True),
+            noise=np.average(self.noise, 0, sizes, keepdims=True),
+            doubted=self.doubted.max(axis=0, keepdims=True),
+            recent=completed.values[:, len(completed.dates) - changes.shape[1] :, None] + changes,
             paths=self.paths.sum(axis=0, keepdims=True),
             running=self.running.sum(keepdims=True),
         )
+
+    def growth(self) -> Growth:
+        believed = Growth.of(self.reported, self.exposure, self.noise)
+        if not self.doubted.any():
+            return believed
+        without = Growth.of(self.reported, self.exposure * ~self.doubted, self.noise)
+        return without.mixed(believed, 2 * OTHER_READING)
 
     def totals(self, levels: tuple[float, ...]) -> np.ndarray:
         """Quantiles of the sum over all dates, shape (series, levels)."""
@@ -87,16 +126,28 @@ class Outlook:
 
     def highest(self) -> np.ndarray:
         """Each path's highest value, shape (series, paths). A running total's is its last."""
-        ends = self.running[:, None] + self.paths.sum(axis=1)
+        behind = (len(self.reported.dates) - 1 - self.reported.last_time())[:, None]
+        ends = self.running[:, None] + behind * self.paths[:, 0] + self.paths.sum(axis=1)
         return np.where(np.isnan(ends), self.paths.max(axis=1), ends)
+
+    def past(self, times: np.ndarray) -> np.ndarray:
+        """The paths through the panel's dates of those indices, shape (series, times, paths)."""
+        first = len(self.completed.dates) - self.recent.shape[1]
+        past = self.completed.values[:, times, None].repeat(self.paths.shape[2], axis=2)
+        past[:, times >= first] = self.recent[:, times[times >= first] - first]
+        return past
+
+    def rises(self) -> np.ndarray:
+        """Shape (series, dates): the chance of lying above what the newest value turns out to be."""
+        times, column = np.unique(self.completed.last_time(), return_inverse=True)
+        newest = self.past(times)[np.arange(len(column)), column]
+        return (self.paths > newest[:, None]).mean(axis=2)
 
     def peaks(self, start: np.datetime64, end: np.datetime64) -> Peaks:
         """Over what was observed since `start`, and the paths until `end`."""
-        panel, count = self.completed, self.paths.shape[2]
+        panel = self.completed
         seen, ahead = ((own >= start) & (own <= end) for own in (panel.dates, self.dates))
-        noise = np.random.default_rng(0).standard_t(4, (seen.sum(), count))
-        past = np.maximum(panel.values[:, seen, None] + self.spread[:, seen, None] * noise, 0)
-        past = np.where(panel.are_counts()[:, None, None], past.round(), past)
+        past = self.past(np.flatnonzero(seen))
         dates = np.concatenate([panel.dates[seen], self.dates[ahead]])
         return Peaks.of(dates, np.concatenate([past, self.paths[:, ahead]], axis=1))
 
@@ -105,10 +156,11 @@ class Outlook:
     ) -> pd.DataFrame:
         """A row for each series, as in `outlook.csv`."""
         totals, highest = self.totals(tuple(INTERVALS.values())), self.highest()
+        totals = np.full_like(totals, np.nan) if self.in_percent else totals
         columns = {f"total_{name}": own for name, own in zip(INTERVALS, totals.T, strict=True)}
         for name, limit in limits.items():
             chance = (highest > limit[:, None]).mean(axis=1).round(3)
             columns[f"p_any_above_{name}"] = np.where(np.isnan(limit), np.nan, chance)
         keys = self.completed.series[["location", "target"]]
-        growth = Growth.of(self.completed, self.spread).table(generation_time)
+        growth = self.growth().table(generation_time)
         return pd.concat([keys, growth, pd.DataFrame(columns)], axis=1)

@@ -42,6 +42,14 @@ def read_quantiles(
     return np.maximum(values, 0, out=values)
 
 
+def at_levels(quantiles: np.ndarray, known: Sequence[float], wanted: Sequence[float]) -> np.ndarray:
+    """Quantiles at other levels, which are the last axis. Those that are `known` stay as they are."""
+    scores = normal_scores(wanted).reshape(*[1] * (quantiles.ndim - 1), -1)
+    made, same = read_quantiles(quantiles, known, scores), np.isclose(np.c_[list(wanted)], known)
+    made[..., same.any(axis=1)] = quantiles[..., same.nonzero()[1]]
+    return made
+
+
 def probability_above(forecasts: Forecast, limits: np.ndarray) -> np.ndarray:
     """For each task, the chance of a value above its limit; NaN where that is unknown."""
     from scipy.special import ndtr

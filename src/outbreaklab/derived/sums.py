@@ -20,7 +20,10 @@ class Sum(NamedTuple):
 
 
 def sums_in(panel: Panel) -> tuple[Sum, ...]:
-    """The declared sums that the recent values bear out. A rate, or a total of more parts, is none."""
+    """The declared sums that the recent values bear out, from the fewest parts to the most.
+
+    A rate, or a total of more parts, is none.
+    """
     found = []
     recent, places = panel.values[:, -_RECENT:], panel.series["location"]
     for rows in panel.series.groupby("target").indices.values() if panel.sums else ():
@@ -33,14 +36,45 @@ def sums_in(panel: Panel) -> tuple[Sum, ...]:
             gap = np.abs(recent[total] - added)[known].sum()
             if len(parts) and known.any() and gap <= _TOLERANCE * added[known].sum():
                 found.append(Sum(total, parts))
-    return tuple(found)
+    return tuple(sorted(found, key=lambda own: len(own.parts)))
 
 
-def added_up(paths: np.ndarray, sums: tuple[Sum, ...]) -> np.ndarray:
-    """Bottom-up reconciliation: each total's path becomes the sum of its parts' paths."""
+def reconcile(paths: np.ndarray, starts: np.ndarray, sums: tuple[Sum, ...], panel: Panel) -> None:
+    """Share each total's paths out among its parts, in proportion to theirs.
+
+    Args:
+        paths: Shape (series, steps, paths). They are changed in place.
+        starts: Shape (series, paths): what must stay with each path.
+    """
+    counts = panel.are_counts()
+    for total, parts in sums:
+        own = paths[parts]
+        # The highest path of the total goes with the highest of its parts, and so changes them least.
+        ranks = own.sum(axis=(0, 1)).argsort(kind="stable").argsort()
+        order = paths[total].sum(axis=0).argsort(kind="stable")[ranks]
+        starts[total] = starts[total, order]
+        usual = np.nansum(panel.values[parts], axis=1)[:, None, None] + 1e-9
+        shares = np.where(own.any(axis=0), own, usual).cumsum(axis=0)
+        reached = paths[total][:, order] * shares / shares[-1]
+        if counts[parts].all():
+            # Each path rounds from its own point, so that a small part keeps its mean.
+            reached = np.floor(
+                reached + np.random.default_rng(0).uniform(1e-6, 1 - 1e-6, len(order))
+            )
+        paths[parts] = np.diff(reached, axis=0, prepend=0)
+    if sums:
+        paths[:] = panel.bounded(paths)
     for total, parts in sums:
         paths[total] = paths[parts].sum(axis=0)
-    return paths
+
+
+def reconciled_series(sums: tuple[Sum, ...], series: int) -> np.ndarray:
+    """A mask of the series whose distribution `reconcile` changes: all but the outermost totals."""
+    changed = np.zeros(series, bool)
+    for total, parts in reversed(sums):
+        changed[total] = changed[parts].any()
+        changed[parts] = True
+    return changed
 
 
 def sum_notes(panel: Panel) -> list[str]:

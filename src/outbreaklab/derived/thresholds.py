@@ -22,7 +22,7 @@ def limits_of(
             )
         limits = {BY_LOCATION: places.map(levels).to_numpy(float)}
     else:
-        limits = {f"{level:g}": np.full(len(series), level) for level in levels}
+        limits = {f"{level:.12g}": np.full(len(series), level) for level in levels}
     people = series["population"].to_numpy(float)
     if rates and np.isnan(people).all():
         raise UserError(

@@ -16,7 +16,7 @@ from outbreaklab.evaluation.folds import CrossValidation, Origin, rolling_origin
 from outbreaklab.evaluation.loop import Problem
 from outbreaklab.evaluation.pipeline import Pipeline
 from outbreaklab.evaluation.snapshot import Snapshot
-from outbreaklab.evaluation.truth import Scope, Truth
+from outbreaklab.evaluation.truth import Scope, Truth, incomplete
 
 _CACHED_CELLS = 20_000_000
 # A model fitted on a sliver of history is refitted early, once the data has grown by half.
@@ -29,7 +29,7 @@ def pipeline_for(
     window: int | None,
     quantiles: tuple[float, ...] | None,
     donors: Sequence[Panel],
-    nowcast: bool,
+    nowcast: bool | None,
 ) -> Pipeline:
     levels = quantiles or (panel.rounds.levels if panel.rounds else HUB_LEVELS)
     return Pipeline(
@@ -37,7 +37,8 @@ def pipeline_for(
         levels=levels,
         window=window,
         donors=tuple(donors),
-        nowcasts=nowcast,
+        nowcasts=bool(nowcast),
+        verbatim=nowcast is False,
         reconciles=panel.rounds is None,
     )
 
@@ -50,7 +51,7 @@ class Backtest(Problem):
         cv: Which origins to use; by default the last 20, or every round of a hub.
         scope: Which tasks are scored.
         donors: Other panels that models may learn from.
-        nowcast: Whether the newest values are completed where reports come late.
+        nowcast: Whether late reports are completed and doubtful ones repaired; None for only the latter.
 
     Example:
         >>> from outbreaklab.data.sources.simulated import Simulated
@@ -72,16 +73,21 @@ class Backtest(Problem):
         horizon: int | None = None,
         quantiles: tuple[float, ...] | None = None,
         donors: Sequence[Panel] = (),
-        nowcast: bool = True,
+        nowcast: bool | None = True,
     ) -> None:
         self.panel, self.cv, scope = panel, cv or CrossValidation(), scope or Scope()
         self.keeps_paths = scope.derived
         self.pipeline = pipeline_for(panel, fallback, self.cv.window, quantiles, donors, nowcast)
-        self.folds, self.notes = rolling_origins(panel, self.cv, horizon)
+        pending = incomplete(panel)
+        unsettled = int((2 * pending.sum(axis=0) > np.isfinite(panel.values).sum(axis=0)).sum())
+        self.folds, self.notes = rolling_origins(panel, self.cv, horizon, unsettled)
         horizons = self.folds[0].horizons
         if scope.horizons and not set(scope.horizons) & set(horizons):
             raise UserError(f"score.horizons names none of those forecast: {listed(horizons)}.")
         self.truth = Truth(panel, scope, horizons)
+        left_out = self.truth.leave_out(pending)
+        if pending[:, : panel.time_of(self.folds[-1].target_dates[-1]) + 1].any():
+            self.notes += left_out
         window = "sliding" if self.cv.window else "expanding"
         self.protocol = f"{'hub rounds' if panel.rounds else 'rolling origins'}, {window} window"
         if panel.releases is None or not panel.revised:

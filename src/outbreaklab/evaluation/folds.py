@@ -115,9 +115,12 @@ def _oldest_dates(panel: Panel, cutoffs: np.ndarray) -> np.ndarray:
 
 
 def rolling_origins(
-    panel: Panel, cv: CrossValidation, horizon: int | None
+    panel: Panel, cv: CrossValidation, horizon: int | None, unsettled: int = 0
 ) -> tuple[list[Origin], list[str]]:
-    """The origins of a backtest, oldest first, and notes on those that were skipped."""
+    """The origins of a backtest, oldest first, and notes on those that were skipped.
+
+    The last `unsettled` dates are no outcomes yet.
+    """
     if cv.scheme not in ("auto", "rolling"):
         raise UserError(
             f"cv={cv.scheme} would train on the future of a series. Use cv=rolling or cv=sliding."
@@ -128,7 +131,7 @@ def rolling_origins(
         raise UserError("A hub sets its own horizons. Remove horizon=, or use score.horizons.")
     notes: list[str] = []
     if panel.rounds is None:
-        origins = _release_origins(panel, cv, horizon)
+        origins = _release_origins(panel, cv, horizon, unsettled)
     else:
         origins, notes = _round_origins(panel, cv)
     stride = cv.stride or (1 if panel.rounds or len(origins) < 70 else panel.calendar.steps_in(7))
@@ -163,19 +166,21 @@ def _round_origins(panel: Panel, cv: CrossValidation) -> tuple[list[Origin], lis
     return usable, round_notes(panel, *dates)
 
 
-def _release_origins(panel: Panel, cv: CrossValidation, horizon: int | None) -> list[Origin]:
+def _release_origins(
+    panel: Panel, cv: CrossValidation, horizon: int | None, unsettled: int
+) -> list[Origin]:
     """An origin for each release that brought a newer date."""
     dates, cutoffs = _first_releases(panel)
     steps = horizon or default_horizon(panel)
     # Unless the user bounds the backtest, only origins with every horizon observed are taken.
-    last = panel.calendar.shift(panel.dates[-1], -1 if cv.start or cv.end else -steps)
+    last = panel.calendar.shift(panel.dates[-1], -1 if cv.start or cv.end else -steps - unsettled)
     enough = panel.calendar.shift(dates, 1 - cv.min_history) >= _oldest_dates(panel, cutoffs)
     usable = enough & (dates <= last)
     if not usable.any():
         if len(panel.dates) >= cv.min_history + steps:
             raise UserError(
-                f"{panel.name} cannot be replayed: its as_of days leave no forecast with a later "
-                "outcome. Add earlier vintages, or remove the as_of column."
+                f"{panel.name} cannot be replayed: its as_of days leave no forecast with a later, "
+                "complete outcome. Add earlier vintages, or remove the as_of column."
             )
         raise UserError(
             f"{panel.name} is too short to backtest: it spans {panel.calendar.duration(len(panel.dates))}, "

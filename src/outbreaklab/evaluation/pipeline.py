@@ -4,32 +4,36 @@ Backtests, forecasts, saved models, the Python API and the web page all go throu
 """
 
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from outbreaklab.core import Forecast, Panel
+from outbreaklab.core.forecast import HUB_LEVELS
 from outbreaklab.core.storage import Storable
-from outbreaklab.derived.mixture import mixture, widened
+from outbreaklab.derived.mixture import mixture
 from outbreaklab.derived.paths import Paths, enough_paths, quantiles_of
-from outbreaklab.derived.sums import sums_in
+from outbreaklab.derived.probabilities import at_levels
+from outbreaklab.derived.sums import reconciled_series, sums_in
 from outbreaklab.errors import UserError, listed
 from outbreaklab.evaluation.contracts import Forecaster, View
 from outbreaklab.evaluation.folds import Origin
-from outbreaklab.evaluation.snapshot import Snapshot
+from outbreaklab.evaluation.snapshot import Snapshot, TaskPaths
+from outbreaklab.nowcast.distribution import OTHER_READING
+from outbreaklab.nowcast.late_reports import nowcast
+from outbreaklab.nowcast.truncation import suspected_truncation
 from outbreaklab.transforms.changes import Changes, doubtful_series, without_doubtful
 from outbreaklab.transforms.covariates import Effects
 from outbreaklab.transforms.increments import falls, increments_as_of, is_running_total
-from outbreaklab.transforms.nowcast import nowcast
-from outbreaklab.transforms.truncation import suspected_truncation
 
-# The model's and the naive forecast if a report is wrong, and then both if it is true. Most are
-# wrong, and the naive forecasts make sure that the 95% interval reaches either level.
-_READINGS = (0.6, 0.1, 0.15, 0.15)
-# Likewise if reports are still to come, and then if cases have really fallen.
-_LATE_OR_FALLEN = (0.55, 0.15, 0.15, 0.15)
+
+class _Reading(NamedTuple):
+    """Another way in which the recent past may have gone, its weight in each series, and who is asked."""
+
+    weights: np.ndarray
+    view: View
+    model: Forecaster | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,11 +42,13 @@ class Pipeline(Storable):
 
     Args:
         fallback: Forecasts the series that the model cannot.
-        levels: The quantile levels, ascending.
+        levels: The quantile levels that are given out, ascending. They only select.
+        grid: The levels at which models are asked, and which define the distribution.
         window: How many recent steps models see; all by default.
         donors: Other panels that models may learn from, which are cut on the same day.
         nowcasts: Whether the newest values are completed where reports come late.
-        reconciles: Whether a total's quantiles are those of the sum of its parts' paths.
+        verbatim: Whether models, too, must take every value as it was reported.
+        reconciles: Whether the quantiles of a total's parts are read from paths that add up to it.
 
     Example:
         >>> from outbreaklab.data.sources.simulated import Simulated
@@ -57,9 +63,11 @@ class Pipeline(Storable):
 
     fallback: Forecaster
     levels: tuple[float, ...]
+    grid: tuple[float, ...] = HUB_LEVELS
     window: int | None = None
     donors: tuple[Panel, ...] = ()
     nowcasts: bool = False
+    verbatim: bool = False
     reconciles: bool = False
 
     def snapshot(self, panel: Panel, origin: Origin) -> Snapshot:
@@ -73,17 +81,13 @@ class Pipeline(Storable):
             start = known.calendar.shift(known.dates[-1], 1 - self.window)
             known, shown = known.between(start), shown.between(start)
         steps = max(1, int(shown.time_of(origin.target_dates).max()) - len(shown.dates) + 1)
-        late = (
-            (nowcast(shown, origin.cutoff) or suspected_truncation(shown))
-            if self.nowcasts
-            else None
-        )
+        shown, late = replace(shown, verbatim=True) if self.verbatim else shown, None
+        if self.nowcasts:
+            late = nowcast(shown, origin.cutoff) or suspected_truncation(shown)
         prepared = late.completed() if late and late.material.any() else shown
         if effects := Effects.of(prepared, steps):
             prepared = effects.removed(prepared)
-        view = View(
-            panel=prepared, cutoff=origin.cutoff, prediction_length=steps, levels=self.levels
-        )
+        view = View(panel=prepared, cutoff=origin.cutoff, prediction_length=steps, levels=self.grid)
         return self.with_donors(Snapshot(origin, known, shown, view, late, effects))
 
     def with_donors(self, snapshot: Snapshot) -> Snapshot:
@@ -103,7 +107,19 @@ class Pipeline(Storable):
         return model.fit_many([snapshot.view], [seed])[0] if able else None
 
     def forecast(self, model: Forecaster | None, snapshot: Snapshot) -> Forecast:
-        """Ordered quantiles within the target's bounds, for every series and horizon.
+        """The `distribution` at the levels that are given out."""
+        return self.selected(self.distribution(model, snapshot), snapshot)
+
+    def selected(self, whole: Forecast, snapshot: Snapshot) -> Forecast:
+        """Any tasks of a `distribution`, at the levels that are given out."""
+        if self.levels == self.grid:
+            return whole
+        made, rows = at_levels(whole.quantiles, self.grid, self.levels), whole.tasks
+        made = snapshot.known.bounded(made, snapshot.known.rows_of(rows))
+        return replace(whole, quantiles=made, levels=self.levels)
+
+    def distribution(self, model: Forecaster | None, snapshot: Snapshot) -> Forecast:
+        """Ordered quantiles on the grid and within the series' bounds, for every series and horizon.
 
         The tasks' `fallback` column marks the series that `model` could not forecast, `doubtful`
         those whose newest value may be an error, and `incomplete` those where it looks unfinished.
@@ -114,65 +130,42 @@ class Pipeline(Storable):
         able = model.can_forecast(view) if model else np.zeros(len(view.panel), bool)
         changes = model.changes(view) if model and able.any() else []
         doubtful = able & doubtful_series(view.panel, changes)
-        made = self._quantiles(model, view, able)
-        if doubtful.any():
-            made[doubtful] = self._either_way(model, view, able, changes, made)
         incomplete = late.material if late and late.guessed else np.zeros_like(able)
-        made = self._unprepared(model, snapshot, able, made) if late or snapshot.effects else made
-        paths = Paths(snapshot.new_counts, made, self.levels)
-        quantiles = snapshot.at_tasks(self._joined(snapshot, paths, sums=not naive), self.levels)
+        central = self._quantiles(model, view, able)
+        made = self._mixed(central, _readings(model, snapshot, doubtful, changes), able)
+        inherited = _added_variance(central, made)
+        made = made * snapshot.effects.ahead[..., None] if snapshot.effects else made
+        paths = Paths(snapshot.new_counts, made, self.grid, inherited, sums_in(snapshot.reported))
+        steps = self._joined(snapshot, paths, sums=self.reconciles and not naive)
         flags = snapshot.by_known_series(np.stack([able, doubtful, incomplete], axis=1))
         flags = flags.repeat(len(origin.horizons), axis=0)
         tasks = snapshot.tasks(np.array(origin.horizons), origin.target_dates).assign(
             fallback=~flags[:, 0], doubtful=flags[:, 1], incomplete=flags[:, 2]
         )
         changes = [*falls(snapshot.known), *([late.changes()] if late else []), *changes]
-        draw = partial(_task_paths, snapshot, paths)
-        return Forecast(tasks, quantiles, self.levels, _listing(changes, origin), (draw,))
+        quantiles, draw = snapshot.at_tasks(steps, self.grid), TaskPaths(snapshot, paths, doubtful)
+        return Forecast(tasks, quantiles, self.grid, _listing(changes, origin), (draw,))
 
-    def _unprepared(
-        self, model: Forecaster | None, snapshot: Snapshot, able: np.ndarray, made: np.ndarray
-    ) -> np.ndarray:
-        """`made` with the covariates' effects put back, and with the nowcast's uncertainty."""
-        late, whole = snapshot.nowcast, (made % 1 == 0).all(axis=(1, 2), keepdims=True)
-        if snapshot.effects:
-            made = made * snapshot.effects.ahead[..., None]
-        if late and late.guessed:
-            plain = snapshot.as_reported().view
-            others = ((None, snapshot.view), (model, plain), (None, plain))
-            rows = late.material
-            readings = [made[rows], *(self._quantiles_of(rows, *pair, able) for pair in others)]
-            made[rows] = mixture(readings, _LATE_OR_FALLEN, self.levels)
-        elif late and late.material.any():
-            made = widened(made, self.levels, late.level_error())
-        return np.where(whole & snapshot.reported.are_counts()[:, None, None], made.round(), made)
-
-    def _either_way(
-        self,
-        model: Forecaster | None,
-        view: View,
-        able: np.ndarray,
-        changes: list[Changes],
-        made: np.ndarray,
-    ) -> np.ndarray:
-        """`made`, which sets doubtful reports aside, mixed with forecasts that believe them."""
-        confirmed = replace(view, panel=replace(view.panel, confirmed=True))
-        withheld = replace(view, panel=without_doubtful(view.panel, changes))
-        rows = able & doubtful_series(view.panel, changes)
-        others = ((None, withheld), (model, confirmed), (None, view))
-        readings = [made[rows], *(self._quantiles_of(rows, *pair, able) for pair in others)]
-        return mixture(readings, _READINGS, self.levels)
+    def _mixed(self, central: np.ndarray, readings: list[_Reading], able: np.ndarray) -> np.ndarray:
+        """The `central` reading's quantiles, mixed with the others' in the series that have any."""
+        readings = [own for own in readings if own.weights.any()]
+        if not readings:
+            return central
+        weights = np.array([own.weights for own in readings])
+        rows, made = weights.sum(axis=0) > 0, central.copy()
+        others = (self._quantiles_of(rows, own.model, own.view, able) for own in readings)
+        weights = np.vstack([1 - weights.sum(axis=0), weights])[:, rows]
+        made[rows] = mixture(np.array([central[rows], *others]), weights, self.grid)
+        return made
 
     def _joined(self, snapshot: Snapshot, paths: Paths, *, sums: bool) -> np.ndarray:
-        """Each step's quantiles, read from the paths for the series that add up others or earlier steps."""
-        totals = np.zeros(len(paths.quantiles), bool)
-        for total, _ in sums_in(paths.panel) if sums and self.reconciles else ():
-            totals[total] = True
-        rows = snapshot.by_known_series(totals) | is_running_total(snapshot.known)
+        """Each step's quantiles, read from the paths for parts of a total and for running totals."""
+        parts = reconciled_series(paths.sums if sums else (), len(paths.quantiles))
+        rows = snapshot.by_known_series(parts) | is_running_total(snapshot.known)
         quantiles = snapshot.by_known_series(paths.quantiles).copy()
         if rows.any():
-            drawn = paths.draw(enough_paths(quantiles[..., 0].size))
-            quantiles[rows] = quantiles_of(snapshot.as_known(drawn)[rows], self.levels)
+            drawn = paths.draw(enough_paths(quantiles[..., 0].size)).ahead
+            quantiles[rows] = quantiles_of(snapshot.as_known(drawn)[rows], self.grid)
         return quantiles
 
     def _quantiles_of(
@@ -196,8 +189,31 @@ class Pipeline(Storable):
         return np.sort(np.maximum(quantiles, 0), axis=2)
 
 
-def _task_paths(snapshot: Snapshot, paths: Paths, count: int, seed: int) -> np.ndarray:
-    return snapshot.at_tasks(snapshot.as_known(paths.draw(count, seed)), (0.5,))
+def _readings(
+    model: Forecaster | None, snapshot: Snapshot, doubtful: np.ndarray, changes: list[Changes]
+) -> list[_Reading]:
+    view, late, readings = snapshot.view, snapshot.nowcast, []
+    if late and late.guessed:
+        weights, fallen = OTHER_READING * late.material, snapshot.view_of(snapshot.reported)
+        pairs = ((view, None), (fallen, model), (fallen, None))
+        readings += [_Reading(weights, *pair) for pair in pairs]
+    elif late and late.material.any():
+        # With the central reading, these are Gauss and Hermite's three points for a normal error.
+        views = (snapshot.view_of(late.shifted(score)) for score in (-(3**0.5), 3**0.5))
+        readings += [_Reading(late.material / 6, own, model) for own in views]
+    if doubtful.any():
+        confirmed = replace(view, panel=replace(view.panel, confirmed=True))
+        withheld = replace(view, panel=without_doubtful(view.panel, changes))
+        pairs = ((withheld, None), (confirmed, model), (view, None))
+        readings += [_Reading(OTHER_READING * doubtful, *pair) for pair in pairs]
+    return readings
+
+
+def _added_variance(central: np.ndarray, mixed: np.ndarray) -> np.ndarray:
+    """The share of the mixture's variance that the central reading lacks, shape (series, steps)."""
+    if mixed is central:
+        return np.zeros(central.shape[:2])
+    return np.clip(1 - (central.var(axis=2) + 1e-300) / (mixed.var(axis=2) + 1e-300), 0, 1)
 
 
 def _listing(changes: list[Changes], origin: Origin) -> pd.DataFrame | None:

@@ -2,19 +2,19 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 import pandas as pd
 
 from outbreaklab.core import Forecast, Panel
 from outbreaklab.derived.outlook import Outlook
-from outbreaklab.derived.paths import enough_paths
+from outbreaklab.derived.paths import Paths, enough_paths
 from outbreaklab.evaluation.contracts import View
 from outbreaklab.evaluation.folds import Origin
+from outbreaklab.nowcast.distribution import Nowcast
 from outbreaklab.transforms.covariates import Effects
 from outbreaklab.transforms.increments import as_totals, is_running_total
-from outbreaklab.transforms.nowcast import Nowcast
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,10 @@ class Snapshot:
         return replace(
             self, view=replace(self.view, panel=self.reported), nowcast=None, effects=None
         )
+
+    def view_of(self, panel: Panel) -> View:
+        """The view of another reading of `reported`."""
+        return replace(self.view, panel=self.effects.removed(panel) if self.effects else panel)
 
     @cached_property
     def _measured(self) -> Nowcast | None:
@@ -81,22 +85,35 @@ class Snapshot:
     def outlook(self, forecast: Forecast, count: int | None = None, seed: int = 0) -> Outlook:
         """`forecast`, which is this origin's and whole, as paths of the dates not yet observed."""
         dates, rows = self.origin.target_dates, self.known.rows_of(self.reported.series)
-        ahead = dates > self.known.dates[-1]
-        drawn = forecast.samples(count or enough_paths(len(forecast)), seed)
-        paths = drawn.reshape(len(self.known), len(dates), -1)[np.ix_(rows, ahead)]
-        running = np.where(is_running_total(self.known), self.completed.last_value(), np.nan)[rows]
-        own = np.isfinite(running)
-        paths[own] = np.diff(paths[own] - running[own, None, None], axis=1, prepend=0)
-        spread = np.zeros_like(self.reported.values)
-        if self.nowcast:
-            spread[:, -len(self.nowcast.dates) :] = np.nan_to_num(self.nowcast.spread)
+        ahead, late, values = (
+            dates[dates > self.known.dates[-1]],
+            self.nowcast,
+            self.reported.values,
+        )
+        source = cast(TaskPaths, forecast.draws[0])
+        doubted = np.zeros(values.shape, bool)
+        doubted[np.arange(len(values)), self.reported.last_time()] = source.doubtful
+        if late and late.guessed:
+            doubted |= late.changes().where
+        drawn = source.paths.draw(count or enough_paths(len(forecast)), seed)
+        exposure, noise = np.ones_like(values), np.zeros_like(values)
+        if late:
+            exposure[:, -len(late.dates) :], noise[:, -len(late.dates) :] = (
+                late.exposure,
+                late.noise,
+            )
         return Outlook(
             reported=self.reported,
             completed=self.new_counts,
-            spread=spread,
-            dates=dates[ahead],
-            paths=paths,
-            running=running,
+            exposure=exposure * self.effects.past if self.effects else exposure,
+            noise=noise,
+            doubted=doubted,
+            recent=late.paths(drawn.start, seed) if late else drawn.ahead[:, :0],
+            dates=ahead,
+            paths=drawn.ahead[:, self.reported.time_of(ahead) - len(self.reported.dates)],
+            running=np.where(is_running_total(self.known), self.completed.last_value(), np.nan)[
+                rows
+            ],
         )
 
     def by_known_series(self, own: np.ndarray) -> np.ndarray:
@@ -124,7 +141,7 @@ class Snapshot:
         for column in np.flatnonzero((ages > 0) & (ages <= len(known.dates))):
             observed = self.observed(levels, ages[column])[:, 0]
             chosen[:, column] = np.where(np.isfinite(observed), observed, chosen[:, column])
-        return np.minimum(chosen, known.ceiling).reshape(-1, steps.shape[2])
+        return known.bounded(chosen).reshape(-1, steps.shape[2])
 
     def tasks(self, horizons: np.ndarray, dates: np.ndarray) -> pd.DataFrame:
         series = self.known.series.take(np.arange(len(self.known)).repeat(len(dates)))
@@ -137,3 +154,20 @@ class Snapshot:
                 "location": series["location"].array,
             }
         )
+
+
+@dataclass(frozen=True)
+class TaskPaths:
+    """Draws a forecast's samples from the paths of its steps.
+
+    Args:
+        doubtful: A mask of the series whose newest value the model doubted.
+    """
+
+    snapshot: Snapshot
+    paths: Paths
+    doubtful: np.ndarray
+
+    def __call__(self, count: int, seed: int) -> np.ndarray:
+        steps = self.snapshot.as_known(self.paths.draw(count, seed).ahead)
+        return self.snapshot.at_tasks(steps, (0.5,))

@@ -11,9 +11,9 @@ from outbreaklab.core.forecast import Forecast
 from outbreaklab.data.sources.base import locations_in
 from outbreaklab.data.strata import SEPARATOR, is_total
 from outbreaklab.errors import UserError
+from outbreaklab.nowcast.late_reports import nowcast
 from outbreaklab.options import Names, options
 from outbreaklab.scoring.quantile import score_quantiles
-from outbreaklab.transforms.nowcast import nowcast
 
 _SEASON_START_MONTH = 10
 _PENDING = 0.05
@@ -54,15 +54,9 @@ class Truth:
         with np.errstate(invalid="ignore"):
             self.naive_error = np.nancumsum(changes, axis=1) / np.isfinite(changes).cumsum(axis=1)
 
-    def leave_out_incomplete(self) -> list[str]:
-        """Stop scoring against values that late reports will still change much. Gives a note if any."""
+    def leave_out(self, pending: np.ndarray) -> list[str]:
+        """Stop scoring against the panel's `incomplete` values. Gives a note if there are any."""
         panel = self.panel
-        late = panel.releases and nowcast(panel, panel.releases.day.max())
-        pending = (
-            np.abs(late.values() - panel.values) > _PENDING * late.values()
-            if late
-            else np.zeros(1, bool)
-        )
         if not pending.any():
             return []
         self.values[pending] = np.nan
@@ -93,9 +87,24 @@ class Truth:
 
     def nothing_scored(self) -> UserError:
         return UserError(
-            f"No forecast of {self.panel.name} has an observation to be scored against: the data ends on "
-            f"{self.panel.dates[-1]}. Use newer data, or check cv.start, cv.end and score.horizons."
+            f"No forecast of {self.panel.name} has a complete observation to be scored against: the "
+            f"data ends on {self.panel.dates[-1]}. Use newer data, or check cv.start, cv.end and "
+            "score.horizons."
         )
+
+
+def incomplete(panel: Panel) -> np.ndarray:
+    """A mask of the values that late reports will still change much. A hub scores them as they are."""
+    releases = None if panel.rounds else panel.releases
+    late, pending = (
+        releases and nowcast(panel, releases.day.max()),
+        np.zeros(panel.values.shape, bool),
+    )
+    if not late:
+        return pending
+    # By the share that is usually out, since to choose by the values themselves would bias the scores.
+    pending[:, -len(late.dates) :] = np.abs(late.exposure - 1) > _PENDING
+    return pending & np.isfinite(panel.values)
 
 
 def _excluded(panel: Panel, names: tuple[str, ...]) -> np.ndarray:

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from outbreaklab.core import Panel
 from outbreaklab.derived.outlook import Outlook
 from outbreaklab.derived.paths import quantiles_of
 from outbreaklab.derived.thresholds import BY_LOCATION
 from outbreaklab.report.markup import rendered
 
+RANGE = (0.025, 0.5, 0.975)
 _TRENDS = {"unclear": "no clear trend"}
 _UNNAMED = ("value", "count", "y", "observation")
 
@@ -51,12 +53,14 @@ class Place:
         outlook: Of this series alone.
         row: Its row of `outlook.csv`.
         limits: Its thresholds, by their names in that row.
+        last: The forecast for the last date at the levels of `RANGE`, if `summary.csv` has it.
     """
 
     outlook: Outlook
     name: str
     row: Mapping[str, Any]
     limits: dict[str, float]
+    last: np.ndarray | None = None
 
     def _amount(self, value: float) -> str:
         return amount(value, whole=self.is_count)
@@ -70,10 +74,14 @@ class Place:
         return bool(self.outlook.are_counts()[0])
 
     @property
+    def is_running(self) -> bool:
+        return bool(np.isfinite(self.outlook.running[0]))
+
+    @property
     def measure(self) -> str:
         target, unit = self.row["target"], self.outlook.completed.calendar.unit
         name = ("Count" if self.is_count else "Value") if target.lower() in _UNNAMED else target
-        new = " (new)" if np.isfinite(self.outlook.running[0]) else ""
+        new = " (new)" if self.is_running else ""
         return f"{name}{new} per {unit}" if self.is_count else name
 
     def _mean(self, values: np.ndarray, end: int) -> float:
@@ -82,11 +90,12 @@ class Place:
             values[max(0, end - self.outlook.completed.calendar.steps_in(7)) : end], axis=0
         )
 
+    def _now(self, panel: Panel) -> float:
+        return self._mean(panel.values[0], int(self.outlook.completed.last_time()[0]) + 1)
+
     @property
     def latest(self) -> str:
-        end = int(self.outlook.completed.last_time()[0]) + 1
-        panels = self.outlook.completed, self.outlook.reported
-        expected, reported = (self._mean(panel.values[0], end) for panel in panels)
+        expected, reported = map(self._now, (self.outlook.completed, self.outlook.reported))
         if abs(expected - reported) <= 0.03 * expected:
             return self._amount(reported)
         return f"about {self._amount(expected)} ({self._amount(reported)} reported so far)"
@@ -94,17 +103,29 @@ class Place:
     @property
     def trend(self) -> str:
         trend, days = self.row["trend"], abs(self.row["doubling_time"])
-        if trend not in ("growing", "declining") or days > 365:
+        sign = ("growing" in trend) - ("declining" in trend)
+        if sign and sign * (self._ahead[1] - self._now(self.outlook.completed)) < 0:
+            return (
+                f"{trend} of late, but expected to be {'lower' if sign > 0 else 'higher'} than now"
+            )
+        if trend not in ("growing", "declining"):
             return _TRENDS.get(trend, trend)
         span = f"{days:.0f} days" if days < 28 else f"{days / 7:.0f} weeks"
         verb = "doubling" if trend == "growing" else "halving"
         return f"{trend}, {verb} about every {span if days >= 1.5 else 'day'}"
 
+    @cached_property
+    def _ahead(self) -> np.ndarray:
+        is_one_date = not (self.is_running or self.outlook.completed.calendar.has_weekdays)
+        if self.last is not None and is_one_date:
+            return self.last
+        paths = self._mean(self.outlook.paths[0], len(self.outlook.dates))
+        return quantiles_of(np.asarray(paths), RANGE)
+
     @property
     def ahead(self) -> str:
         """The level at the end of the horizon."""
-        paths = self._mean(self.outlook.paths[0], len(self.outlook.dates))
-        return self._range(*quantiles_of(np.asarray(paths), (0.025, 0.5, 0.975)))
+        return self._range(*self._ahead)
 
     @property
     def total(self) -> str:
@@ -127,25 +148,22 @@ class Place:
     @property
     def chances(self) -> dict[str, str]:
         """For each threshold in words, the chance that any date passes it."""
-        return {
-            "its threshold"
-            if name == BY_LOCATION
-            else name.replace("_per_100k", " per 100,000"): ""
-            if np.isnan(limit) or np.isnan(self.row[f"p_any_above_{name}"])
-            else chance(self.row[f"p_any_above_{name}"])
-            + ("" if name[0].isdigit() and "_" not in name else f" (above {self._amount(limit)})")
-            for name, limit in self.limits.items()
-        }
+        chances = {}
+        for name, limit in self.limits.items():
+            level, per, _ = name.partition("_per_100k")
+            words = "its threshold" if name == BY_LOCATION else f"{float(level):,.10g}"
+            above = f" (above {self._amount(limit)})" if per or name == BY_LOCATION else ""
+            known = np.isfinite(limit) and np.isfinite(self.row[f"p_any_above_{name}"])
+            chances[words + (" per 100,000" if per else "")] = (
+                chance(self.row[f"p_any_above_{name}"]) + above if known else ""
+            )
+        return chances
 
     def chart(self) -> str:
         from outbreaklab.report.brief_charts import outlook_chart
 
         # A running total's thresholds have no place among its new counts.
-        limits = [
-            own
-            for own in self.limits.values()
-            if np.isfinite(own) and np.isnan(self.outlook.running[0])
-        ]
+        limits = [own for own in self.limits.values() if np.isfinite(own) and not self.is_running]
         return outlook_chart(
             self.outlook, self.name, self.measure, limits, growing="growing" in self.row["trend"]
         )

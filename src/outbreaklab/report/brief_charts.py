@@ -57,8 +57,8 @@ def outlook_chart(
                 color=GREY,
                 label="reported so far",
             )
-            error = 2.8 * one.spread[0, shown][late]
-            reach = np.minimum(error, values[late]), error
+            bounds = quantiles_of(one.past(shown[late])[0], (0.025, 0.975)).T
+            reach = np.abs(bounds - values[late])
             axis.errorbar(
                 dates[late],
                 values[late],

@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 
 from outbreaklab.derived.outlook import Outlook
+from outbreaklab.derived.sums import sum_notes
 from outbreaklab.derived.thresholds import limits_of
 from outbreaklab.errors import listed
 from outbreaklab.evaluation.next_origin import ended, staleness
-from outbreaklab.report.brief import Brief, Place, day
+from outbreaklab.evaluation.notes import covariate_notes
+from outbreaklab.report.brief import RANGE, Brief, Place, day
 from outbreaklab.runs.issuing import Issued
 from outbreaklab.runs.result import Result
 from outbreaklab.runs.track_record import TrackRecord
@@ -29,23 +31,27 @@ def brief_of(issued: Issued, result: Result) -> str:
     table, limits = result.tables["outlook"][: len(series)], issued.limits_for(series)
     title = issued.job.settings.name or Path(issued.snapshot.known.name).stem
     labels = [title] if outlook.completed.labels == ["all"] else outlook.completed.labels
+    last = issued.distribution.take(
+        issued.distribution.tasks["target_end_date"] == outlook.dates[-1]
+    )
+    ends = np.full((len(series), len(RANGE)), np.nan)
+    rows = outlook.completed.rows_of(last.tasks)
+    ends[rows[rows >= 0]] = np.transpose([last.at(level) for level in RANGE])[rows >= 0]
     places = [
         Place(
             outlook.select(np.arange(len(series)) == row),
             issued.location_names.get(labels[row], labels[row]),
             table.iloc[row].to_dict(),
             {name: own[row] for name, own in limits.items()},
+            ends[row],
         )
         for row in order[:_MOST_ROWS]
     ]
     lead = series.iloc[order[:1]]
-    if (
-        not (led or outlook.completed.sums)
-        and series["target"].nunique() == 1
-        and outlook.are_counts().all()
-    ):
-        places.insert(0, _total(outlook.summed(_EVERYWHERE), issued, list(limits)))
-        lead, led = series, True
+    if not led and series["target"].nunique() == 1 and outlook.are_counts().all():
+        parts = outlook.select(~outlook.are_sums())
+        places.insert(0, _total(parts.summed(_EVERYWHERE), issued, list(limits)))
+        lead, led = parts.completed.series, True
     past = TrackRecord.of(issued, result)
     return Brief(
         title=f"Outlook for {title}",
@@ -105,4 +111,5 @@ def _doubts(issued: Issued) -> list[str]:
                 if where.nunique() == places.nunique()
                 else f"{reason} ({listed(where.replace(issued.location_names).unique(), 8)})."
             )
-    return doubts
+    of_the_data = (*covariate_notes(issued.snapshot), *sum_notes(issued.snapshot.reported))
+    return [*doubts, *issued.job.dataset.notes, *of_the_data]

@@ -12,7 +12,7 @@ from outbreaklab.data.sources.download import fetching_once
 from outbreaklab.errors import UserError, listed
 from outbreaklab.evaluation.folds import origins_on
 from outbreaklab.evaluation.pipeline import Pipeline
-from outbreaklab.evaluation.truth import Truth
+from outbreaklab.evaluation.truth import Truth, incomplete
 from outbreaklab.executor import Lost
 from outbreaklab.executor.threads import thread_share
 from outbreaklab.hubs.source import Hub
@@ -46,7 +46,7 @@ class ForecastScorer:
         self.truth = Truth(
             panel, job.scope, panel.rounds.horizons if panel.rounds else _ANY_HORIZON
         )
-        self.notes: list[str] = [] if panel.rounds else self.truth.leave_out_incomplete()
+        self.notes = self.truth.leave_out(incomplete(panel))
         self.reader = Reader.of(job, panel.with_values(self.truth.values))
         self.scored: dict[str, pd.DataFrame] = {}
         self.derived: list[pd.DataFrame] = []

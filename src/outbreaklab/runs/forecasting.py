@@ -4,7 +4,6 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from outbreaklab.core import Forecast
@@ -50,18 +49,11 @@ def issue(job: Job) -> tuple[Result, list[Issued]]:
         "nowcast": [_rows(own.nowcast) for own in made if own.nowcast],
     }
     for target, rule in further.categories.items():
-        parts["forecast"].append(rule.rows(target, first.forecast, first.snapshot.completed))
+        parts["forecast"].append(rule.rows(target, first.distribution, first.snapshot.completed))
     if season := season_of(job, origin.reference_date, known.dates[-1], asked=bool(further.peaks)):
         peaks = first.peaks(season)
         parts["outlook"][0] = pd.concat([parts["outlook"][0], peaks.table()], axis=1)
         parts["forecast"] += [peak_rows(*pair, peaks, first) for pair in further.peaks.items()]
-    if len(first.forecast.levels) == 1:
-        # A median alone says nothing of the spread.
-        spread = r"^(total|peak).*_(lower|upper)_|^p_any"
-        parts["outlook"] = [
-            own.assign(**dict.fromkeys(own.filter(regex=spread), np.nan))
-            for own in parts["outlook"]
-        ]
     tables = {name: in_hub_columns(own, first) for name, own in parts.items() if own}
     result = Result(
         title=f"{job.model_name} forecast for {Path(job.dataset.name).name} from {origin.reference_date}",
@@ -88,7 +80,9 @@ def issue_and_keep(job: Job) -> tuple[Result, list[Issued]]:
                 recording(job, "forecast", result, started, origin=str(date)) as record,
             ):
                 record.tags = provenance(job) | {"protocol": "forecast"}
-                keep_model(made[0].saved.without_people(made[0].whole), result, record)
+                saved = made[0].saved
+                last = saved.pipeline.selected(made[0].whole, made[0].snapshot)
+                keep_model(saved.without_people(last), result, record)
                 _write(job, result, made, record.folder)
                 if hub:
                     write_submission(job, hub, made, result, record.folder)

@@ -15,8 +15,7 @@ from outbreaklab.config.settings import Settings
 from outbreaklab.core import Forecast
 from outbreaklab.core.build import described_config
 from outbreaklab.core.forecast import TASK_KEYS
-from outbreaklab.data.reading.frames import IN_MEMORY, sheet_of
-from outbreaklab.data.sources.csv import CsvSource
+from outbreaklab.data.reading.frames import IN_MEMORY
 from outbreaklab.errors import UserError
 from outbreaklab.options import option_fields
 from outbreaklab.report.markup import html_table
@@ -66,9 +65,7 @@ def job_for(frame: pd.DataFrame, models: Any, options: dict[str, Any]) -> Job:
         Datasets(),
         objects,
     )
-    source = cast(CsvSource, job.source)
-    sheet = source.filtered(sheet_of(frame, IN_MEMORY))
-    job.datasets.loaded[repr(source)] = source.narrowed(source.parse(sheet))
+    job.read_frame(frame)
     return job
 
 

@@ -55,7 +55,7 @@ class Issued:
     """A fitted model with its forecast, and notes on both.
 
     Args:
-        whole: The forecast of every series, including those that have ended.
+        whole: The forecast of every series, including those that have ended, on the whole grid.
         limits: Each threshold's value for each series of the snapshot.
     """
 
@@ -122,12 +122,21 @@ class Issued:
         return ~ended(known)[known.rows_of(keys)]
 
     @cached_property
-    def forecast(self) -> Forecast:
+    def distribution(self) -> Forecast:
+        """The forecast from which every figure is read."""
         return replace(self.whole.take(self.current(self.whole.tasks)), changes=self.whole.changes)
 
     @cached_property
+    def forecast(self) -> Forecast:
+        """The same at the levels that were asked for."""
+        return self.saved.pipeline.selected(self.distribution, self.snapshot)
+
+    @cached_property
     def nowcast(self) -> Forecast | None:
-        made = self.snapshot.nowcast_forecast(self.whole.levels)
+        return self._nowcast(self.saved.pipeline.levels)
+
+    def _nowcast(self, levels: tuple[float, ...]) -> Forecast | None:
+        made = self.snapshot.nowcast_forecast(levels)
         return made.take(self.current(made.tasks)) if made else None
 
     @cached_property
@@ -153,21 +162,31 @@ class Issued:
 
     def summary(self) -> pd.DataFrame:
         """Intervals, and the chances of ending above the nowcast's newest value and each threshold."""
-        forecast, completed = self.forecast, self.snapshot.completed
+        forecast, completed = self.distribution, self.snapshot.completed
         limits = self.limits_for(forecast.tasks)
         columns = {name: forecast.at(level) for name, level in INTERVALS.items()}
         above = {"p_rise": completed.last_value()[completed.rows_of(forecast.tasks)]}
         above |= {f"p_above_{name}": limit for name, limit in limits.items()}
         # A small count is above a limit once it rounds to a whole number above it, as in the paths.
-        whole = completed.are_counts()[completed.rows_of(forecast.tasks)] & (
-            len(forecast.levels) > 1
-        )
+        whole = completed.are_counts()[completed.rows_of(forecast.tasks)]
         for name, limit in above.items():
             columns[name] = probability_above(
                 forecast, np.where(whole & (limit < _SMALL_COUNT), np.floor(limit) + 0.5, limit)
             ).round(3)
+        columns["p_rise"] = self._with_uncertain_start(columns["p_rise"])
         columns |= {name: limits[name] for name in limits.keys() & {BY_LOCATION}}
         return forecast.tasks[TASK_KEYS].assign(**columns)
+
+    def _with_uncertain_start(self, rises: np.ndarray) -> np.ndarray:
+        """Where a rise is measured from a nowcast, only the joint paths give its chance."""
+        late, tasks = self.snapshot.nowcast, self.distribution.tasks
+        if late is None or late.guessed or self.snapshot.known.cumulative:
+            return rises
+        outlook = self.outlook
+        rows = outlook.reported.rows_of(tasks)
+        steps = pd.Index(outlook.dates).get_indexer(tasks["target_end_date"])
+        drawn = late.material[late.panel.rows_of(tasks)] & (steps >= 0)
+        return np.where(drawn, outlook.rises()[rows, steps].round(3), rises)
 
     def outlook_table(self) -> pd.DataFrame:
         limits = self.limits_for(self.outlook.reported.series)
@@ -192,7 +211,8 @@ class Issued:
         known = self.snapshot.known.select(~ended(self.snapshot.known))
         title += f" (the {_MOST_FANS} largest series)" if len(known) > _MOST_FANS else ""
         rows = largest(known, _MOST_FANS)
-        return plot_fans(known, self.forecast, rows, title, path, self.nowcast, self.location_names)
+        nowcast = self._nowcast(self.whole.levels)
+        return plot_fans(known, self.distribution, rows, title, path, nowcast, self.location_names)
 
 
 def _newest(job: Job) -> Panel:
@@ -203,4 +223,4 @@ def _newest(job: Job) -> Panel:
 
 def _fitted(job: Job, pipeline: Pipeline, snapshot: Snapshot) -> tuple[Forecaster | None, Forecast]:
     model = pipeline.fit(cast(Forecaster, job.learner()), snapshot, job.settings.seed)
-    return model, pipeline.forecast(model, snapshot)
+    return model, pipeline.distribution(model, snapshot)

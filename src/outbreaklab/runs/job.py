@@ -3,15 +3,19 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
+
+import pandas as pd
 
 from outbreaklab.config import Config
 from outbreaklab.config.compose import merged
 from outbreaklab.config.settings import Settings
 from outbreaklab.core import Dataset, Panel
 from outbreaklab.core.build import construct, described_config, instantiate, with_defaults
+from outbreaklab.data.reading.frames import IN_MEMORY, sheet_of
 from outbreaklab.data.sources.base import Source
 from outbreaklab.data.sources.counting import load_on
+from outbreaklab.data.sources.csv import CsvSource
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation import Model
 from outbreaklab.evaluation.backtest import Backtest
@@ -122,6 +126,12 @@ class Job:
         return self.datasets.load(
             self.source, construct(Executor, self.settings.executor, "executor")
         )
+
+    def read_frame(self, frame: pd.DataFrame) -> None:
+        """Take `frame` for the file of its `data=csv`."""
+        source = cast(CsvSource, self.source)
+        sheet = source.filtered(sheet_of(frame, IN_MEMORY))
+        self.datasets.loaded[repr(source)] = source.narrowed(source.parse(sheet))
 
     def sources(self) -> list[Source]:
         """Its dataset's source, and those of every donor."""

@@ -1,6 +1,7 @@
 """A forecast beside those that were issued before it, in plain words."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Self
@@ -8,11 +9,12 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from outbreaklab.core import Forecast
+from outbreaklab.core import Forecast, Panel
 from outbreaklab.core.forecast import TASK_KEYS
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation.derived_truth import DerivedTruth
-from outbreaklab.report.brief import amount, day
+from outbreaklab.evaluation.truth import incomplete
+from outbreaklab.report.brief import RANGE, amount, day
 from outbreaklab.runs.identity import Stored, model_options, stored_in
 from outbreaklab.runs.issuing import Issued
 from outbreaklab.runs.job import slug
@@ -20,7 +22,6 @@ from outbreaklab.runs.result import Result
 from outbreaklab.runs.submitted import Reader
 
 _MOST_FILES = 26
-_LEVELS = (0.025, 0.5, 0.975)
 _CELL = ["target", "location", "target_end_date"]
 
 
@@ -43,7 +44,7 @@ class TrackRecord:
                 for rows in reader.quantile_rows(reader.outputs(reader.open(stored.files[0]))):
                     own = rows[rows["model_id"] == job.model_name] if "model_id" in rows else rows
                     own = own.drop_duplicates([*TASK_KEYS, "output_type_id"])
-                    parts.append(Forecast.from_long(own, TASK_KEYS, _LEVELS))
+                    parts.append(Forecast.from_long(own, TASK_KEYS, RANGE))
             except UserError as error:
                 result.notes.append(f"The brief leaves out an earlier forecast: {error}")
         made = Forecast.concat(
@@ -61,12 +62,17 @@ class TrackRecord:
         last = past[past["reference_date"] == past["reference_date"].max()]
         if last.empty:
             return []
-        forecast, known = self.issued.forecast, self.issued.snapshot.completed
+        forecast, known = self.issued.distribution, self.issued.snapshot.completed
         whole, lines = bool(known.are_counts().all()), []
         since = f"The forecast of {day(last['reference_date'].iloc[0])}"
-        seen = last.assign(now=self._observed(last)).dropna()
+        seen = last.assign(now=_at(known, last)).dropna()
+        newest = seen[seen["target_end_date"] == seen["target_end_date"].max()]
+        is_final = np.isfinite(_at(self._settled, newest)).all()
         ahead = last.merge(forecast.tasks[_CELL].assign(now=forecast.at(0.5)))
-        for rows, verb in ((seen, "it came to"), (ahead, "we now expect")):
+        for rows, verb in (
+            (seen, "it came to" if is_final else "reports so far point to about"),
+            (ahead, "we now expect"),
+        ):
             if len(rows := rows[rows["target_end_date"] == rows["target_end_date"].max()]):
                 then, now = (amount(rows[name].sum(), whole=whole) for name in ("median", "now"))
                 lines.append(
@@ -77,22 +83,21 @@ class TrackRecord:
 
     def record(self) -> list[str]:
         past = self.past
-        start = self._observed(past.assign(target_end_date=past["reference_date"] - self._lag()))
-        scored = past.assign(observed=self._observed(past), start=start).dropna()
+        origins = past.assign(target_end_date=past["reference_date"] - self._lag())
+        start = _at(self.issued.snapshot.completed, origins)
+        scored = past.assign(observed=_at(self._settled, past), start=start).dropna()
         if scored.empty:
             return []
-        inside, origins = (
-            scored["observed"].between(scored["low"], scored["high"]),
-            scored["reference_date"].nunique(),
-        )
+        inside = scored["observed"].between(scored["low"], scored["high"])
+        dates = scored["reference_date"].nunique()
         whole = bool(self.issued.snapshot.known.are_counts().all())
         own, naive = (
             amount((scored[name] - scored["observed"]).abs().mean(), whole=whole)
             for name in ("median", "start")
         )
         return [
-            f"Of {len(scored):,} values that were forecast on {origins} earlier "
-            f"{'date' if origins == 1 else 'dates'}, "
+            f"Of {len(scored):,} values that were forecast on {dates} earlier "
+            f"{'date' if dates == 1 else 'dates'}, "
             f"{inside.sum():,} ({inside.mean():.0%}) fell within their range. It should be about 95%.",
             f"The forecasts missed by {own} on average. Assuming no change would have missed by {naive}.",
         ]
@@ -101,9 +106,16 @@ class TrackRecord:
         snapshot = self.issued.snapshot
         return pd.Timedelta(snapshot.origin.reference_date - snapshot.known.dates[-1])
 
-    def _observed(self, rows: pd.DataFrame) -> np.ndarray:
-        dates = rows["target_end_date"].to_numpy("datetime64[D]")[:, None]
-        return DerivedTruth(self.issued.snapshot.completed).at(rows, dates)[:, 0]
+    @cached_property
+    def _settled(self) -> Panel:
+        """The values that are outcomes already."""
+        known = self.issued.snapshot.known
+        return known.with_values(np.where(incomplete(known), np.nan, known.values))
+
+
+def _at(panel: Panel, rows: pd.DataFrame) -> np.ndarray:
+    dates = rows["target_end_date"].to_numpy("datetime64[D]")[:, None]
+    return DerivedTruth(panel).at(rows, dates)[:, 0]
 
 
 def _earlier(issued: Issued, result: Result) -> list[Stored]:

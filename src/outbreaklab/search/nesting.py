@@ -11,7 +11,7 @@ from outbreaklab.evaluation.backtest import Backtest
 from outbreaklab.evaluation.folds import CrossValidation
 from outbreaklab.evaluation.kfold import KFold
 from outbreaklab.evaluation.loop import Problem
-from outbreaklab.evaluation.truth import Scope, Truth
+from outbreaklab.evaluation.truth import Scope, Truth, incomplete
 
 _INNER_SPLITS = 5
 
@@ -37,8 +37,13 @@ def _nested_origins(problem: Backtest, scope: Scope, held: int) -> Nested:
     panel, later = problem.panel, problem.folds[-held:]
     known = panel.as_of(later[0].cutoff)
     values = np.full(panel.values.shape, np.nan)
-    values[np.ix_(panel.rows_of(known.series), panel.time_of(known.dates))] = known.values
+    cells = np.ix_(panel.rows_of(known.series), panel.time_of(known.dates))
+    values[cells] = known.values
     truth = Truth(panel.with_values(values), scope, later[0].horizons)
+    if not panel.rounds:
+        pending = np.zeros(values.shape, bool)
+        pending[cells] = incomplete(known)
+        truth.leave_out(pending)
     observed = panel.dates[np.isfinite(truth.values).any(axis=0)]
     earlier = [
         origin

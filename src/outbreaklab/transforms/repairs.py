@@ -46,7 +46,7 @@ _REPAIRED: WeakKeyDictionary[Panel, Repaired] = WeakKeyDictionary()
 def repaired(panel: Panel) -> Repaired:
     """The repairs of a daily panel, worked out once for each."""
     if panel not in _REPAIRED:
-        found = repair(panel.values, counts=not np.isfinite(panel.ceiling))
+        found = repair(panel.values, counts=not (np.isfinite(panel.ceiling) or panel.verbatim))
         _REPAIRED[panel] = _with_newest_believed(found, panel) if panel.confirmed else found
     return _REPAIRED[panel]
 

@@ -1,5 +1,6 @@
 """A user's own panel."""
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 from typing import Annotated, Any, Literal
@@ -30,6 +31,7 @@ from outbreaklab.errors import UserError, listed
 from outbreaklab.options import Names, options
 
 SINGLE_LOCATION = "all"
+_PERCENTAGE = re.compile(r"%|per ?cent(?!ile)|pct|positivity", re.IGNORECASE)
 _RESERVED = ("date", "location", "target", "value", "as_of", "population", "censored", "blank")
 _LAYOUT = (
     "date_format",
@@ -321,7 +323,7 @@ class CsvSource(PanelSource, FileOptions):
             label = pd.Categorical.from_codes(np.full(len(sheet), code), self.target)
             cells = {"value": numbers.values, "censored": numbers.censored, "blank": numbers.blank}
             parts.append(shared.assign(target=label, **cells))
-            percent = percent and (numbers.percent or "%" in header)
+            percent = percent and (numbers.percent or bool(_PERCENTAGE.search(header)))
         return pd.concat(parts), percent
 
     def _publication_days(self, sheet: Sheet, header: str) -> np.ndarray:

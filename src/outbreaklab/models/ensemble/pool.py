@@ -25,13 +25,13 @@ from outbreaklab.models.ensemble.calibration import (
 from outbreaklab.models.ensemble.history import earlier, origin_calendar, refit_before
 from outbreaklab.models.ensemble.record import Hindcast, record_of
 from outbreaklab.models.ensemble.reuse import reused
+from outbreaklab.nowcast.outliers import outlier_changes, without_outliers
+from outbreaklab.nowcast.revisions import corrected, revision_changes
 from outbreaklab.options import Names, learned, options
 from outbreaklab.training.transfer import Transfer
 from outbreaklab.transforms.changes import Changes
 from outbreaklab.transforms.features import has_short_history
-from outbreaklab.transforms.outliers import outlier_changes, without_outliers
 from outbreaklab.transforms.quantiles import KNOTS, interpolation
-from outbreaklab.transforms.revisions import corrected, revision_changes
 from outbreaklab.transforms.scaling import Roots
 
 Members = list[Forecaster | None]
@@ -269,4 +269,5 @@ def _hindcast(members: Members, view: View) -> Hindcast:
 def _key(view: View) -> str:
     """Equal for views from which every member forecasts alike."""
     parts = (panel.fingerprint() for panel in (view.panel, *view.donors))
-    return " ".join(map(str, [view.cutoff, view.prediction_length, view.panel.confirmed, *parts]))
+    reading = view.panel.confirmed, view.panel.verbatim
+    return " ".join(map(str, [view.cutoff, view.prediction_length, *reading, *parts]))

@@ -3,6 +3,7 @@
 import copy
 import time
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from outbreaklab.errors import UserError, described, listed
 from outbreaklab.executor import Lost
 from outbreaklab.files import read_json, write_json
 from outbreaklab.folders import claimed
+from outbreaklab.runs.benchmark import known_truth
 from outbreaklab.runs.benchmark.beds import SCORES, Scorers
 from outbreaklab.runs.benchmark.suite import read_suites
 from outbreaklab.runs.job import BASELINE, Job
@@ -64,7 +66,12 @@ class SuiteJob(Job):
         if not _excludes_locations(self.config, words):
             # Unset, it leaves out each bed's own totals.
             del self.shared["score"]["exclude_locations"]
-        self.scorers = Scorers(read_suites(self.suites), self.shared, self.datasets)
+
+    @cached_property
+    def scorers(self) -> Scorers:
+        if known_truth.SUITE in self.suites:
+            raise UserError(f"suite={known_truth.SUITE} stands alone, and only with `benchmark`.")
+        return Scorers(read_suites(self.suites), self.shared, self.datasets)
 
     @property
     def name(self) -> str:
@@ -75,6 +82,8 @@ class SuiteJob(Job):
         return copy.deepcopy({"suite": self.suites} | models | self.shared)
 
     def input_files(self) -> list[Path]:
+        if self.suites == [known_truth.SUITE]:
+            return []
         beds = [self.scorers[number] for number in range(len(self.scorers.beds))]
         jobs = (bed.job(model) for bed in beds for model in self.models.values())
         return [
@@ -103,6 +112,8 @@ def _excludes_locations(config: Config, words: Sequence[str]) -> bool:
 
 
 def execute(job: SuiteJob) -> Result:
+    if job.suites == [known_truth.SUITE]:
+        return known_truth.judge(job, job.models)
     started, scorers = time.time(), job.scorers
     tasks = [(number, name) for number in range(len(scorers.beds)) for name in job.models]
     keys = {(number, name): job.keys(number, job.models[name]) for number, name in tasks}

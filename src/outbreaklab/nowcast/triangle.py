@@ -21,7 +21,7 @@ class Triangle:
         reported: Shape (series, dates, ages); NaN where nothing was, or is yet, published.
         weights: Shape (series, dates): high for recent dates with many cases.
         unit: Shape (series, 1): one case.
-        peers: Shape (targets, series): which series share a target, and so a reporting system.
+        peers: Shape (groups, series): which series share a target, and so a reporting system.
         period: 7 where factors differ by weekday, else 1.
     """
 
@@ -56,13 +56,20 @@ class Triangle:
         reported[:, np.arange(ages) > today[:, None]] = np.nan
         unit, latest = smallest_units(panel.values), np.nan_to_num(panel.values[:, -dates:])
         weights = 0.5 ** (today / half_life) * (latest + unit) / (latest + 20 * unit)
-        targets = panel.series["target"].to_numpy()
-        peers = np.unique(targets)[:, None] == targets
+        # A total stands alone, so that it does not matter how its cases are split.
+        places = panel.series["location"]
+        keys = [panel.series["target"], places.where(places.isin(panel.sums or ()), "")]
+        groups = places.groupby(keys).ngroup().to_numpy()
+        peers = np.unique(groups)[:, None] == groups
         return cls(reported, weights, unit, peers, calendar.choose(daily=7, weekly=1, monthly=1))
 
     def among_peers(self, own: np.ndarray) -> np.ndarray:
         """For each series, the sum of `own` over the series of its target."""
         return np.tensordot(self.peers, own, 1)[self.peers.argmax(axis=0)]
+
+    def falls(self) -> np.ndarray:
+        """A mask of the series that have had a value revised downwards."""
+        return (np.diff(self.reported) < 0).sum(axis=(1, 2)) > 0
 
     def to_come(self) -> np.ndarray:
         """The factor that completes each cell of `reported`."""
@@ -75,9 +82,10 @@ class Triangle:
         steps = self._steps(before, after, weights)
         # A skipped release or a one-off correction says nothing of the next report.
         misses = np.abs(after - steps * before)
-        usual = self.mean(misses, weights) + np.sqrt(
-            np.abs(steps - 1) * steps * before * self.unit[..., None] / size
-        )
+        one_case = self.unit[..., None] / size
+        counting = np.sqrt(np.abs(steps - 1) * np.maximum(steps * before, after) * one_case)
+        # Long delays are rare, so their reports come singly. Where values also fall, so do corrections.
+        usual = self.mean(misses, weights) + counting + one_case * ~self.falls()[:, None, None]
         weights = weights / (1 + (misses / (_ROBUST_SCALES * usual + 1e-9)) ** 4)
         steps = self._steps(before, after, weights)
         complete = np.ones((*steps.shape[:2], 1))

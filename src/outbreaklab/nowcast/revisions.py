@@ -17,7 +17,7 @@ _LARGEST = 0.4
 
 def corrected(panel: Panel, cutoff: np.datetime64) -> Panel:
     """`panel` with each series' last values scaled by their expected further revision."""
-    if panel.releases is None:
+    if panel.releases is None or panel.verbatim:
         return panel
     changes, weights = _past_revisions(panel, cutoff)
     pooled = (weights * changes).sum(axis=(0, 1)) / (weights.sum(axis=(0, 1)) + _SHRINKAGE)

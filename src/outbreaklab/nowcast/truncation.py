@@ -3,7 +3,7 @@
 import numpy as np
 
 from outbreaklab.core import Panel
-from outbreaklab.transforms.nowcast import Nowcast
+from outbreaklab.nowcast.distribution import Nowcast
 from outbreaklab.transforms.scaling import smallest_units
 
 # The newest value must be below this share of what is usual, and far beyond counting noise.
@@ -56,5 +56,15 @@ def suspected_truncation(panel: Panel) -> Nowcast | None:
         return None
     least = shown[:, -depth:]
     expected = np.where(tail & suspect[:, None], typical[:, -depth:], least)
-    expected = np.where(panel.are_counts()[:, None], expected.round(), expected)
-    return Nowcast(panel, expected, expected - least, least, suspect, guessed=True)
+    expected = panel.bounded(expected)
+    return Nowcast(
+        panel=panel,
+        expected=expected,
+        spread=expected - least,
+        shared=np.ones_like(least),
+        least=least,
+        exposure=np.ones_like(least),
+        noise=np.zeros_like(least),
+        material=suspect,
+        guessed=True,
+    )

@@ -15,7 +15,8 @@ _SMALLEST_LEVEL = 30
 def without_outliers(panel: Panel) -> Panel:
     """Replace a newest value that is four times off both its recent range and the common trend."""
     one_target = panel.series["target"].nunique() == 1
-    if panel.confirmed or panel.calendar.has_weekdays or len(panel.dates) < 2 or not one_target:
+    believed = panel.confirmed or panel.verbatim
+    if believed or panel.calendar.has_weekdays or len(panel.dates) < 2 or not one_target:
         return panel
     recent, newest = fill_forward(panel.values)[:, -5:-1], panel.values[:, -1]
     judged = np.isfinite(newest + panel.values[:, -2]) & (recent[:, -1] >= _SMALLEST_LEVEL)

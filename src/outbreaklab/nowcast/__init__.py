@@ -1,0 +1,1 @@
+"""What the newest values will turn out to be. Method: docs/weekly-questions.md."""

@@ -1,0 +1,131 @@
+"""Every figure that `forecast` writes, judged on simulated outbreaks. See docs/benchmark.md."""
+
+import time
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from tqdm.auto import tqdm
+
+from outbreaklab.config import Config
+from outbreaklab.config.compose import compose, merged
+from outbreaklab.data.reading.frames import IN_MEMORY
+from outbreaklab.errors import UserError
+from outbreaklab.executor import Lost
+from outbreaklab.folders import claimed
+from outbreaklab.runs.benchmark.outbreaks import AHEAD, PROVINCE, Outbreak, outbreaks
+from outbreaklab.runs.forecasting import issue
+from outbreaklab.runs.job import BASELINE, Datasets, Job
+from outbreaklab.runs.key import digest
+from outbreaklab.runs.recording import recording, tracked
+from outbreaklab.runs.result import Result
+from outbreaklab.runs.scorecard import rounded
+from outbreaklab.runs.workers import executor_of
+
+SUITE = "known_truth"
+_FILES = ("outbreaks.csv", "summary.csv", "config.yaml", "run.json", "metrics.json")
+_TRAITS = ("course", "size", "frequency", "reporting")
+_SHOWN = (
+    *("model_id", "kind", "nowcast_ratio", "total_ratio", "total_covered", "growth_covered"),
+    *("called_growing", "called_declining", "split_gap"),
+)
+_OF_A_FORECAST = ("transfer", "trainer", "nowcast", "seed")
+
+
+def judge(job: Job, models: dict[str, Config]) -> Result:
+    """Each of `models` on one outbreak of each kind for each of the job's seeds."""
+    started, shared = time.time(), {key: getattr(job.settings, key) for key in _OF_A_FORECAST}
+    plain = {"transfer": {"name": "none"}, "trainer": {}}
+    tasks = [
+        (outbreak, shared | {"model": model} | (plain if name == BASELINE else {}))
+        for outbreak in outbreaks(list(job.settings.seeds))
+        for name, model in models.items()
+    ]
+    out, rows = job.out("benchmark", digest([shared, models, job.settings.seeds])), {}
+    with claimed(out, "benchmark", _FILES):
+        with executor_of(job).open(job.datasets, len(tasks)) as pool:
+            ended = pool.map(_judged, tasks)
+            for index, row in tqdm(ended, "outbreaks", len(tasks), disable=None, leave=False):
+                if isinstance(row, Lost):
+                    raise UserError(row.reason)
+                rows[index] = row
+        result = _summed_up(pd.DataFrame([rows[index] for index in sorted(rows)]))
+        result.out = out
+        with recording(job, "benchmark", result, started) as record:
+            record.tags = {"data": SUITE, "model": next(iter(models)), "protocol": "known truth"}
+    return tracked(job, result)
+
+
+def _judged(datasets: Datasets, task: tuple[Outbreak, Config]) -> dict[str, Any]:
+    outbreak, config = task
+    figures = figures_of(outbreak, config)
+    if outbreak.reporting == "delays":
+        split = figures_of(outbreak, config, split=True)
+        figures["split_gap"] = abs(split["total_ratio"] / figures["total_ratio"] - 1)
+    return {"model_id": config["model"]["name"]} | asdict(outbreak) | figures
+
+
+def figures_of(outbreak: Outbreak, config: Config, *, split: bool = False) -> dict[str, float]:
+    """How the whole province's figures compare with the truth. `split` forecasts its districts too."""
+    step = 7 if outbreak.frequency == "weekly" else 1
+    ahead = outbreak.mean[outbreak.days > 0].reshape(-1, step).sum(axis=1)
+    places = {"location": ["district"], "parent": PROVINCE} if split else {"location": [PROVINCE]}
+    data = {"aggregate": "count", "frequency": outbreak.frequency, "end": outbreak.end} | places
+    asked = {
+        "data": data,
+        "horizon": AHEAD // step,
+        "thresholds": {PROVINCE: (threshold := float(ahead.max().round()))},
+    }
+    job = Job(merged(compose(["data=csv", f"data.path={IN_MEMORY}"]), asked) | config, Datasets())
+    job.read_frame(outbreak.line_list())
+    result, (issued,) = issue(job)
+    summary, outlook = (
+        own[own["location"] == PROVINCE]
+        for own in (result.tables["summary"], result.tables["outlook"])
+    )
+    (whole,) = outlook.to_dict("records")
+    final, last = outbreak.final(summary["target_end_date"]), outbreak.final(outbreak.last_dates)
+    known = issued.snapshot.known
+    row = list(known.series["location"]).index(PROVINCE)
+    low, nowcast, high = issued.snapshot.observed((0.025, 0.5, 0.975), len(last))[row].T
+    rate = outbreak.growth_rate
+    return {
+        "nowcast_ratio": nowcast.sum() / max(last.sum(), 1),
+        "nowcast_covered": np.mean((low <= last) & (last <= high)),
+        "dates_covered": np.mean((summary["lower_95"] <= final) & (final <= summary["upper_95"])),
+        "total_ratio": max(whole["total_median"], 1) / max(final.sum(), 1),
+        "total_covered": float(whole["total_lower_95"] <= final.sum() <= whole["total_upper_95"]),
+        "growth_error": whole["growth_rate"] - rate,
+        "growth_covered": float(
+            whole["growth_rate_lower_95"] <= rate <= whole["growth_rate_upper_95"]
+        ),
+        "called_growing": float("growing" in whole["trend"]),
+        "called_declining": float("declining" in whole["trend"]),
+        "called_stable": float(whole["trend"] == "stable"),
+        "rise_brier": np.mean((summary["p_rise"] - (final > last[-1])) ** 2),
+        "threshold_brier": (whole["p_any_above_threshold"] - (final.max() > threshold)) ** 2,
+    }
+
+
+def _summed_up(judged: pd.DataFrame) -> Result:
+    """Ratios and gaps by their median, and the others by their mean."""
+    scores = judged.columns.drop(["model_id", "seed", *_TRAITS])
+    kinds = [judged.assign(kind="all"), *(judged.assign(kind=judged[own]) for own in _TRAITS)]
+    groups = pd.concat(kinds).groupby(["model_id", "kind"], sort=False)
+    how = {name: "median" if name.endswith(("_ratio", "_gap")) else "mean" for name in scores}
+    summary = groups.agg(how).assign(outbreaks=groups.size()).reset_index()
+    shown = summary[summary["kind"].isin(["all", *judged["course"]])]
+    metrics = {
+        f"{row['model_id']}_{row['kind']}_{score}".replace(" ", "_"): row[score]
+        for row in shown.to_dict("records")
+        for score in scores
+    }
+    return Result(
+        title=f"{SUITE}: figures over the truth, and the shares of 95% intervals that hold it",
+        table=shown.sort_values("model_id", key=lambda ids: ids == BASELINE, kind="stable")[
+            list(_SHOWN)
+        ],
+        tables={"outbreaks": judged, "summary": summary},
+        metrics=rounded(metrics),
+    )
