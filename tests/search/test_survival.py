@@ -49,7 +49,6 @@ def finished_trials():
 
 @pytest.mark.parametrize(("how", "cores"), [("kill -9", "2"), ("Ctrl-C", "1"), ("Ctrl-C", "2")])
 def test_a_killed_search_loses_and_repeats_no_finished_trial(toy, logged, monkeypatch, how, cores):
-    # With a second core, MLflow is written from the background process.
     monkeypatch.setenv("OMP_NUM_THREADS", cores)
     words = (
         *toy,

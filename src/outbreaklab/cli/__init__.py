@@ -1,8 +1,6 @@
 """The terminal. Nothing heavy is imported until a command runs."""
 
 import argparse
-import atexit
-import gc
 import shutil
 import sys
 from collections.abc import Sequence
@@ -117,10 +115,6 @@ def main(argv: Sequence[str] | None = None) -> None:
     arguments = parser.parse_intermixed_args(argv)
     if arguments.multirun and arguments.command != "run":
         parser.error("-m sweeps only `run`")
-    # Importing torch and MLflow makes many objects and little garbage. Collecting them all at the
-    # exit would take longer than importing torch does.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
     try:
         failed = _perform(arguments, info)
     except UserError as error:

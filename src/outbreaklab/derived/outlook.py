@@ -11,7 +11,7 @@ from outbreaklab.core.facts import PERCENT
 from outbreaklab.derived.growth import Growth
 from outbreaklab.derived.paths import quantiles_of
 from outbreaklab.derived.peaks import INTERVALS, Peaks
-from outbreaklab.nowcast.distribution import OTHER_READING
+from outbreaklab.nowcast.distribution import BELIEVED
 from outbreaklab.transforms.scaling import fill_forward
 
 _RECENT, _TOLERANCE = 8, 0.02
@@ -117,7 +117,7 @@ class Outlook:
         if not self.doubted.any():
             return believed
         without = Growth.of(self.reported, self.exposure * ~self.doubted, self.noise)
-        return without.mixed(believed, 2 * OTHER_READING)
+        return without.mixed(believed, BELIEVED)
 
     def totals(self, levels: tuple[float, ...]) -> np.ndarray:
         """Quantiles of the sum over all dates, shape (series, levels)."""

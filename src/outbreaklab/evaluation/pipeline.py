@@ -20,12 +20,16 @@ from outbreaklab.errors import UserError, listed
 from outbreaklab.evaluation.contracts import Forecaster, View
 from outbreaklab.evaluation.folds import Origin
 from outbreaklab.evaluation.snapshot import Snapshot, TaskPaths
-from outbreaklab.nowcast.distribution import OTHER_READING
+from outbreaklab.nowcast.distribution import BELIEVED
 from outbreaklab.nowcast.late_reports import nowcast
 from outbreaklab.nowcast.truncation import suspected_truncation
 from outbreaklab.transforms.changes import Changes, doubtful_series, without_doubtful
 from outbreaklab.transforms.covariates import Effects
 from outbreaklab.transforms.increments import falls, increments_as_of, is_running_total
+
+# The weights of a naive forecast without a doubted report, and of the model's and a naive one with
+# it. The naive ones make sure that the 95% interval reaches either level.
+_DOUBTED = (0.1, BELIEVED / 2, BELIEVED / 2)
 
 
 class _Reading(NamedTuple):
@@ -192,11 +196,11 @@ class Pipeline(Storable):
 def _readings(
     model: Forecaster | None, snapshot: Snapshot, doubtful: np.ndarray, changes: list[Changes]
 ) -> list[_Reading]:
-    view, late, readings = snapshot.view, snapshot.nowcast, []
+    view, late, readings = snapshot.view, snapshot.nowcast, list[_Reading]()
     if late and late.guessed:
-        weights, fallen = OTHER_READING * late.material, snapshot.view_of(snapshot.reported)
-        pairs = ((view, None), (fallen, model), (fallen, None))
-        readings += [_Reading(weights, *pair) for pair in pairs]
+        fallen = snapshot.view_of(snapshot.reported)
+        weights = np.outer(_DOUBTED, late.material)
+        readings += map(_Reading, weights, (view, fallen, fallen), (None, model, None))
     elif late and late.material.any():
         # With the central reading, these are Gauss and Hermite's three points for a normal error.
         views = (snapshot.view_of(late.shifted(score)) for score in (-(3**0.5), 3**0.5))
@@ -204,8 +208,8 @@ def _readings(
     if doubtful.any():
         confirmed = replace(view, panel=replace(view.panel, confirmed=True))
         withheld = replace(view, panel=without_doubtful(view.panel, changes))
-        pairs = ((withheld, None), (confirmed, model), (view, None))
-        readings += [_Reading(OTHER_READING * doubtful, *pair) for pair in pairs]
+        weights = np.outer(_DOUBTED, doubtful)
+        readings += map(_Reading, weights, (withheld, confirmed, view), (None, model, None))
     return readings
 
 

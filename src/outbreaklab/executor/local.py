@@ -1,6 +1,5 @@
 """Worker processes on this machine."""
 
-import gc
 import os
 import pickle
 import signal
@@ -94,8 +93,6 @@ class LocalPool(Pool):
 def _start_worker(packed: bytes, parent: int) -> None:
     global _packed_context
     _packed_context = packed
-    # At the default threshold, the collector takes a good part of the time to import torch.
-    gc.set_threshold(100_000)
     # Loky would take a late import of torch for a leak, and replace the worker with a warning.
     loky.process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
     # tqdm's own lock is a named semaphore, which a worker that is killed would leave behind.

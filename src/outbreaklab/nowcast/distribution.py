@@ -9,10 +9,8 @@ from outbreaklab.core import Panel
 from outbreaklab.transforms.changes import Changes
 from outbreaklab.transforms.quantiles import normal_scores
 
-OTHER_READING = 0.15
-"""Where a report is doubted, the weight of a model's forecast that believes it, of a naive one that
-does, and of a naive one that does not. Those make sure that the 95% interval reaches either level.
-"""
+BELIEVED = 0.3
+"""The chance that a doubted report is true."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,8 +61,10 @@ class Nowcast:
         )
 
     def shifted(self, score: float) -> Panel:
-        """`completed`, had the dates' common error that normal score."""
-        return replace(self, expected=self._at(score * self.shared[..., None])[..., 0]).completed()
+        """`completed`, had the error of its recent level that normal score."""
+        # What is each date's own averages out over the days of a week.
+        reach = np.sqrt(self.shared**2 + (1 - self.shared**2) / self.panel.calendar.steps_in(7))
+        return replace(self, expected=self._at(score * reach[..., None])[..., 0]).completed()
 
     def changes(self) -> Changes:
         used = self.values(self.material)

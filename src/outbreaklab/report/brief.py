@@ -197,7 +197,7 @@ class Brief:
             unit=lead.completed.calendar.unit,
             span=lead.completed.calendar.duration(len(lead.dates)),
             trend_span=lead.completed.calendar.choose(
-                daily="2 weeks", weekly="3 weeks", monthly="3 months"
+                daily="2 weeks", weekly="2 weeks", monthly="2 months"
             ),
             newest=day(lead.completed.dates[-1]),
             end=day(lead.dates[-1]),
