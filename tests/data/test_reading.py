@@ -178,7 +178,7 @@ def test_weekly_totals_keep_their_vintages():
 def test_line_lists_strata_and_filters():
     line_list = "date,location\n2024-01-01,a\n2024-01-01,a\n2024-01-04,a\n2024-01-03,b\n"
     np.testing.assert_array_equal(
-        load(line_list, aggregate="count").values, [[2, 0, 0, 1], [np.nan, np.nan, 1, 0]]
+        load(line_list, aggregate="count").values, [[2, 0, 0, 1], [0, 0, 1, 0]]
     )
     strata = "date,age,value\n" + "".join(
         f"2024-01-0{day},{age},{value}\n"

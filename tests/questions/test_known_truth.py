@@ -255,3 +255,45 @@ def test_the_judge_tells_a_model_from_the_baseline_and_repeats(monkeypatch):
     assert made.metrics["stf_fast_growth_called_growing"] == 1
     assert made.metrics["stf_flat_called_growing"] == 0
     assert api.benchmark(str(made.out / "config.yaml"), "out=again").metrics == made.metrics
+
+
+@pytest.mark.parametrize("silent", [3, 8, 20])
+def test_a_part_that_stops_reporting_takes_nothing_from_the_others(silent):
+    rows = series(np.tile(np.round(100 * np.exp(0.04 * np.arange(40))), (3, 1)), state="all")[
+        :-silent
+    ]
+    apart, joined = (outbreaklab.forecast(rows, model="stf", parent=own) for own in (None, "state"))
+    medians = (own.summary.query("location == 'L000'")["median"] for own in (apart, joined))
+    np.testing.assert_array_equal(*medians)
+
+
+@pytest.mark.parametrize("parent", [None, "state"])
+def test_a_part_that_joins_is_no_growth(parent):
+    values = np.full((3, 40), 1000.0)
+    values[2] = [np.nan] * 38 + [3000] * 2
+    made = outbreaklab.forecast(series(values, state="all").dropna(), model="stf", parent=parent)
+    assert ": stable</h1>" in made.brief()
+    assert made.summary.query("location == 'L000'")["median"].tolist() == [1000] * 4
+
+
+def test_a_parent_adds_up_no_percentages():
+    rows = series([[60.5] * 30, [70.5] * 30], state="all").rename(columns={"value": "percent"})
+    made = outbreaklab.forecast(
+        rows, 1, model="stf", target="percent", parent="state", thresholds=[100]
+    )
+    assert made.summary["median"].tolist() == pytest.approx([60.5, 70.5])
+    assert not made.summary["p_above_100"].any()
+    assert "makes no totals" in " ".join(made.notes)
+
+
+@pytest.mark.parametrize("until", ["2025-03-10", "2025-03-13", "2025-03-16"])
+def test_cases_that_are_reported_on_mondays_do_not_decline_through_the_week(until):
+    rng = np.random.default_rng(2)
+    onset = pd.date_range(end="2025-03-16", periods=120).repeat(rng.poisson(100, 120))
+    known = onset + pd.to_timedelta(rng.poisson(4, len(onset)), "D")
+    rows = pd.DataFrame(
+        {"date": onset, "as_of": known + pd.to_timedelta(-known.day_of_week % 7, "D")}
+    )
+    made = outbreaklab.forecast(rows, model="nowcast_baseline", aggregate="count", until=until)
+    assert made.outlook["trend"].item() in ("stable", "unclear")
+    assert made.summary["median"].iloc[0] == pytest.approx(100, rel=0.2)

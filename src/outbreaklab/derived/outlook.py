@@ -11,6 +11,7 @@ from outbreaklab.core.facts import PERCENT
 from outbreaklab.derived.growth import Growth
 from outbreaklab.derived.paths import quantiles_of
 from outbreaklab.derived.peaks import INTERVALS, Peaks
+from outbreaklab.derived.sums import coverage
 from outbreaklab.nowcast.distribution import BELIEVED
 from outbreaklab.transforms.scaling import fill_forward
 
@@ -85,8 +86,10 @@ class Outlook:
     def summed(self, name: str) -> Self:
         """All series as one. A series' last value stands in for its gaps."""
 
+        started = np.logical_or.accumulate(np.isfinite(self.reported.values), axis=1)
+        begun = np.where(started, fill_forward(self.reported.values), np.nan)
+
         def added(panel: Panel) -> Panel:
-            started = np.logical_or.accumulate(np.isfinite(panel.values), axis=1)
             total = (fill_forward(panel.values) * started).sum(axis=0)
             first = panel.select(np.arange(len(panel)) == 0).with_values(total[None])
             return replace(
@@ -104,7 +107,7 @@ class Outlook:
             self,
             reported=added(self.reported),
             completed=completed,
-            exposure=np.average(self.exposure, 0, sizes, keepdims=True),
+            exposure=np.average(self.exposure, 0, sizes, keepdims=True) * coverage(begun),
             noise=np.average(self.noise, 0, sizes, keepdims=True),
             doubted=self.doubted.max(axis=0, keepdims=True),
             recent=completed.values[:, len(completed.dates) - changes.shape[1] :, None] + changes,

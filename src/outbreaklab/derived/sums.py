@@ -13,10 +13,16 @@ _TOLERANCE, _RECENT = 0.02, 26
 
 
 class Sum(NamedTuple):
-    """The row of a total, and those of its parts."""
+    """The row of a total, and those of its parts.
+
+    Args:
+        leads: Whether the total's own forecast stands. If a part has lately been missing from it,
+            its history says less than theirs, and it is their sum.
+    """
 
     total: int
     parts: np.ndarray
+    leads: bool
 
 
 def sums_in(panel: Panel) -> tuple[Sum, ...]:
@@ -35,8 +41,19 @@ def sums_in(panel: Panel) -> tuple[Sum, ...]:
             known = np.isfinite(recent[total])
             gap = np.abs(recent[total] - added)[known].sum()
             if len(parts) and known.any() and gap <= _TOLERANCE * added[known].sum():
-                found.append(Sum(total, parts))
+                whole = coverage(panel.values[parts])[-_RECENT:].min() >= 1 - _TOLERANCE
+                found.append(
+                    Sum(total, parts, bool(whole and known[-1] and np.isinf(panel.ceiling)))
+                )
     return tuple(sorted(found, key=lambda own: len(own.parts)))
+
+
+def coverage(parts: np.ndarray) -> np.ndarray:
+    """For each date, the share of a total that the `parts` with a value stand for."""
+    seen = np.isfinite(parts)
+    newest = seen & (seen[:, ::-1].cumsum(axis=1)[:, ::-1] <= _RECENT)
+    sizes = np.where(newest, parts, 0).sum(axis=1) / np.maximum(newest.sum(axis=1), 1) + 1e-9
+    return sizes @ seen / sizes.sum()
 
 
 def reconcile(paths: np.ndarray, starts: np.ndarray, sums: tuple[Sum, ...], panel: Panel) -> None:
@@ -47,7 +64,7 @@ def reconcile(paths: np.ndarray, starts: np.ndarray, sums: tuple[Sum, ...], pane
         starts: Shape (series, paths): what must stay with each path.
     """
     counts = panel.are_counts()
-    for total, parts in sums:
+    for total, parts, _ in (own for own in sums if own.leads):
         own = paths[parts]
         # The highest path of the total goes with the highest of its parts, and so changes them least.
         ranks = own.sum(axis=(0, 1)).argsort(kind="stable").argsort()
@@ -64,16 +81,16 @@ def reconcile(paths: np.ndarray, starts: np.ndarray, sums: tuple[Sum, ...], pane
         paths[parts] = np.diff(reached, axis=0, prepend=0)
     if sums:
         paths[:] = panel.bounded(paths)
-    for total, parts in sums:
+    for total, parts, _ in sums:
         paths[total] = paths[parts].sum(axis=0)
 
 
 def reconciled_series(sums: tuple[Sum, ...], series: int) -> np.ndarray:
-    """A mask of the series whose distribution `reconcile` changes: all but the outermost totals."""
+    """A mask of the series whose distribution `reconcile` changes."""
     changed = np.zeros(series, bool)
-    for total, parts in reversed(sums):
-        changed[total] = changed[parts].any()
-        changed[parts] = True
+    for total, parts, leads in reversed(sums):
+        changed[total] = not leads or changed[parts].any()
+        changed[parts] |= leads
     return changed
 
 

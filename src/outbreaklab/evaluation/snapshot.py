@@ -10,6 +10,7 @@ import pandas as pd
 from outbreaklab.core import Forecast, Panel
 from outbreaklab.derived.outlook import Outlook
 from outbreaklab.derived.paths import Paths, enough_paths
+from outbreaklab.derived.sums import coverage
 from outbreaklab.evaluation.contracts import View
 from outbreaklab.evaluation.folds import Origin
 from outbreaklab.nowcast.distribution import Nowcast
@@ -102,6 +103,9 @@ class Snapshot:
                 late.exposure,
                 late.noise,
             )
+        for total, parts, leads in source.paths.sums:
+            # A part that joins is no growth of its total.
+            exposure[total] *= 1 if leads else coverage(values[parts])
         return Outlook(
             reported=self.reported,
             completed=self.new_counts,

@@ -8,7 +8,8 @@ import numpy as np
 from outbreaklab.core import Panel
 from outbreaklab.transforms.scaling import smallest_units
 
-# A series' own record counts against this many dates of the average series; a weekday's, of all days.
+# A series' own record counts against this many dates of the average series; a weekday's, of at most
+# this many of all days.
 _SERIES_SHRINKAGE, _WEEKDAY_SHRINKAGE = 3.0, 1.0
 _ROBUST_SCALES = 1.5
 
@@ -78,16 +79,15 @@ class Triangle:
         # Shares of a date's own size, so that a season's peak does not decide alone.
         size = np.fmax(np.fmax.reduce(self.reported, axis=2), 0)[..., None] + self.unit[..., None]
         before, after = np.where(known, [before / size, after / size], 0)
-        weights = known * self.weights[..., None]
-        steps = self._steps(before, after, weights)
+        weights, one_case = known * self.weights[..., None], self.unit[..., None] / size
+        steps = self._steps(before, after, one_case, weights)
         # A skipped release or a one-off correction says nothing of the next report.
         misses = np.abs(after - steps * before)
-        one_case = self.unit[..., None] / size
         counting = np.sqrt(np.abs(steps - 1) * np.maximum(steps * before, after) * one_case)
         # Long delays are rare, so their reports come singly. Where values also fall, so do corrections.
         usual = self.mean(misses, weights) + counting + one_case * ~self.falls()[:, None, None]
         weights = weights / (1 + (misses / (_ROBUST_SCALES * usual + 1e-9)) ** 4)
-        steps = self._steps(before, after, weights)
+        steps = self._steps(before, after, one_case, weights)
         complete = np.ones((*steps.shape[:2], 1))
         return np.concatenate([steps[..., ::-1].cumprod(axis=2)[..., ::-1], complete], axis=2)
 
@@ -97,16 +97,23 @@ class Triangle:
         pooled = self.among_peers(own) / (self.among_peers(weight) + 1e-9)
         return (own + _SERIES_SHRINKAGE * pooled) / (weight + _SERIES_SHRINKAGE)
 
-    def _steps(self, before: np.ndarray, after: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        usual = [self.mean(share, weights) for share in (before, after)]
+    def _steps(
+        self, before: np.ndarray, after: np.ndarray, one_case: np.ndarray, weights: np.ndarray
+    ) -> np.ndarray:
+        usual, gains = [self.mean(share, weights) for share in (before, after)], after - before
         steps = np.empty_like(before)
         for weekday in range(self.period):
             days = np.s_[:, weekday :: self.period]
+            own = [self.mean(share[days], weights[days]) for share in (before, after)]
+            gain, usual_gain = own[1] - own[0], usual[1] - usual[0]
+            # A weekday that differs far beyond its noise, as with weekly batches, is not shrunk.
+            squares = (gains[days] - gain) ** 2 + np.abs(usual_gain) * one_case[days]
+            noise = self.mean(squares, weights[days]) / ((gain - usual_gain) ** 2 + 1e-12)
             weight = self.among_peers(weights[days].sum(axis=1, keepdims=True))
-            trust = weight / (weight + _WEEKDAY_SHRINKAGE) if self.period > 1 else 0
+            trust = weight / (weight + np.minimum(noise, _WEEKDAY_SHRINKAGE) + 1e-12)
             earlier, later = (
-                trust * self.mean(share[days], weights[days]) + (1 - trust) * overall + 1e-4
-                for share, overall in zip((before, after), usual, strict=True)
+                trust * mine + (1 - trust) * overall + 1e-4
+                for mine, overall in zip(own, usual, strict=True)
             )
             steps[days] = later / earlier
         return steps

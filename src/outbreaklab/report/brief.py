@@ -140,6 +140,8 @@ class Place:
         height = self._range(
             *(self.row[f"peak_{end}"] for end in ("lower_95", "median", "upper_95"))
         )
+        if not self.row["peak_median"]:
+            return height
         first, last = (self.row[f"peak_date_{end}_95"] for end in ("lower", "upper"))
         return f"{height}, around {day(self.row['peak_date'])}" + (
             f" ({day(first)} to {day(last)})" if first < last else ""

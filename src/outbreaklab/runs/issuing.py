@@ -173,6 +173,10 @@ class Issued:
             columns[name] = probability_above(
                 forecast, np.where(whole & (limit < _SMALL_COUNT), np.floor(limit) + 0.5, limit)
             ).round(3)
+        highest = completed.bounded(
+            np.full(len(forecast), np.inf), completed.rows_of(forecast.tasks)
+        )
+        columns |= {name: np.where(own >= highest, 0, columns[name]) for name, own in above.items()}
         columns["p_rise"] = self._with_uncertain_start(columns["p_rise"])
         columns |= {name: limits[name] for name in limits.keys() & {BY_LOCATION}}
         return forecast.tasks[TASK_KEYS].assign(**columns)

@@ -51,7 +51,7 @@ class PanelSource(Source):
 
     Args:
         until: The day as of which the data is taken, so that results do not move with new data.
-        totals: Locations that add up the others, to which those are reconciled. By default they are not scored.
+        totals: Locations that add up the others, whose forecasts add up to theirs. By default not scored.
     """
 
     locations: Names = ()

@@ -112,9 +112,12 @@ class CsvSource(PanelSource, FileOptions):
         future, rows = covariates_in(records, self.future), records[~records["later"]]
         records = rows.drop(columns=["later", "parent", *map(ahead, self.future)], errors="ignore")
         records = self._completed(sheet, columns, records, calendar)
-        percent = percent and not self.ceiling
+        in_percent, percent = percent or self.ceiling == PERCENT, percent and not self.ceiling
         facts = facts_in(rows, records, self.delay, filled=self._fills_zeros, percent=percent)
-        records = with_absent_sums(records, facts, self.delay) if facts else records
+        if self.parent and in_percent:
+            sheet.notes.append("Percentages cannot be added up, so data.parent makes no totals.")
+        elif facts:
+            records = with_absent_sums(records, facts, self.delay)
         try:
             panel = assemble(sheet.name, records, signals=self.signals, calendar=calendar)
         except Duplicates as error:
