@@ -273,6 +273,25 @@ def weekly_questions():
     return table.set_axis(["Data", "Figure", "Tasks", "Ours", "Reference", "Which is"], axis=1)
 
 
+def known_truth():
+    """From the `summary.csv` of `benchmark suite=known_truth model=ensemble repeats=3`."""
+    rows = pd.read_csv(ROOT / "experiments/known_truth.csv", index_col=["model_id", "kind"])
+    naive = rows.loc["baseline", "total_ratio"]
+    table = rows.loc["ensemble"].assign(naive=naive)
+    courses = ("fast growth", "slow growth", "flat", "declining", "turning", "all")
+    columns = {
+        "nowcast_ratio": "Nowcast",
+        "total_ratio": "Total",
+        "naive": "The baseline's total",
+        "total_covered": "95% coverage of the total",
+        "growth_covered": "And of growth",
+        "called_growing": "Called growing",
+        "called_declining": "Called declining",
+        "split_gap": "Gap when split",
+    }
+    return shown(table, "Course", {name: name.capitalize() for name in courses}, columns)
+
+
 HUB_SEASONS = {
     "flusight_2023": "FluSight 2023-24",
     "flusight_2024": "FluSight 2024-25",

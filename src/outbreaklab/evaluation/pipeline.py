@@ -52,7 +52,8 @@ class Pipeline(Storable):
         donors: Other panels that models may learn from, which are cut on the same day.
         nowcasts: Whether the newest values are completed where reports come late.
         verbatim: Whether models, too, must take every value as it was reported.
-        reconciles: Whether the quantiles of a total's parts are read from paths that add up to it.
+        reconciles: Whether parts are fitted to their total. If not, each series keeps its own
+            quantiles, and a total's paths are the sums of its parts'.
 
     Example:
         >>> from outbreaklab.data.sources.simulated import Simulated
@@ -139,7 +140,10 @@ class Pipeline(Storable):
         made = self._mixed(central, _readings(model, snapshot, doubtful, changes), able)
         inherited = _added_variance(central, made)
         made = made * snapshot.effects.ahead[..., None] if snapshot.effects else made
-        paths = Paths(snapshot.new_counts, made, self.grid, inherited, sums_in(snapshot.reported))
+        sums = (
+            own._replace(leads=own.leads and self.reconciles) for own in sums_in(snapshot.reported)
+        )
+        paths = Paths(snapshot.new_counts, made, self.grid, inherited, tuple(sums))
         steps = self._joined(snapshot, paths, sums=self.reconciles and not naive)
         flags = snapshot.by_known_series(np.stack([able, doubtful, incomplete], axis=1))
         flags = flags.repeat(len(origin.horizons), axis=0)
