@@ -1,4 +1,5 @@
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +13,7 @@ from mlflow import MlflowClient
 from outbreaklab import api
 from outbreaklab.errors import UserError
 from outbreaklab.tracking.runs import finished_runs
+from outbreaklab.tracking.store import Tracking
 
 
 def client(folder="."):
@@ -139,3 +141,14 @@ def test_ui_loads_folders_once_and_serves_a_store_that_runs_can_log_to():
         finally:
             server.terminate()
     wait_for(f"{url}/health", gone=True)
+
+
+def test_ctrl_c_waits_until_the_local_store_is_left():
+    finished, previous = [], signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt), Tracking().connect() as (client, experiment):
+            signal.raise_signal(signal.SIGINT)
+            finished.append(client.create_run(experiment))
+        assert finished and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    finally:
+        signal.signal(signal.SIGINT, previous)

@@ -4,8 +4,10 @@ import gc
 import os
 import re
 import shutil
+import signal
 import sqlite3
 import tempfile
+import threading
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
@@ -60,13 +62,14 @@ class Tracking:
             database = self.database()
             if database:
                 database.parent.mkdir(parents=True, exist_ok=True)
-            # Two processes that create the schema at once would corrupt it.
-            with FileLock(f"{database}.lock") if database else nullcontext():
-                if database and not database.exists():
-                    _create(database)
-                client = MlflowClient(self.address())
-                experiment = self._experiment(client, database)
-            yield client, experiment
+            with _interrupt_held() if database else nullcontext():
+                # Two processes that create the schema at once would corrupt it.
+                with FileLock(f"{database}.lock") if database else nullcontext():
+                    if database and not database.exists():
+                        _create(database)
+                    client = MlflowClient(self.address())
+                    experiment = self._experiment(client, database)
+                yield client, experiment
         except KeyboardInterrupt as error:
             release_locks(error)
             raise
@@ -99,6 +102,24 @@ class Tracking:
                 "another with tracking.experiment=NAME."
             )
         return found.experiment_id
+
+
+@contextmanager
+def _interrupt_held() -> Iterator[None]:
+    """A query that is cut short can leave SQLite locked, so only a second Ctrl-C acts at once."""
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    if not in_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+    signal.signal(
+        signal.SIGINT, lambda *_: signal.signal(signal.SIGINT, signal.default_int_handler)
+    )
+    try:
+        yield
+    finally:
+        handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    if handler is signal.default_int_handler:
+        raise KeyboardInterrupt
 
 
 def release_locks(error: BaseException) -> None:

@@ -113,7 +113,8 @@ class CsvSource(PanelSource, FileOptions):
         records = rows.drop(columns=["later", "parent", *map(ahead, self.future)], errors="ignore")
         records = self._completed(sheet, columns, records, calendar)
         in_percent, percent = percent or self.ceiling == PERCENT, percent and not self.ceiling
-        facts = facts_in(rows, records, self.delay, filled=self._fills_zeros, percent=percent)
+        filled = self._fills_zeros or self.aggregate == "count"
+        facts = facts_in(rows, records, self.delay, filled=filled, percent=percent)
         if self.parent and in_percent:
             sheet.notes.append("Percentages cannot be added up, so data.parent makes no totals.")
         elif facts:
