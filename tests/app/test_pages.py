@@ -56,7 +56,9 @@ def test_networks_ask_what_a_blank_means_and_learn_from_the_answer(page, site, e
     expect(page.get_by_role("button", name="Learn the network")).to_be_disabled()
     choose(page, "a blank means", "no")
     click(page, "Learn the network")
-    choose(page, re.compile(r"fever$"), "yes")
+    expect(page.get_by_role("cell", name="naive_bayes")).to_be_visible()
+    settled(page)
+    choose(page, re.compile(r"^`fever`"), "yes")
     expect(page.locator("table").last).to_contain_text(re.compile(r"positive0\.(79|80)"))
 
 
