@@ -28,7 +28,7 @@ COMMANDS = [
     "forecast data=flusight",
     "run data=flusight model=ensemble cv.start=2024-10-01 cv.end=2025-06-01",
     "benchmark suite=hubs models=[foundation]",
-    "tune model=ridge data.regions=2 horizon=1 cv.folds=2 plots=false search.trials=1000",
+    "tune model=ridge data.regions=2 horizon=1 cv.folds=3 plots=false search.trials=1000",
     *(
         f"score data=hub data.path={hub} 'data.target=wk inc flu hosp'"
         for hub in ("parquet", "csv")
