@@ -138,10 +138,17 @@ def serving(folder):
             pass
 
     handler = functools.partial(Handler, directory=str(Path(folder).resolve()))
+    with on_loopback(handler) as address:
+        yield address, asked
+
+
+@contextmanager
+def on_loopback(handler):
+    """The address at which `handler` answers."""
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}", asked
+            yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
 

@@ -3,15 +3,14 @@
 import json
 import shutil
 import subprocess
-import threading
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from urllib.parse import unquote
 
 import pandas as pd
 import pytest
-from helpers import QUICK, cases, make_hub, with_vintages
+from helpers import QUICK, cases, make_hub, on_loopback, with_vintages
 
 from outbreaklab import api
 from outbreaklab.config.compose import compose
@@ -61,12 +60,8 @@ def github(lists=True, refusals=()):
         def log_message(self, *_):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}", answered
-        finally:
-            server.shutdown()
+    with on_loopback(Handler) as address:
+        yield address, answered
 
 
 def named(url):

@@ -91,7 +91,7 @@ class Nowcast:
 
 
 def _student(scores: np.ndarray) -> np.ndarray:
-    """With four degrees of freedom, for which the quantile has a closed form (Shaw, 2006)."""
+    """With four degrees of freedom, for which the quantile has a closed form."""
     from scipy.special import ndtr
 
     tail = ndtr(-np.abs(scores))

@@ -79,9 +79,10 @@ def _with_trend(
     """Each date's ladder estimate and the trend, weighed by precision: as `Nowcast`'s first arrays."""
     cases, ages = panel.values[:, -recent_dates(panel.calendar) :] / unit, exposure.shape[1]
     settled = ((0, 0), (cases.shape[1] - ages, 0))
+    shares = np.pad(exposure, settled, constant_values=1)
     trend = Trend.of(
-        np.where(np.pad(exposure, settled, constant_values=1) > 0, cases, np.nan),
-        np.pad(exposure, settled, constant_values=1),
+        np.where(shares > 0, cases, np.nan),
+        shares,
         np.pad(noise, settled),
         panel.calendar.steps_in(7),
     )

@@ -1,6 +1,7 @@
 """The underlying mean of each series over its recent dates, with its uncertainty."""
 
 from dataclasses import dataclass
+from functools import cache
 from itertools import product
 from typing import Self
 
@@ -103,22 +104,25 @@ def _pattern(cases: np.ndarray, expected: np.ndarray, period: int) -> np.ndarray
     return ratios / ratios.mean(axis=1, keepdims=True) @ weekdays.T
 
 
+@cache
+def _penalties(dates: int) -> np.ndarray:
+    """The bands of the squared second differences, and of the first step: (2, 3, 1, dates)."""
+    differences = np.diff(np.eye(dates), 2, axis=0), np.diff(np.eye(dates), axis=0)[:1]
+    bands = [
+        [np.pad(np.diag(own.T @ own, -lag), (0, min(lag, dates))) for lag in range(3)]
+        for own in differences
+    ]
+    return np.array(bands)[:, :, None]
+
+
 def _smoothed(
     working: np.ndarray, weights: np.ndarray, bend: np.ndarray, period: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Penalised least squares for all series, as one banded system. Also gives its factor."""
     from scipy.linalg import cho_solve_banded, cholesky_banded
 
-    dates = working.shape[1]
-    second, first = np.diff(np.eye(dates), 2, axis=0), np.diff(np.eye(dates), axis=0)[:1]
-    bands = np.array(
-        [
-            np.pad(np.diag(second.T @ second, -lag), (0, min(lag, dates))) * period**3 / bend**2
-            + np.pad(np.diag(first.T @ first, -lag), (0, min(lag, dates)))
-            * (period / _ANY_GROWTH) ** 2
-            for lag in range(3)
-        ]
-    )
+    second, first = _penalties(working.shape[1])
+    bands = second * period**3 / bend**2 + first * (period / _ANY_GROWTH) ** 2
     bands[0] += weights
     factor = cholesky_banded(bands.reshape(3, -1), lower=True)
     logs = cho_solve_banded((factor, True), (weights * working).ravel())

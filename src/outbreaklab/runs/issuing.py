@@ -163,19 +163,17 @@ class Issued:
     def summary(self) -> pd.DataFrame:
         """Intervals, and the chances of ending above the nowcast's newest value and each threshold."""
         forecast, completed = self.distribution, self.snapshot.completed
-        limits = self.limits_for(forecast.tasks)
+        limits, rows = self.limits_for(forecast.tasks), completed.rows_of(forecast.tasks)
         columns = {name: forecast.at(level) for name, level in INTERVALS.items()}
-        above = {"p_rise": completed.last_value()[completed.rows_of(forecast.tasks)]}
+        above = {"p_rise": completed.last_value()[rows]}
         above |= {f"p_above_{name}": limit for name, limit in limits.items()}
         # A small count is above a limit once it rounds to a whole number above it, as in the paths.
-        whole = completed.are_counts()[completed.rows_of(forecast.tasks)]
+        whole = completed.are_counts()[rows]
         for name, limit in above.items():
             columns[name] = probability_above(
                 forecast, np.where(whole & (limit < _SMALL_COUNT), np.floor(limit) + 0.5, limit)
             ).round(3)
-        highest = completed.bounded(
-            np.full(len(forecast), np.inf), completed.rows_of(forecast.tasks)
-        )
+        highest = completed.bounded(np.full(len(forecast), np.inf), rows)
         columns |= {name: np.where(own >= highest, 0, columns[name]) for name, own in above.items()}
         columns["p_rise"] = self._with_uncertain_start(columns["p_rise"])
         columns |= {name: limits[name] for name in limits.keys() & {BY_LOCATION}}

@@ -1,7 +1,7 @@
 """A forecast beside those that were issued before it, in plain words."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Self
@@ -123,11 +123,12 @@ def _earlier(issued: Issued, result: Result) -> list[Stored]:
     job, out = issued.job, result.out
     config, places = job.saved_config(), [Path(run).expanduser() for run in job.scope.runs]
 
+    ours = model_options(config)
+
+    @cache
     def counts(stored: Stored) -> bool:
         theirs = stored.config and model_options(stored.config, job.model_name)
-        return theirs in (None, model_options(config)) and stored.is_of(
-            config, issued.snapshot.known
-        )
+        return theirs in (None, ours) and stored.is_of(config, issued.snapshot.known)
 
     for place in places:
         if not any(map(counts, stored_in(place))):

@@ -68,13 +68,12 @@ def _judged(datasets: Datasets, task: tuple[Outbreak, Config]) -> dict[str, Any]
 
 def figures_of(outbreak: Outbreak, config: Config, *, split: bool = False) -> dict[str, float]:
     """How the whole province's figures compare with the truth. `split` forecasts its districts too."""
-    step = 7 if outbreak.frequency == "weekly" else 1
-    ahead = outbreak.mean[outbreak.days > 0].reshape(-1, step).sum(axis=1)
+    ahead = outbreak.mean[outbreak.days > 0].reshape(-1, outbreak.step).sum(axis=1)
     places = {"location": ["district"], "parent": PROVINCE} if split else {"location": [PROVINCE]}
     data = {"aggregate": "count", "frequency": outbreak.frequency, "end": outbreak.end} | places
     asked = {
         "data": data,
-        "horizon": AHEAD // step,
+        "horizon": AHEAD // outbreak.step,
         "thresholds": {PROVINCE: (threshold := float(ahead.max().round()))},
     }
     job = Job(merged(compose(["data=csv", f"data.path={IN_MEMORY}"]), asked) | config, Datasets())

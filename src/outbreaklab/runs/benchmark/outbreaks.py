@@ -47,6 +47,11 @@ class Outbreak:
     seed: int
 
     @property
+    def step(self) -> int:
+        """The days that one value covers."""
+        return 7 if self.frequency == "weekly" else 1
+
+    @property
     def days(self) -> np.ndarray:
         return np.arange(1 - _PAST[self.frequency], AHEAD + 1)
 
@@ -62,8 +67,9 @@ class Outbreak:
     @property
     def growth_rate(self) -> float:
         """Over the last two weeks: of the daily mean, or of the weekly one."""
-        step = 7 if self.frequency == "weekly" else 1
-        then, now = (self.mean[(self.days > end - step) & (self.days <= end)] for end in (-14, 0))
+        then, now = (
+            self.mean[(self.days > end - self.step) & (self.days <= end)] for end in (-14, 0)
+        )
         return float(np.log(now.sum() / then.sum()) / 14)
 
     @cached_property
@@ -98,13 +104,13 @@ class Outbreak:
     def final(self, dates: pd.Series) -> np.ndarray:
         """The cases of the days or weeks that end on `dates`, once all are reported."""
         ends, onsets = (dates.to_numpy("datetime64[D]") - _ORIGIN).astype(int), self._cases["onset"]
-        starts = ends - (7 if self.frequency == "weekly" else 1)
+        starts = ends - self.step
         return onsets.searchsorted(ends, "right") - onsets.searchsorted(starts, "right")
 
     @property
     def last_dates(self) -> pd.Series:
         """The dates of the last seven days' cases."""
-        return pd.Series(_ORIGIN + np.arange(0 if self.frequency == "weekly" else -6, 1))
+        return pd.Series(_ORIGIN + np.arange(self.step - 7, 1))
 
     @property
     def end(self) -> str:
