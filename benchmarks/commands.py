@@ -17,7 +17,7 @@ import pandas as pd
 from benchmarks.timing import scratch_folder
 from outbreaklab.config.compose import compose
 from outbreaklab.hubs.submissions import submission_files
-from outbreaklab.runs.job import Job
+from outbreaklab.jobs.job import Job
 
 _COPIES_OF_EACH_TEAM = 10
 _PEAK_BYTES = 1 if sys.platform == "darwin" else 1024

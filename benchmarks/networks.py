@@ -22,7 +22,7 @@ from outbreaklab.core import Table
 from outbreaklab.data.sources.download import Unavailable
 from outbreaklab.data.sources.simulated_symptoms import simulate_records
 from outbreaklab.evaluation import TableView
-from outbreaklab.runs.job import Job
+from outbreaklab.jobs.job import Job
 from outbreaklab.tables.bayes.model import BayesianNetwork
 
 

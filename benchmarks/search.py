@@ -18,7 +18,7 @@ from benchmarks.timing import shared_out
 from outbreaklab.config.compose import compose
 from outbreaklab.data.sources.download import Unavailable
 from outbreaklab.executor.local import THREAD_VARIABLES, cores
-from outbreaklab.runs.job import Job
+from outbreaklab.jobs.job import Job
 
 OURS = [sys.executable, "-m", "outbreaklab"]
 PEERS = [sys.executable, str(Path(__file__).with_name("search_peers.py").resolve())]

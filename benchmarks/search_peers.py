@@ -24,9 +24,9 @@ from optuna.storages.journal import JournalFileBackend
 
 from outbreaklab.config.compose import compose
 from outbreaklab.evaluation.loop import cross_validate
+from outbreaklab.jobs.job import Job
 from outbreaklab.models.pooled import PooledForecaster
 from outbreaklab.options import options
-from outbreaklab.runs.job import Job
 from outbreaklab.search.trials import Tuning
 from outbreaklab.transforms.quantiles import KNOTS
 

@@ -17,12 +17,12 @@ from outbreaklab.config.compose import compose
 from outbreaklab.derived.paths import quantiles_of
 from outbreaklab.evaluation.derived_truth import DerivedTruth, compared
 from outbreaklab.files import write_csv
-from outbreaklab.nowcast.late_reports import nowcast
+from outbreaklab.issuing.forecast_scores import ForecastScorer
+from outbreaklab.jobs.job import Job
+from outbreaklab.nowcast.late_reports import completion
 from outbreaklab.runs.derived_scores import by_fold
 from outbreaklab.runs.experiment import evaluate
-from outbreaklab.runs.forecast_scores import ForecastScorer
 from outbreaklab.runs.in_memory import job_for
-from outbreaklab.runs.job import Job
 from outbreaklab.scoring.quantile import coverage, wis
 
 TABLE = Path(__file__).parents[1] / "experiments/weekly_questions.csv"
@@ -45,7 +45,7 @@ def nowcasts_on(vintages, days, ages):
         known = panel.as_of(day)
         reported = known.values[:, -ages:]
         quantiles = reported[..., None].repeat(len(LEVELS), axis=2)
-        if made := nowcast(known, day):
+        if made := completion(known, day):
             quantiles[:, -len(made.dates) :] = made.quantiles(LEVELS)[:, -ages:]
         keys = pd.MultiIndex.from_product(
             [[day], known.series["location"], known.dates[-ages:]], names=KEYS

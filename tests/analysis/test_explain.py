@@ -11,7 +11,7 @@ from outbreaklab.config.compose import compose
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation.loop import cross_validate
 from outbreaklab.explain.attribution import explain_forecasts, explain_rows
-from outbreaklab.runs.job import Job
+from outbreaklab.jobs.job import Job
 from outbreaklab.transforms.quantiles import KNOTS
 
 DRIVEN = [

@@ -16,7 +16,7 @@ from outbreaklab.config.compose import compose
 from outbreaklab.config.groups import choices
 from outbreaklab.config.overrides import grid
 from outbreaklab.errors import UserError
-from outbreaklab.runs.job import Job
+from outbreaklab.jobs.job import Job
 
 
 @given(st.text("aé1_ ,=()[]{}$\\~*:#", min_size=1))

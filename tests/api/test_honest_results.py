@@ -15,7 +15,7 @@ from outbreaklab import api
 from outbreaklab.config.compose import compose
 from outbreaklab.errors import UserError
 from outbreaklab.hubs.source import Hub
-from outbreaklab.runs.job import Job
+from outbreaklab.jobs.job import Job
 from outbreaklab.training.architectures import Shape
 from outbreaklab.training.fitting import _joined
 from outbreaklab.training.members import Trained

@@ -188,7 +188,7 @@ print(opened, get_telemetry_client())
 def test_transfer_beats_the_baseline_on_flusight_in_both_seasons(real_data):
     from outbreaklab.config.compose import compose
     from outbreaklab.evaluation.loop import cross_validate
-    from outbreaklab.runs.job import Job
+    from outbreaklab.jobs.job import Job
     from outbreaklab.scoring.summary import compare
 
     job = Job(compose(["data=flusight", "model=mlp", "transfer=ilinet"]))

@@ -31,7 +31,7 @@ from outbreaklab.derived.probabilities import probability_above
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation.next_origin import next_origin
 from outbreaklab.hubs.source import Hub
-from outbreaklab.runs.job import Job
+from outbreaklab.jobs.job import Job
 
 NAME = "2024-03-02-us-ours.csv"
 

@@ -13,7 +13,7 @@ from outbreaklab.config.compose import compose
 from outbreaklab.data.sources.carbon_health import CarbonHealth
 from outbreaklab.data.sources.download import Unavailable
 from outbreaklab.evaluation.loop import cross_validate
-from outbreaklab.runs.job import Job
+from outbreaklab.jobs.job import Job
 
 MODELS = {"majority": "baseline", "nb": "naive_bayes", "tan": "tan", "complex": "paper_graph"}
 

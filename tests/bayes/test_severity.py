@@ -13,8 +13,8 @@ from outbreaklab import api
 from outbreaklab.config.compose import compose
 from outbreaklab.config.groups import PACKAGED
 from outbreaklab.errors import UserError
-from outbreaklab.runs.job import Job
-from outbreaklab.runs.query import assess, load_checklist
+from outbreaklab.jobs.job import Job
+from outbreaklab.queries.query import assess, load_checklist
 
 SIGNS = ["sob", "chest_pain", "confusion"]
 SYMPTOMS = list(load_checklist().symptoms)

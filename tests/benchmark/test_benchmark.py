@@ -9,9 +9,9 @@ from scipy import stats
 from outbreaklab import api
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation import Forecaster
-from outbreaklab.runs.benchmark.beds import BedScorer
-from outbreaklab.runs.benchmark.suite import read_suites
-from outbreaklab.runs.job import Datasets
+from outbreaklab.jobs.job import Datasets
+from outbreaklab.suites.beds import BedScorer
+from outbreaklab.suites.suite import read_suites
 
 SUITE = """bed,kind,dataset,target,start,end,stride,history,shift,options,remark
 flu,long,both,flu,2024-03-01,2024-06-01,2,,,,ignored
@@ -80,7 +80,7 @@ def test_a_shift_moves_the_dates_that_a_model_sees_but_not_the_cutoff(monkeypatc
     Path("beds/suite.csv").write_text(
         "bed,dataset,target,start,end,history,shift\nx,both,flu,2024-03-02,2024-03-02,5,6"
     )
-    monkeypatch.setattr("outbreaklab.runs.job.Job.learner", lambda _: Spy())
+    monkeypatch.setattr("outbreaklab.jobs.job.Job.learner", lambda _: Spy())
     scorer = BedScorer(read_suites(["beds/suite.csv"])[0], [], Datasets())
     scorer.scores(scorer.config["model"])
     assert list(map(str, Spy.seen)) == ["2024-03-02", "2024-04-13", "2024-04-20", "5"]
@@ -138,7 +138,7 @@ def test_tuning_on_a_suite_fits_members_once_and_scores_as_if_it_had_not(monkeyp
 def test_hub_beds_are_scored_against_the_hubs_ensemble(real_data):
     beds = read_suites(["hubs", "shifted", "kinds", "held_out"])
     scorer = BedScorer(beds[0], [], Datasets())
-    scores = scorer.scores(scorer.plain.config["model"])
+    scores = scorer.scores([scorer.plain.config["model"]])[0]
     # The hub's ensemble has a WIS of 34.924 on these tasks.
     assert scores["tasks"] == 6234
     assert scores["wis"] / scores["relative_wis"] == pytest.approx(34.924, abs=1e-3)

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from outbreaklab import api
 from outbreaklab.config.compose import compose
 from outbreaklab.errors import UserError
-from outbreaklab.runs.job import Job
-from outbreaklab.transforms.repairs import repair
+from outbreaklab.jobs.job import Job
+from outbreaklab.nowcast.repairs import repair
 
 STEADY = [100.0] * 28
 

@@ -10,7 +10,7 @@ from outbreaklab import api
 from outbreaklab.config.compose import compose
 from outbreaklab.data.variants.reports import VariantReports
 from outbreaklab.errors import UserError
-from outbreaklab.runs.job import Job
+from outbreaklab.jobs.job import Job
 
 SUNDAYS = pd.date_range("2020-12-13", periods=8, freq="W-SUN")
 DELTA = [0, 8, 1, 6, 10, 30, 60, 90]

@@ -17,8 +17,8 @@ from outbreaklab.core.build import with_defaults
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation import Forecaster, TableModel, Tags
 from outbreaklab.evaluation.loop import cross_validate
-from outbreaklab.runs.forecasting import issue
-from outbreaklab.runs.job import Job
+from outbreaklab.issuing.forecasting import issue
+from outbreaklab.jobs.job import Job
 from outbreaklab.transforms.increments import increments
 
 MODELS = list(choices("model"))

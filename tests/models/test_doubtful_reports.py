@@ -12,7 +12,7 @@ from outbreaklab.core.forecast import HUB_LEVELS
 from outbreaklab.derived.mixture import mixture
 from outbreaklab.models.ensemble.pool import Ensemble
 from outbreaklab.models.mlp import MLP
-from outbreaklab.transforms.repairs import repair
+from outbreaklab.nowcast.repairs import repair
 
 STEADY = [60.0] * 40
 

@@ -14,10 +14,10 @@ from outbreaklab.evaluation.backtest import Backtest
 from outbreaklab.evaluation.folds import CrossValidation
 from outbreaklab.evaluation.loop import cross_validate
 from outbreaklab.models.baseline import Baseline
-from outbreaklab.models.ensemble.calibration import Pooling
-from outbreaklab.models.ensemble.pool import Ensemble
-from outbreaklab.nowcast.outliers import without_outliers
-from outbreaklab.nowcast.revisions import corrected
+from outbreaklab.models.ensemble.calibration import Calibrated
+from outbreaklab.models.ensemble.pool import Ensemble, Pooling
+from outbreaklab.nowcast.corrections import Corrections
+from outbreaklab.nowcast.readings import Nowcast
 
 SMALL = [
     *("model=ensemble", "model.memory=3", "model.models.trees.trees=3"),
@@ -44,11 +44,16 @@ def on_white_noise(model):
 
 @pytest.mark.parametrize("deviation", [15, 50])
 def test_calibration_moves_any_forecaster_towards_its_nominal_coverage(deviation):
-    model = Ensemble(models={"only": Constant(1000, deviation)}, memory=40)
-    raw, calibrated = (
-        on_white_noise(m).scored["coverage_50"].mean()
-        for m in (replace(model, calibrate=False), model)
+    model = Constant(1000, deviation)
+    raw, calibrated, as_an_ensemble = (
+        on_white_noise(own).scored["coverage_50"].mean()
+        for own in (
+            model,
+            Calibrated(model=model, memory=40),
+            Ensemble(models={"only": model}, memory=40),
+        )
     )
+    assert calibrated == as_an_ensemble
     assert abs(calibrated - 0.5) < 0.6 * abs(raw - 0.5)
 
 
@@ -64,7 +69,7 @@ def test_first_reports_that_run_low_are_raised_and_settled_values_are_not():
     rows = cases(40, list("abcdef"))
     panel = panel_of(with_vintages(rows))
     fixed, truth = (
-        corrected(panel, panel.releases.day.max()).values,
+        Nowcast(panel, panel.releases.day.max(), Corrections.REVISIONS).panel.values,
         rows["value"].to_numpy().reshape(6, -1),
     )
     np.testing.assert_allclose(fixed[:, -1], truth[:, -1], rtol=0.02)
@@ -76,9 +81,8 @@ def test_a_lone_jump_is_doubted_but_a_common_one_is_believed(factor, everywhere)
     panel = panel_of(cases(20, list("abcdefg")).assign(value=500))
     values = panel.values.copy()
     values[: None if everywhere else 1, -1] *= factor
-    assert without_outliers(panel.with_values(values)).values[0, -1] == (
-        500 * factor if everywhere else 500
-    )
+    made = Nowcast(panel.with_values(values), panel.dates[-1], Corrections.OUTLIERS)
+    assert made.panel.values[0, -1] == (500 * factor if everywhere else 500)
 
 
 def test_a_past_round_equals_the_replay_and_names_its_donors():
@@ -135,7 +139,7 @@ def test_the_record_of_monthly_series_goes_back_by_months():
     problem = Backtest(panel_of(cases(40, freq="ME")), Baseline(), cv=CrossValidation(folds=1))
     view = problem.view(0)
     fitted = Ensemble(models={"only": Baseline()}, memory=5).fit(view)
-    assert [past.dates[0] for past in fitted.hindcasts_] == list(view.panel.dates[:-6:-1])
+    assert [past.dates[0] for past in fitted.replay_.hindcasts] == list(view.panel.dates[:-6:-1])
 
 
 @pytest.mark.pretrained

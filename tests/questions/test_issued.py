@@ -12,9 +12,9 @@ import outbreaklab
 from outbreaklab import api
 from outbreaklab.config.compose import compose
 from outbreaklab.errors import UserError
-from outbreaklab.runs.briefing import brief_of
-from outbreaklab.runs.forecasting import issue
-from outbreaklab.runs.job import Job
+from outbreaklab.issuing.briefing import brief_of
+from outbreaklab.issuing.forecasting import issue
+from outbreaklab.jobs.job import Job
 from outbreaklab.scoring.outputs import crps, energy_score, ranked_probability_score
 
 FILE = ("data=csv", "data.path=cases.csv", *QUICK)

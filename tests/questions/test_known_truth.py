@@ -13,10 +13,10 @@ import outbreaklab
 from outbreaklab import api
 from outbreaklab.config.compose import compose
 from outbreaklab.derived.growth import Growth
-from outbreaklab.nowcast.late_reports import nowcast
+from outbreaklab.nowcast.late_reports import completion
 from outbreaklab.nowcast.trend import Trend
-from outbreaklab.runs.benchmark import known_truth
-from outbreaklab.runs.benchmark.outbreaks import Outbreak
+from outbreaklab.suites import known_truth
+from outbreaklab.suites.outbreaks import Outbreak
 from outbreaklab.tracking.saved_model import load_model
 
 LINE_LIST = {"aggregate": "count", "end": "2025-03-15"}
@@ -73,7 +73,7 @@ def test_the_nowcast_is_unbiased_at_each_growth_rate(course):
     for seed in range(8):
         outbreak = Outbreak(course, ("small", "large")[seed % 2], "daily", "delays", seed)
         panel = panel_of(outbreak.line_list(), **LINE_LIST)
-        made = nowcast(panel, panel.dates[-1])
+        made = completion(panel, panel.dates[-1])
         ratios.append(made.expected[0, -7:].sum() / outbreak.final(outbreak.last_dates).sum())
     assert 0.92 < np.median(ratios) < 1.08
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import outbreaklab
 from outbreaklab import api
-from outbreaklab.nowcast.late_reports import nowcast
+from outbreaklab.nowcast.late_reports import completion
 from outbreaklab.nowcast.truncation import suspected_truncation
 
 SHARES = np.array([0.3, 0.6, 0.85, 1.0])
@@ -44,7 +44,7 @@ def test_its_intervals_hold_what_they_claim():
     panel, inside = panel_of(pd.concat(parts)), []
     for time in range(40, 155):
         day = panel.dates[time]
-        ends = nowcast(panel.as_of(day), day).quantiles((0.025, 0.25, 0.75, 0.975))[:, -1]
+        ends = completion(panel.as_of(day), day).quantiles((0.025, 0.25, 0.75, 0.975))[:, -1]
         final = panel.values[:, time, None]
         inside.append((ends[:, :2] <= final) & (final <= ends[:, :1:-1]))
     wide, narrow = np.concatenate(inside).mean(axis=0)
@@ -73,18 +73,18 @@ def test_weekdays_have_their_own_delays():
     later = first.assign(value=1000, as_of=dates + pd.Timedelta(days=1))[:-1]
     panel = panel_of(pd.concat([first, later]))
     assert panel.values[0, -1] == 200
-    assert nowcast(panel, panel.dates[-1]).expected[0, -1] == pytest.approx(1000, rel=0.15)
+    assert completion(panel, panel.dates[-1]).expected[0, -1] == pytest.approx(1000, rel=0.15)
 
 
 def test_downward_revisions_and_a_skipped_release():
     rows = with_vintages(cases(locations=["A"]).assign(value=1000))
     newest = rows["date"] == rows["date"].max()
     too_high = panel_of(rows.replace({"value": {800: 1300}}))
-    assert nowcast(too_high, too_high.releases.day.max()).expected[0, -1] == pytest.approx(
+    assert completion(too_high, too_high.releases.day.max()).expected[0, -1] == pytest.approx(
         1000, abs=5
     )
     skipped = panel_of(rows.assign(value=rows["value"].mask(newest, 0)))
-    assert nowcast(skipped, skipped.releases.day.max()).expected[0, -1] == pytest.approx(
+    assert completion(skipped, skipped.releases.day.max()).expected[0, -1] == pytest.approx(
         1000, abs=5
     )
 
@@ -94,7 +94,7 @@ def test_later_reports_never_reach_an_earlier_nowcast(time):
     rows = late_reports(np.full(60, 200))[0]
     day = np.datetime64(np.unique(rows["as_of"])[time], "D")
     changed = rows.assign(value=rows["value"].where(rows["as_of"] <= day, 9999))
-    one, other = (nowcast(panel_of(own).as_of(day), day) for own in (rows, changed))
+    one, other = (completion(panel_of(own).as_of(day), day) for own in (rows, changed))
     np.testing.assert_array_equal(one.quantiles((0.1, 0.5)), other.quantiles((0.1, 0.5)))
 
 
@@ -166,6 +166,6 @@ def test_a_waves_steep_decline_is_not_taken_for_late_reports():
         pd.DataFrame({"date": pd.date_range("2024-01-01", periods=70), "value": counts})
     )
     suspected = [
-        suspected_truncation(panel.between(end=day)) is not None for day in panel.dates[40:]
+        suspected_truncation(panel.between(end=day))[0].where.any() for day in panel.dates[40:]
     ]
     assert sum(suspected) <= 3

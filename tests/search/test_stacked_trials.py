@@ -5,8 +5,8 @@ import pytest
 from outbreaklab.config.compose import compose, read_config
 from outbreaklab.config.groups import choices
 from outbreaklab.evaluation.loop import cross_validate, cross_validate_many
+from outbreaklab.jobs.job import Job
 from outbreaklab.options import option_values
-from outbreaklab.runs.job import Job
 from outbreaklab.training import trainer as stack
 from outbreaklab.training.together import fit_together, stack_key
 

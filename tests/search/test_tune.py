@@ -10,7 +10,7 @@ from helpers import cases, with_vintages
 from outbreaklab import api
 from outbreaklab.config.compose import compose
 from outbreaklab.errors import UserError
-from outbreaklab.runs.job import Job
+from outbreaklab.jobs.job import Job
 from outbreaklab.search.trials import Tuning
 
 

@@ -33,7 +33,7 @@ def command(name: str) -> Callable[..., Any]:
 def full_config(name: str, words: Sequence[str]) -> dict[str, Any]:
     """The config that a command would run, with every default."""
     from outbreaklab.config.compose import compose
-    from outbreaklab.runs.job import Job
+    from outbreaklab.jobs.job import Job
 
     module = importlib.import_module(f"{__name__}._{name}")
     if hasattr(module, "job"):

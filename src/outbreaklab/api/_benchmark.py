@@ -1,8 +1,8 @@
 """The `benchmark` command."""
 
 from outbreaklab.config.compose import compose
-from outbreaklab.runs.benchmark.command import SuiteJob, execute
 from outbreaklab.runs.result import Result
+from outbreaklab.suites.command import SuiteJob, execute
 
 
 def job(*words: str) -> SuiteJob:

@@ -1,7 +1,7 @@
 """The `compare` command."""
 
 from outbreaklab.config import Config
-from outbreaklab.runs.job import Job
+from outbreaklab.jobs.job import Job
 from outbreaklab.runs.result import Result
 from outbreaklab.search.comparison import comparison_config, execute
 

@@ -1,9 +1,9 @@
 """The `data` command."""
 
 from outbreaklab.config.compose import compose
+from outbreaklab.jobs.job import Job
 from outbreaklab.papers.wave_outlook import describe_waves
 from outbreaklab.runs.datasets import describe, extract, list_sources
-from outbreaklab.runs.job import Job
 from outbreaklab.runs.result import Result
 
 

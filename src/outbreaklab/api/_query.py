@@ -1,6 +1,6 @@
 """The `query` command."""
 
-from outbreaklab.runs.query import answer
+from outbreaklab.queries.query import answer
 from outbreaklab.runs.result import Result
 
 

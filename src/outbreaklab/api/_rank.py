@@ -2,8 +2,8 @@
 
 from outbreaklab.config import Config
 from outbreaklab.config.compose import compose
-from outbreaklab.runs.job import Job
-from outbreaklab.runs.ranking import execute
+from outbreaklab.jobs.job import Job
+from outbreaklab.queries.ranking import execute
 from outbreaklab.runs.result import Result
 
 

@@ -1,9 +1,9 @@
 """The `run` command."""
 
 from outbreaklab.config.compose import compose
-from outbreaklab.runs.job import Job
+from outbreaklab.jobs.job import Job
 from outbreaklab.runs.result import Result
-from outbreaklab.runs.sweep import execute, run_grid
+from outbreaklab.sweeps.sweep import execute, run_grid
 
 
 def run(*words: str, multirun: bool = False) -> Result:

@@ -1,8 +1,8 @@
 """The `score` command."""
 
 from outbreaklab.config.compose import compose
-from outbreaklab.runs.forecast_scores import execute
-from outbreaklab.runs.job import Job
+from outbreaklab.issuing.forecast_scores import execute
+from outbreaklab.jobs.job import Job
 from outbreaklab.runs.result import Result
 
 

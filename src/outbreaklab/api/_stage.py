@@ -3,8 +3,8 @@
 import importlib
 
 from outbreaklab.errors import UserError
-from outbreaklab.runs import stages
 from outbreaklab.runs.result import Result
+from outbreaklab.sweeps import stages
 
 
 def stage(*words: str) -> Result:

@@ -1,10 +1,11 @@
 """The `tune` command."""
 
-from outbreaklab.runs.benchmark.command import SuiteJob
-from outbreaklab.runs.job import Job
+from outbreaklab.jobs.job import Job
 from outbreaklab.runs.result import Result
-from outbreaklab.search import suite_tuning
+from outbreaklab.search.dataset_tuning import DatasetTuning
+from outbreaklab.search.suite_tuning import SuiteTuning
 from outbreaklab.search.tuning import execute, tuning_config
+from outbreaklab.suites.command import SuiteJob
 
 
 def job(*words: str) -> Job:
@@ -18,4 +19,4 @@ def tune(*words: str) -> Result:
     With `suite=`, the search is over all of its beds.
     """
     made = job(*words)
-    return suite_tuning.execute(made) if isinstance(made, SuiteJob) else execute(made)
+    return execute(SuiteTuning(made) if isinstance(made, SuiteJob) else DatasetTuning(made))

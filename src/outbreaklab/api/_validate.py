@@ -7,7 +7,7 @@ from outbreaklab.config.compose import compose
 from outbreaklab.errors import UserError, plural
 from outbreaklab.hubs.source import Hub
 from outbreaklab.hubs.validation import review
-from outbreaklab.runs.job import Job
+from outbreaklab.jobs.job import Job
 from outbreaklab.runs.result import Result
 
 

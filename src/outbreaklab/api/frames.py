@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from outbreaklab.issuing.forecasting import issue, issue_and_keep
 from outbreaklab.runs.experiment import evaluate, run_and_keep
-from outbreaklab.runs.forecasting import issue, issue_and_keep
 from outbreaklab.runs.in_memory import BacktestResult, ForecastResult, job_for
 from outbreaklab.runs.recording import tracked
 

@@ -6,7 +6,7 @@ import streamlit as st
 
 from outbreaklab.app.display import place_for_warning, say
 from outbreaklab.data.sources.severity import NOT_A_DIAGNOSIS
-from outbreaklab.runs.query import assess, load_checklist
+from outbreaklab.queries.query import assess, load_checklist
 
 _COLUMNS = 3
 _EXAMPLE_LEVEL = 2

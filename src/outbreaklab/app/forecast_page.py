@@ -20,7 +20,7 @@ from outbreaklab.app.uploads import words
 from outbreaklab.data.sources.simulated import Simulated
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation import Forecaster
-from outbreaklab.runs.job import BASELINE
+from outbreaklab.jobs.job import BASELINE
 from outbreaklab.runs.result import Result
 
 _PAGE = "forecast"

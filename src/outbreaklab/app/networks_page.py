@@ -36,8 +36,8 @@ from outbreaklab.data.sources.records import RecordFiles
 from outbreaklab.data.sources.signs import WARNING_SIGNS, sign_named
 from outbreaklab.data.sources.simulated_symptoms import simulate_records
 from outbreaklab.errors import listed
-from outbreaklab.runs.job import Job
-from outbreaklab.runs.query import ask, load_checklist, load_network
+from outbreaklab.jobs.job import Job
+from outbreaklab.queries.query import ask, load_checklist, load_network
 from outbreaklab.runs.result import Result
 from outbreaklab.tables.bayes.model import BayesianNetwork
 

@@ -17,7 +17,7 @@ from outbreaklab.app.visits import MINUTES_KEPT, Visit, Visits
 from outbreaklab.config.compose import compose
 from outbreaklab.config.groups import choices
 from outbreaklab.errors import UserError, plural
-from outbreaklab.runs.job import Job
+from outbreaklab.jobs.job import Job
 
 _TOKEN = "visit"
 _SECONDS_BETWEEN_LOOKS = 1

@@ -6,10 +6,10 @@ from pathlib import Path
 import pandas as pd
 
 from outbreaklab.api._report import runs_under
+from outbreaklab.jobs.job import BASELINE, CONTROL
 from outbreaklab.papers.variant_gain import ALL
 from outbreaklab.report.folders import Folder, read_table
 from outbreaklab.report.ranking import best_score
-from outbreaklab.runs.job import BASELINE, CONTROL
 from outbreaklab.scoring.paired import SCORE_NAMES
 
 _AGAINST = {

@@ -17,10 +17,10 @@ from outbreaklab.app.variant_results import Tables
 from outbreaklab.config.compose import compose
 from outbreaklab.core import Panel
 from outbreaklab.explain.plots import plot_comparison
+from outbreaklab.jobs.job import CONTROL, Job, slug
 from outbreaklab.report.pictures import Picture
 from outbreaklab.report.ranking import plot_index
 from outbreaklab.report.variants import headline_gain, plot_gain
-from outbreaklab.runs.job import CONTROL, Job, slug
 from outbreaklab.runs.result import Result
 
 _PAGE = "variants"

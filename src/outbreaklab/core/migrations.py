@@ -92,6 +92,12 @@ def upgraded(name: str, state: State, version: int, make: Callable[[str, State],
     if version < 3 and name == "Pipeline":
         # Its model was fitted at the levels that were asked for.
         state["grid"] = state["levels"]
+        state["nowcasts"] = state.get("nowcasts") or None
+    if version < 3 and name == "Panel":
+        state.pop("confirmed", None)
+    if version < 3 and "hindcasts_" in state:
+        parts = {key: state.pop(f"{key}_") for key in ("members", "hindcasts", "fitted_to")}
+        state["replay_"] = make("Replay", parts)
     return state
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -55,6 +55,20 @@ class Releases(Storable):
         return cube
 
 
+class Repairs(NamedTuple):
+    """Arrays of shape (series, days), in which each day rests on its own past alone.
+
+    Args:
+        daily: The best estimate of that day's count.
+        smooth: The mean of the last seven days, with batches spread over the days they cover.
+        silent: 1 where a zero was taken for no report.
+    """
+
+    daily: np.ndarray
+    smooth: np.ndarray
+    silent: np.ndarray
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Panel(Storable):
     """Series on one calendar, with the history of their revisions. Missing values are NaN.
@@ -73,8 +87,7 @@ class Panel(Storable):
         sums: For each location that is a sum, the locations that add up to it. Those are no sums.
         facts: The days from which the file gave its sums, populations and bounds.
         individuals: `counted` for counts of a line list, and `named` if the locations are people.
-        confirmed: Whether the newest values are to be taken as reported, however unlikely.
-        verbatim: Whether every value is to be taken as reported, and no revision expected.
+        repaired: A daily target without its reporting artefacts, for the models that ask for it.
         layout: The options of `data=csv` that read further rows laid out like the user's file.
         notes: What a reader of the results should know about the data.
 
@@ -103,8 +116,7 @@ class Panel(Storable):
     sums: Sums | None = None
     facts: Facts | None = None
     individuals: Literal["counted", "named"] | None = None
-    confirmed: bool = False
-    verbatim: bool = False
+    repaired: Repairs | None = None
     layout: dict[str, Any] | None = None
     notes: tuple[str, ...] = ()
 
@@ -212,7 +224,8 @@ class Panel(Storable):
             known = self.between(end=day - self.delay)
         else:
             releases = self.releases.take(self.releases.day <= day)
-            known = replace(self, releases=releases, cube=releases.latest(self.cube.shape))
+            cube = releases.latest(self.cube.shape)
+            known = replace(self, releases=releases, cube=cube, repaired=None)
             known = known.between(ever=True)
         if self.facts:
             known = known._with_facts(self.facts, self.facts.until(day))
@@ -305,12 +318,17 @@ class Panel(Storable):
             cube=cube,
             releases=releases,
             censored=None if self.censored is None else self.censored[rows, span],
+            repaired=self.repaired and Repairs(*(own[rows, span] for own in self.repaired)),
         )
 
     def with_values(self, values: np.ndarray) -> Self:
         """The same panel with another target, to which the revision history no longer applies."""
         cube = np.concatenate([values[:, :, None], self.cube[:, :, 1:]], axis=2)
-        return replace(self, cube=cube, releases=None)
+        return replace(self, cube=cube, releases=None, repaired=None)
+
+    def restated(self, values: np.ndarray) -> Self:
+        """The same panel with another estimate of its target, and its history as it was reported."""
+        return replace(self.with_values(values), releases=self.releases)
 
     def map_vintages(self, function: Callable[[np.ndarray], np.ndarray]) -> Self:
         """The panel whose target, on any day, is `function` of the target as it then stood."""

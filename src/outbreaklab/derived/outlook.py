@@ -12,7 +12,7 @@ from outbreaklab.derived.growth import Growth
 from outbreaklab.derived.paths import quantiles_of
 from outbreaklab.derived.peaks import INTERVALS, Peaks
 from outbreaklab.derived.sums import coverage
-from outbreaklab.nowcast.distribution import BELIEVED
+from outbreaklab.nowcast.readings import BELIEVED
 from outbreaklab.transforms.scaling import fill_forward
 
 _RECENT, _TOLERANCE = 8, 0.02

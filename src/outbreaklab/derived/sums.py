@@ -25,10 +25,10 @@ class Sum(NamedTuple):
     leads: bool
 
 
-def sums_in(panel: Panel) -> tuple[Sum, ...]:
+def sums_in(panel: Panel, *, leading: bool = True) -> tuple[Sum, ...]:
     """The declared sums that the recent values bear out, from the fewest parts to the most.
 
-    A rate, or a total of more parts, is none.
+    A rate, or a total of more parts, is none. Unless `leading`, no total leads.
     """
     found = []
     recent, places = panel.values[:, -_RECENT:], panel.series["location"]
@@ -43,7 +43,11 @@ def sums_in(panel: Panel) -> tuple[Sum, ...]:
             if len(parts) and known.any() and gap <= _TOLERANCE * added[known].sum():
                 whole = coverage(panel.values[parts])[-_RECENT:].min() >= 1 - _TOLERANCE
                 found.append(
-                    Sum(total, parts, bool(whole and known[-1] and np.isinf(panel.ceiling)))
+                    Sum(
+                        total,
+                        parts,
+                        bool(leading and whole and known[-1] and np.isinf(panel.ceiling)),
+                    )
                 )
     return tuple(sorted(found, key=lambda own: len(own.parts)))
 

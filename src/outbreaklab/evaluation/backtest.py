@@ -11,7 +11,7 @@ import pandas as pd
 from outbreaklab.core import Panel
 from outbreaklab.core.forecast import HUB_LEVELS, Forecast
 from outbreaklab.errors import UserError, listed
-from outbreaklab.evaluation.contracts import Forecaster, View
+from outbreaklab.evaluation.contracts import Forecaster, Model, View
 from outbreaklab.evaluation.folds import CrossValidation, Origin, rolling_origins
 from outbreaklab.evaluation.loop import Problem
 from outbreaklab.evaluation.pipeline import Pipeline
@@ -37,8 +37,7 @@ def pipeline_for(
         levels=levels,
         window=window,
         donors=tuple(donors),
-        nowcasts=bool(nowcast),
-        verbatim=nowcast is False,
+        nowcasts=nowcast,
         reconciles=panel.rounds is None,
     )
 
@@ -51,7 +50,7 @@ class Backtest(Problem):
         cv: Which origins to use; by default the last 20, or every round of a hub.
         scope: Which tasks are scored.
         donors: Other panels that models may learn from.
-        nowcast: Whether late reports are completed and doubtful ones repaired; None for only the latter.
+        nowcast: Whether reports are corrected; None for only the repairs of daily counts.
 
     Example:
         >>> from outbreaklab.data.sources.simulated import Simulated
@@ -105,21 +104,17 @@ class Backtest(Problem):
 
     def snapshot(self, fold: int) -> Snapshot:
         origin = self.folds[fold]
-        if origin.reference_date not in self._snapshots:
+        if (date := origin.reference_date) not in self._snapshots:
             if len(self._shared) * self.panel.cube.size > _CACHED_CELLS:
                 self._shared.clear()
                 self._snapshots.clear()
-            shared = self._shared.get(origin.reference_date)
-            made = (
-                self.pipeline.with_donors(shared)
-                if shared
-                else self.pipeline.snapshot(self.panel, origin)
-            )
-            self._snapshots[origin.reference_date] = self._shared[origin.reference_date] = made
-        return self._snapshots[origin.reference_date]
+            if date not in self._shared:
+                self._shared[date] = replace(self.pipeline, donors=()).snapshot(self.panel, origin)
+            self._snapshots[date] = self.pipeline.with_donors(self._shared[date])
+        return self._snapshots[date]
 
-    def view(self, fold: int) -> View:
-        return self.snapshot(fold).view
+    def view(self, fold: int, model: Model | None = None) -> View:
+        return self.snapshot(fold).seen_by(model).view
 
     def with_donors(self, donors: Sequence[Panel]) -> Self:
         other = copy.copy(self)
@@ -141,7 +136,7 @@ class Backtest(Problem):
         schedule: list[int | None] = []
         fit, size, steps = None, 0, 0
         for fold in range(len(self.folds)):
-            view = self.view(fold)
+            view = self.view(fold, model)
             length = len(view.panel.dates)
             stale = (
                 fit is None or fold - fit >= self.cv.refit_every or view.prediction_length > steps

@@ -13,6 +13,7 @@ from tqdm.auto import tqdm
 from outbreaklab.core import Panel, Table
 from outbreaklab.core.storage import Storable
 from outbreaklab.errors import UserError
+from outbreaklab.nowcast.corrections import Corrections
 from outbreaklab.transforms.changes import Changes
 
 
@@ -26,6 +27,7 @@ class View:
         donors: Other datasets to learn from, cut at the same day.
         provisional: Whether the newest values may still be revised, though `panel` no longer
             holds the history of its revisions.
+        corrections: Those that were made to `panel`.
     """
 
     panel: Panel
@@ -34,6 +36,7 @@ class View:
     levels: tuple[float, ...]
     donors: tuple[Panel, ...] = ()
     provisional: bool = False
+    corrections: Corrections = Corrections.NONE
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,6 +90,11 @@ class Model(Storable, ABC):
     transfer: Any = None
     """The `Transfer` under which it learns from its view's donors, if any."""
 
+    @property
+    def corrections(self) -> Corrections:
+        """Those that it asks for in its view of a panel."""
+        return Corrections.NONE if self.tags.naive else ~Corrections.REPAIRS
+
     @abstractmethod
     def fit(self, view: Any, seed: int = 0) -> Self: ...
 
@@ -114,6 +122,18 @@ class FitsTogether(Model):
         return self
 
 
+class SharesFits(FitsTogether):
+    """A model with options that only say how a fit is used, so that a search over them fits once."""
+
+    @abstractmethod
+    def fit_key(self) -> str:
+        """Equal for the configs that have the same fit."""
+
+    @abstractmethod
+    def with_fit_of(self, fitted: Self, view: Any) -> Self:
+        """A copy with the fit that another config made on `view`."""
+
+
 class Forecaster(Model):
     """Forecasts every series of a panel, as quantiles.
 
@@ -136,16 +156,16 @@ class Forecaster(Model):
         `view` may be newer than the one that was fitted, and may hold other series.
         """
 
+    def predict_many(self, views: Sequence[View], dates: np.ndarray) -> list[np.ndarray]:
+        """`predict` for several readings of one day's data, of which the first is the likeliest."""
+        return [self.predict(view, dates) for view in views]
+
     def can_forecast(self, view: View) -> np.ndarray:
         """A mask of the series with enough data. The others get the baseline's forecast."""
         return np.ones(len(view.panel), bool)
 
     def changes(self, view: View) -> list[Changes]:
-        """The values that it does not take as they were reported.
-
-        Where one is `doubtful`, the pipeline also asks for a forecast from the panel marked as
-        `confirmed`, and mixes the two.
-        """
+        """The values of its view that it does not take as they are."""
         return []
 
     def for_table(self, classifies: bool) -> "TableModel":

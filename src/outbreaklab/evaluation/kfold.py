@@ -8,7 +8,7 @@ import pandas as pd
 
 from outbreaklab.core import Table
 from outbreaklab.errors import UserError
-from outbreaklab.evaluation.contracts import TableModel, TableView
+from outbreaklab.evaluation.contracts import Model, TableModel, TableView
 from outbreaklab.evaluation.folds import DEFAULT_SPLITS, CrossValidation, Split, table_splits
 from outbreaklab.evaluation.loop import Problem
 from outbreaklab.scoring.classes import score_classes
@@ -40,7 +40,7 @@ class KFold(Problem):
         else:
             self.table, self.folds, self.protocol = _deal(table, cv or CrossValidation())
 
-    def view(self, fold: int) -> TableView:
+    def view(self, fold: int, model: Model | None = None) -> TableView:
         split, key = self.folds[fold], self.table.group or self.table.id
         # A donor must not have seen the places or people that this fold tests on.
         tested = self.table.frame[key].iloc[split.test] if key else None

@@ -32,7 +32,7 @@ class Problem(ABC):
     donors: Sequence[Any] = ()
 
     @abstractmethod
-    def view(self, fold: int) -> Any:
+    def view(self, fold: int, model: Model | None = None) -> Any:
         """What a model may learn from in a fold."""
 
     @abstractmethod
@@ -106,12 +106,14 @@ def cross_validate_many(
 ) -> dict[str, Outcome]:
     """`cross_validate` for several models. Those that are due in the same folds reach `fit` together."""
     folds = range(len(problem.folds)) if folds is None else folds
-    schedules = {name: tuple(problem.schedule(model)) for name, model in models.items()}
+    schedules = {
+        name: (tuple(problem.schedule(model)), model.corrections) for name, model in models.items()
+    }
     outcomes = {}
-    for schedule in dict.fromkeys(schedules.values()):
-        names = [name for name in models if schedules[name] == schedule]
+    for schedule, corrections in dict.fromkeys(schedules.values()):
+        names = [name for name in models if schedules[name] == (schedule, corrections)]
         due = sorted({fitted_in for fold in folds if (fitted_in := schedule[fold]) is not None})
-        views = {fold: problem.view(fold) for fold in due}
+        views = {fold: problem.view(fold, models[names[0]]) for fold in due}
         fits = [(fold, seed) for fold in due for seed in seeds]
         arguments = [views[fold] for fold, _ in fits], [seed for _, seed in fits]
         with part(0, 2):

@@ -33,8 +33,8 @@ def task_notes(name: str, tasks: pd.DataFrame) -> list[str]:
 
 def nowcast_notes(snapshot: Snapshot) -> list[str]:
     """Whether models were given a nowcast in place of the newest reports."""
-    late = snapshot.nowcast
-    if late is None or late.guessed or not late.material.any():
+    late = snapshot.nowcast.late
+    if late is None or not late.material.any():
         return []
     share = np.nansum(late.panel.values[late.material, -1]) / max(
         np.nansum(late.expected[late.material, -1]), 1e-9
@@ -53,7 +53,7 @@ def nowcast_notes(snapshot: Snapshot) -> list[str]:
 
 def covariate_notes(snapshot: Snapshot) -> list[str]:
     """The covariates declared as known in advance that are not given for every date ahead."""
-    panel, steps = snapshot.reported, snapshot.view.prediction_length
+    panel, steps = snapshot.reported, snapshot.nowcast.steps
     if panel.future is None:
         return []
     lacking = np.isnan(panel.covariates(steps)[:, -steps:]).any(axis=(0, 1))

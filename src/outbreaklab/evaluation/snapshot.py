@@ -11,60 +11,58 @@ from outbreaklab.core import Forecast, Panel
 from outbreaklab.derived.outlook import Outlook
 from outbreaklab.derived.paths import Paths, enough_paths
 from outbreaklab.derived.sums import coverage
-from outbreaklab.evaluation.contracts import View
+from outbreaklab.evaluation.contracts import Model, View
 from outbreaklab.evaluation.folds import Origin
-from outbreaklab.nowcast.distribution import Nowcast
-from outbreaklab.transforms.covariates import Effects
+from outbreaklab.nowcast.readings import Nowcast
 from outbreaklab.transforms.increments import as_totals, is_running_total
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    """A panel as it was `known` at an origin, and the `view` that models get of it.
-
-    Args:
-        reported: `known` with new counts in place of running totals. The view's panel is this,
-            completed by `nowcast` and without the `effects` of covariates known in advance.
-    """
+    """A panel as it was `known` at an origin, its nowcast, and the `view` that models get of it."""
 
     origin: Origin
     known: Panel
-    reported: Panel
-    view: View
-    nowcast: Nowcast | None = None
-    effects: Effects | None = None
+    nowcast: Nowcast
+    levels: tuple[float, ...]
+    donors: tuple[Panel, ...] = ()
 
-    def as_reported(self) -> Self:
-        """The same origin, with nothing completed or adjusted."""
-        if self.nowcast is None and self.effects is None:
-            return self
-        return replace(
-            self, view=replace(self.view, panel=self.reported), nowcast=None, effects=None
-        )
+    @property
+    def reported(self) -> Panel:
+        """`known`, with new counts in place of running totals."""
+        return self.nowcast.reported
 
-    def view_of(self, panel: Panel) -> View:
-        """The view of another reading of `reported`."""
-        return replace(self.view, panel=self.effects.removed(panel) if self.effects else panel)
+    def seen_by(self, model: Model | None) -> Self:
+        """The same origin, with only the corrections that `model` asks for."""
+        return replace(self, nowcast=self.nowcast.limited_to(model.corrections)) if model else self
 
     @cached_property
-    def _measured(self) -> Nowcast | None:
-        return None if self.nowcast is None or self.nowcast.guessed else self.nowcast
+    def view(self) -> View:
+        return View(
+            panel=self.nowcast.panel,
+            cutoff=self.origin.cutoff,
+            prediction_length=self.nowcast.steps,
+            levels=self.levels,
+            donors=tuple(map(self.nowcast.repaired, self.donors)),
+            corrections=self.nowcast.corrections,
+        )
 
     @cached_property
     def completed(self) -> Panel:
         """`known`, with the nowcast's medians for its newest values."""
-        if self._measured is None:
+        if self.nowcast.late is None:
             return self.known
         return self.known.with_values(self.observed((0.5,), len(self.known.dates))[..., 0])
 
     @cached_property
     def new_counts(self) -> Panel:
         """`reported`, with the nowcast's medians for its newest values."""
-        return self.reported.with_values(self.nowcast.values()) if self.nowcast else self.reported
+        late = self.nowcast.late
+        return self.reported.with_values(late.values()) if late else self.reported
 
     def observed(self, levels: tuple[float, ...], count: int) -> np.ndarray:
         """Quantiles of the last `count` dates of `known` once complete: (series, dates, levels)."""
-        known, made = self.known, self._measured
+        known, made = self.known, self.nowcast.late
         quantiles = np.repeat(known.values[:, -count:, None], len(levels), axis=2)
         if made is not None:
             ages = min(count, len(made.dates))
@@ -76,48 +74,37 @@ class Snapshot:
 
     def nowcast_forecast(self, levels: tuple[float, ...]) -> Forecast | None:
         """The nowcast as tasks, whose horizon is 0 for the newest date."""
-        if self._measured is None:
+        if self.nowcast.late is None:
             return None
-        dates = self._measured.dates
+        dates = self.nowcast.late.dates
         quantiles = self.observed(levels, len(dates)).reshape(-1, len(levels))
         tasks = self.tasks(np.arange(1 - len(dates), 1), dates)
         return Forecast(tasks, quantiles, levels).take(np.isfinite(quantiles[:, 0]))
 
     def outlook(self, forecast: Forecast, count: int | None = None, seed: int = 0) -> Outlook:
         """`forecast`, which is this origin's and whole, as paths of the dates not yet observed."""
-        dates, rows = self.origin.target_dates, self.known.rows_of(self.reported.series)
-        ahead, late, values = (
-            dates[dates > self.known.dates[-1]],
-            self.nowcast,
-            self.reported.values,
-        )
-        source = cast(TaskPaths, forecast.draws[0])
-        doubted = np.zeros(values.shape, bool)
-        doubted[np.arange(len(values)), self.reported.last_time()] = source.doubtful
-        if late and late.guessed:
-            doubted |= late.changes().where
-        drawn = source.paths.draw(count or enough_paths(len(forecast)), seed)
+        late, effects, values = self.nowcast.late, self.nowcast.effects, self.reported.values
+        dates = self.origin.target_dates[self.origin.target_dates > self.known.dates[-1]]
+        paths = cast(TaskPaths, forecast.draws[0]).paths
+        drawn = paths.draw(count or enough_paths(len(forecast)), seed)
         exposure, noise = np.ones_like(values), np.zeros_like(values)
         if late:
-            exposure[:, -len(late.dates) :], noise[:, -len(late.dates) :] = (
-                late.exposure,
-                late.noise,
-            )
-        for total, parts, leads in source.paths.sums:
+            unsettled = np.s_[:, -len(late.dates) :]
+            exposure[unsettled], noise[unsettled] = late.exposure, late.noise
+        for total, parts, leads in paths.sums:
             # A part that joins is no growth of its total.
             exposure[total] *= 1 if leads else coverage(values[parts])
+        running = np.where(is_running_total(self.known), self.completed.last_value(), np.nan)
         return Outlook(
             reported=self.reported,
             completed=self.new_counts,
-            exposure=exposure * self.effects.past if self.effects else exposure,
+            exposure=exposure * effects.past if effects else exposure,
             noise=noise,
-            doubted=doubted,
+            doubted=self.nowcast.doubted(),
             recent=late.paths(drawn.start, seed) if late else drawn.ahead[:, :0],
-            dates=ahead,
-            paths=drawn.ahead[:, self.reported.time_of(ahead) - len(self.reported.dates)],
-            running=np.where(is_running_total(self.known), self.completed.last_value(), np.nan)[
-                rows
-            ],
+            dates=dates,
+            paths=drawn.ahead[:, self.reported.time_of(dates) - len(self.reported.dates)],
+            running=running[self.known.rows_of(self.reported.series)],
         )
 
     def by_known_series(self, own: np.ndarray) -> np.ndarray:
@@ -162,15 +149,10 @@ class Snapshot:
 
 @dataclass(frozen=True)
 class TaskPaths:
-    """Draws a forecast's samples from the paths of its steps.
-
-    Args:
-        doubtful: A mask of the series whose newest value the model doubted.
-    """
+    """Draws a forecast's samples from the paths of its steps."""
 
     snapshot: Snapshot
     paths: Paths
-    doubtful: np.ndarray
 
     def __call__(self, count: int, seed: int) -> np.ndarray:
         steps = self.snapshot.as_known(self.paths.draw(count, seed).ahead)

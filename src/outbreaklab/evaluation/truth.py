@@ -11,7 +11,7 @@ from outbreaklab.core.forecast import Forecast
 from outbreaklab.data.sources.base import locations_in
 from outbreaklab.data.strata import SEPARATOR, is_total
 from outbreaklab.errors import UserError
-from outbreaklab.nowcast.late_reports import nowcast
+from outbreaklab.nowcast.late_reports import completion
 from outbreaklab.options import Names, options
 from outbreaklab.scoring.quantile import score_quantiles
 
@@ -95,12 +95,8 @@ class Truth:
 
 def incomplete(panel: Panel) -> np.ndarray:
     """A mask of the values that late reports will still change much. A hub scores them as they are."""
-    releases = None if panel.rounds else panel.releases
-    late, pending = (
-        releases and nowcast(panel, releases.day.max()),
-        np.zeros(panel.values.shape, bool),
-    )
-    if not late:
+    releases, pending = None if panel.rounds else panel.releases, np.zeros(panel.values.shape, bool)
+    if not (late := releases and completion(panel, releases.day.max())):
         return pending
     # By the share that is usually out, since to choose by the values themselves would bias the scores.
     pending[:, -len(late.dates) :] = np.abs(late.exposure - 1) > _PENDING

@@ -3,9 +3,9 @@
 import os
 import pickle
 import signal
-import sys
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, as_completed
 from concurrent.futures.process import BrokenProcessPool
@@ -35,6 +35,8 @@ class LocalPool(Pool):
     def __init__(self, context: Any, size: int) -> None:
         # As bytes, a worker takes it at once, and the next starts while the first one imports.
         self.size, self.packed = size, pickle.dumps(context)
+        # Loky replaces a worker that has grown, as by a late import of torch, and loses no task.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
         self.processes = self._started()
 
     def _started(self) -> Any:
@@ -93,8 +95,6 @@ class LocalPool(Pool):
 def _start_worker(packed: bytes, parent: int) -> None:
     global _packed_context
     _packed_context = packed
-    # Loky would take a late import of torch for a leak, and replace the worker with a warning.
-    loky.process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
     # tqdm's own lock is a named semaphore, which a worker that is killed would leave behind.
     tqdm.set_lock(threading.RLock())
     _end_with(parent)

@@ -59,8 +59,7 @@ def explain_forecasts(
     The rows are the newest windows of every series in each of `views`, of which `keep` are kept.
     """
     if isinstance(model, Ensemble):
-        fitted_on, *views = map(model.cleaned, (fitted_on, *views))
-        fitted = [pair for pair in model.weighted_members() if not pair[0].tags.pretrained]
+        fitted = [pair for pair in model.weighted_members().values() if not pair[0].tags.pretrained]
         if not fitted:
             raise UserError(
                 "Only the ensemble's pretrained member forecast this short history, and explain "

@@ -18,9 +18,9 @@ from outbreaklab.explain.attribution import (
     explained_class,
 )
 from outbreaklab.files import write_csv
+from outbreaklab.jobs.job import Job, slug
 from outbreaklab.options import options
 from outbreaklab.runs.finished import Finished, FinishedParts
-from outbreaklab.runs.job import Job, slug
 from outbreaklab.runs.result import Result
 from outbreaklab.tracking.saved_model import load_model
 
@@ -112,7 +112,7 @@ class Explanation:
         """The saved model is the last fold's, so the rows are the forecasts that it made."""
         schedule = problem.schedule(cast(Forecaster, job.learner()))
         folds = [fold for fold, fit in enumerate(schedule) if fit == schedule[-1]]
-        views = [problem.view(fold) for fold in folds]
+        views = [problem.view(fold, model) for fold in folds]
         if self.step > views[0].prediction_length:
             raise UserError(
                 f"explain.step={self.step}, but the model forecasts {views[0].prediction_length} steps."

@@ -14,10 +14,10 @@ from outbreaklab.errors import UserError
 from outbreaklab.explain.explanation import Explanation
 from outbreaklab.files import read_json
 from outbreaklab.folders import written
-from outbreaklab.runs.job import Datasets, Job
+from outbreaklab.jobs.job import Datasets, Job
 from outbreaklab.runs.recording import claiming, recording
 from outbreaklab.runs.result import Result
-from outbreaklab.runs.sweep import execute as run
+from outbreaklab.sweeps.sweep import execute as run
 from outbreaklab.tracking.runs import RECORD, finished_runs, log_files, log_folder
 
 _OWN_OPTION = re.compile(r"\+*(explain|out|tracking)(\.[\w.]+)?=")

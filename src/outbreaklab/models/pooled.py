@@ -14,12 +14,11 @@ from outbreaklab.core import Panel
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation import Forecaster, Tags, View
 from outbreaklab.evaluation.contracts import FitsTogether
+from outbreaklab.nowcast.corrections import Corrections
 from outbreaklab.options import learned, options
 from outbreaklab.training.transfer import Rows, TrainingData
-from outbreaklab.transforms.changes import Changes
 from outbreaklab.transforms.features import SHORT_HISTORY_DAYS, Features, Windows
 from outbreaklab.transforms.quantiles import KNOTS, interpolation
-from outbreaklab.transforms.repairs import daily_changes
 
 _BLOCK_DAYS = 42
 
@@ -81,8 +80,9 @@ class PooledForecaster(FitsTogether, Forecaster):
             seasonal=self.seasonal,
         )
 
-    def changes(self, view: View) -> list[Changes]:
-        return daily_changes(view.panel)
+    @property
+    def corrections(self) -> Corrections:
+        return Corrections.ALL
 
     def fit_many(self, views: Sequence[View], seeds: Sequence[int]) -> list[Self]:
         models, datasets = self.prepare(views)

@@ -15,10 +15,9 @@ from outbreaklab.core import Panel
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation import TableModel, Tags, View
 from outbreaklab.models.point import PointForecaster
+from outbreaklab.nowcast.corrections import Corrections
 from outbreaklab.options import learned, options
-from outbreaklab.transforms.changes import Changes
 from outbreaklab.transforms.features import Features
-from outbreaklab.transforms.repairs import daily_changes
 from outbreaklab.transforms.window_statistics import WindowStatistics
 
 _FEWEST_ROWS = 6
@@ -81,8 +80,9 @@ class StepRegression(PointForecaster):
     def history_needed(self, panel: Panel) -> int:
         return 8
 
-    def changes(self, view: View) -> list[Changes]:
-        return daily_changes(view.panel) if self.inputs == "windows" else []
+    @property
+    def corrections(self) -> Corrections:
+        return Corrections.ALL if self.inputs == "windows" else ~Corrections.REPAIRS
 
     def features_for(self, view: View) -> Features:
         kind = WindowStatistics if self.inputs == "statistics" else Features

@@ -3,20 +3,20 @@
 import numpy as np
 
 from outbreaklab.core import Panel
-from outbreaklab.nowcast.distribution import Nowcast
+from outbreaklab.nowcast.completion import Completion
 from outbreaklab.nowcast.trend import Trend, recent_dates
 from outbreaklab.nowcast.triangle import Triangle
 from outbreaklab.transforms.scaling import fill_forward
 
 # Dates count as complete from the age at which less than this share is still expected to change.
 _SETTLED = 0.002
-# Smaller revisions are left to the models, which learn from values as they were reported.
+# The error of a smaller revision is lost in that of the forecast.
 _MATERIAL = 0.2
 # With this many reports expected, none at all means that the release was skipped.
 _NEVER_NONE = 15
 
 
-def nowcast(panel: Panel, cutoff: np.datetime64) -> Nowcast | None:
+def completion(panel: Panel, cutoff: np.datetime64) -> Completion | None:
     """From the panel's own revisions; None if it has none that matter."""
     if (triangle := Triangle.of(panel, cutoff)) is None:
         return None
@@ -33,9 +33,9 @@ def nowcast(panel: Panel, cutoff: np.datetime64) -> Nowcast | None:
     shown, factor, noise = shown[:, first:], factor[:, first:], noise[:, first:]
     exposure = np.where(_skipped(panel, factor, triangle.unit), 0, 1 / factor)
     expected, spread, shared = _with_trend(panel, exposure, noise, triangle.unit)
-    least = np.where(triangle.falls()[:, None], 0, shown)
+    least = np.where(triangle.falls[:, None], 0, shown)
     typical = np.where(np.isfinite(shown), np.abs(np.log(factor)), 0).max(axis=1)
-    return Nowcast(
+    return Completion(
         panel=panel,
         expected=np.where(np.isnan(shown), np.nan, panel.bounded(np.fmax(expected, least))),
         spread=spread,
@@ -76,7 +76,7 @@ def _skipped(panel: Panel, factor: np.ndarray, unit: np.ndarray) -> np.ndarray:
 def _with_trend(
     panel: Panel, exposure: np.ndarray, noise: np.ndarray, unit: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each date's ladder estimate and the trend, weighed by precision: as `Nowcast`'s first arrays."""
+    """Each date's ladder estimate and the trend, weighed by precision: as `Completion`'s first arrays."""
     cases, ages = panel.values[:, -recent_dates(panel.calendar) :] / unit, exposure.shape[1]
     settled = ((0, 0), (cases.shape[1] - ages, 0))
     shares = np.pad(exposure, settled, constant_values=1)

@@ -1,6 +1,7 @@
 """The reporting triangle, and the chain ladder's factors from one age of a report to the next."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -68,6 +69,7 @@ class Triangle:
         """For each series, the sum of `own` over the series of its target."""
         return np.tensordot(self.peers, own, 1)[self.peers.argmax(axis=0)]
 
+    @cached_property
     def falls(self) -> np.ndarray:
         """A mask of the series that have had a value revised downwards."""
         return (np.diff(self.reported) < 0).sum(axis=(1, 2)) > 0
@@ -85,7 +87,7 @@ class Triangle:
         misses = np.abs(after - steps * before)
         counting = np.sqrt(np.abs(steps - 1) * np.maximum(steps * before, after) * one_case)
         # Long delays are rare, so their reports come singly. Where values also fall, so do corrections.
-        usual = self.mean(misses, weights) + counting + one_case * ~self.falls()[:, None, None]
+        usual = self.mean(misses, weights) + counting + one_case * ~self.falls[:, None, None]
         weights = weights / (1 + (misses / (_ROBUST_SCALES * usual + 1e-9)) ** 4)
         steps = self._steps(before, after, one_case, weights)
         complete = np.ones((*steps.shape[:2], 1))

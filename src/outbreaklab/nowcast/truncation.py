@@ -3,9 +3,10 @@
 import numpy as np
 
 from outbreaklab.core import Panel
-from outbreaklab.nowcast.distribution import Nowcast
+from outbreaklab.transforms.changes import Changes
 from outbreaklab.transforms.scaling import smallest_units
 
+INCOMPLETE = "looks incomplete"
 # The newest value must be below this share of what is usual, and far beyond counting noise.
 _SHARE, _DEVIATIONS = 0.6, 4
 # No real decline loses so much in its last step, beyond what it has been losing.
@@ -30,15 +31,15 @@ def _usual(
     return values[:, looks * period :], usual, np.fmax(typical, usual)
 
 
-def suspected_truncation(panel: Panel) -> Nowcast | None:
+def suspected_truncation(panel: Panel) -> list[Changes]:
     """A guess for the series that end in a slide the like of which they have never shown."""
     if panel.releases is not None and panel.releases.repeats_cell().any():
-        return None
+        return []
     period = panel.calendar.steps_in(7)
     depth, looks = (7, 3) if period > 1 else (1, 2)
     values = panel.values[:, -max(2 * panel.calendar.per_year, 60) :]
     if values.shape[1] < looks * period + depth + _LEAST_PRECEDENTS:
-        return None
+        return []
     unit, newest = smallest_units(panel.values), values[:, -(looks * period + depth + 1) :]
     shown, usual, typical = _usual(newest, unit, period, depth, looks)
     share = (shown + unit) / (usual + unit)
@@ -52,19 +53,9 @@ def suspected_truncation(panel: Panel) -> Nowcast | None:
     past, was_usual, _ = _usual(values[suspect], own := unit[suspect], period, depth, looks)
     shares = np.where(was_usual > 10 * own, (past + own) / (was_usual + own), 1)[:, :-depth]
     suspect[suspect] = share[suspect, -1] < 0.8 * np.fmin.reduce(shares, axis=1, initial=1)
-    if not suspect.any():
-        return None
-    least = shown[:, -depth:]
-    expected = np.where(tail & suspect[:, None], typical[:, -depth:], least)
-    expected = panel.bounded(expected)
-    return Nowcast(
-        panel=panel,
-        expected=expected,
-        spread=expected - least,
-        shared=np.ones_like(least),
-        least=least,
-        exposure=np.ones_like(least),
-        noise=np.zeros_like(least),
-        material=suspect,
-        guessed=True,
+    where, used = np.zeros(panel.values.shape, bool), panel.values.copy()
+    where[:, -depth:], used[:, -depth:] = (
+        tail & suspect[:, None],
+        panel.bounded(typical[:, -depth:]),
     )
+    return [Changes(INCOMPLETE, panel, where, used)]

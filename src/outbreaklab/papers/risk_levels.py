@@ -61,7 +61,7 @@ class RiskProblem(Problem):
         now, followed = (np.searchsorted(self.thresholds, r, "right") for r in (rates, later))
         return Levels(inputs, now, followed, len(self.thresholds) + 1, len(panel) * self.ahead)
 
-    def view(self, fold: int) -> Levels:
+    def view(self, fold: int, model: Any = None) -> Levels:
         panel = self.backtest.view(fold).panel
         rates = self._rates(panel, panel.values)
         times, rows = np.nonzero(np.isfinite(rates[:, : -self.ahead] + rates[:, self.ahead :]).T)

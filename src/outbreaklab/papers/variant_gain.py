@@ -5,9 +5,9 @@ import pandas as pd
 
 from outbreaklab.core import Panel
 from outbreaklab.errors import UserError
+from outbreaklab.jobs.job import BASELINE, CONTROL, Job
 from outbreaklab.options import options
 from outbreaklab.runs.finished import FinishedParts
-from outbreaklab.runs.job import BASELINE, CONTROL, Job
 from outbreaklab.runs.scorecard import rounded
 from outbreaklab.scoring.paired import paired_difference, verdict
 

@@ -2,9 +2,9 @@
 
 import pandas as pd
 
+from outbreaklab.jobs.job import BASELINE, CONTROL
 from outbreaklab.options import options
 from outbreaklab.runs.finished import FinishedParts
-from outbreaklab.runs.job import BASELINE, CONTROL
 from outbreaklab.runs.scorecard import rounded
 from outbreaklab.scoring.summary import summarise
 

@@ -9,12 +9,12 @@ import pandas as pd
 
 from outbreaklab.core import Dataset, Panel
 from outbreaklab.errors import UserError
+from outbreaklab.jobs.job import Job
 from outbreaklab.models.curves.trend import trend
 from outbreaklab.models.curves.wave import FULL_FIT_DAYS, LTF, RECONSTRUCTION
 from outbreaklab.options import options
 from outbreaklab.papers.waves import outlook, wave_table
 from outbreaklab.runs.finished import Finished
-from outbreaklab.runs.job import Job
 from outbreaklab.runs.recording import claiming, recording
 from outbreaklab.runs.result import Result
 from outbreaklab.scoring.summary import summarise

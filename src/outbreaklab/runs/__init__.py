@@ -1,1 +1,1 @@
-"""From a config to a job, its key and its output folder; sweeps."""
+"""Running a job, and recording its folder."""

@@ -17,7 +17,7 @@ from outbreaklab.data.sources.download import Published
 from outbreaklab.data.summary import describe_panel, describe_table
 from outbreaklab.files import write_csv
 from outbreaklab.folders import claimed, publishing
-from outbreaklab.runs.job import Job, slug
+from outbreaklab.jobs.job import Job, slug
 from outbreaklab.runs.recording import claiming
 from outbreaklab.runs.result import Result
 

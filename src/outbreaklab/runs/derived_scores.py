@@ -13,8 +13,8 @@ from outbreaklab.evaluation.derived_truth import DerivedTruth, compared
 from outbreaklab.evaluation.loop import Outcome, cross_validate
 from outbreaklab.evaluation.season import Season
 from outbreaklab.evaluation.snapshot import Snapshot
+from outbreaklab.jobs.job import Job
 from outbreaklab.runs.hub_targets import FurtherTargets, season_of
-from outbreaklab.runs.job import Job
 from outbreaklab.runs.result import Result
 from outbreaklab.transforms.increments import increments
 

@@ -17,10 +17,10 @@ from outbreaklab.evaluation.kfold import KFold
 from outbreaklab.evaluation.loop import Outcome, cross_validate
 from outbreaklab.evaluation.notes import nowcast_notes, repair_table, task_notes
 from outbreaklab.evaluation.progress import announced
+from outbreaklab.jobs.job import BASELINE, Job
 from outbreaklab.runs import scorecard
 from outbreaklab.runs.derived_scores import add_derived, derived_scores
 from outbreaklab.runs.finished import Finished
-from outbreaklab.runs.job import BASELINE, Job
 from outbreaklab.runs.predictions import write_predictions
 from outbreaklab.runs.recording import Record, claiming, recording
 from outbreaklab.runs.result import Result

@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from outbreaklab.evaluation.loop import Outcome
-from outbreaklab.runs.job import Job
+from outbreaklab.jobs.job import Job
 from outbreaklab.runs.result import Result
 
 

@@ -4,20 +4,15 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
-from outbreaklab.core import Forecast
 from outbreaklab.core.build import construct
 from outbreaklab.derived.categories import RateChange
-from outbreaklab.derived.paths import quantiles_of
-from outbreaklab.derived.peaks import Peaks
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation.season import Season
 from outbreaklab.hubs.outputs import PeakTarget, hub_targets, peak_targets
 from outbreaklab.hubs.source import Hub
 from outbreaklab.hubs.tasks import forecastable_targets
-from outbreaklab.runs.issuing import Issued, panel_of
-from outbreaklab.runs.job import Job
+from outbreaklab.jobs.job import Job
 
 EVERY = "all"
 
@@ -39,7 +34,7 @@ class FurtherTargets:
             raise UserError(
                 "also= names further targets of a hub. For a file, use data.target=[a,b]."
             )
-        hub, panel = job.source.clone(), panel_of(job)
+        hub, panel = job.source.clone(), job.panel
         peaks = peak_targets(hub)
         if names == [EVERY]:
             with_data = set(forecastable_targets(hub)) & set(panel.signals)
@@ -68,20 +63,3 @@ def season_of(
         if target.dates:
             return Season(*target.dates_for(round_date)[[0, -1]])
     raise UserError("The hub does not say when its season ends. Add peak_by=DATE.")
-
-
-def peak_rows(name: str, target: PeakTarget, peaks: Peaks, issued: Issued) -> pd.DataFrame:
-    keys = pd.DataFrame(
-        {
-            "reference_date": issued.snapshot.origin.reference_date,
-            "target": name,
-            "location": issued.outlook.reported.series["location"],
-        }
-    )
-    if target.levels:
-        return Forecast(keys, quantiles_of(peaks.heights, target.levels), target.levels).to_long()
-    return keys.take(np.arange(len(keys)).repeat(len(peaks.dates))).assign(
-        output_type="pmf",
-        output_type_id=np.tile(peaks.dates.astype(str), len(keys)),
-        value=peaks.chances().ravel(),
-    )

@@ -17,13 +17,13 @@ from outbreaklab.core.build import described_config
 from outbreaklab.core.forecast import TASK_KEYS
 from outbreaklab.data.reading.frames import IN_MEMORY
 from outbreaklab.errors import UserError
+from outbreaklab.issuing.briefing import brief_of
+from outbreaklab.issuing.issued import Issued
+from outbreaklab.jobs.contestants import build_models
+from outbreaklab.jobs.job import Datasets, Job
 from outbreaklab.options import option_fields
 from outbreaklab.report.markup import html_table
-from outbreaklab.runs.briefing import brief_of
-from outbreaklab.runs.contestants import build_models
 from outbreaklab.runs.experiment import Evaluated, plot_backtest
-from outbreaklab.runs.issuing import Issued
-from outbreaklab.runs.job import Datasets, Job
 from outbreaklab.runs.result import Result
 
 if TYPE_CHECKING:

@@ -17,9 +17,9 @@ from outbreaklab.core import storage
 from outbreaklab.core.build import construct, instantiate
 from outbreaklab.errors import UserError
 from outbreaklab.folders import claimed
+from outbreaklab.jobs.job import Job
+from outbreaklab.jobs.key import digest
 from outbreaklab.options import options
-from outbreaklab.runs.job import Job
-from outbreaklab.runs.key import digest
 from outbreaklab.runs.recording import recording, tracked
 from outbreaklab.runs.result import Result
 from outbreaklab.runs.scorecard import rounded

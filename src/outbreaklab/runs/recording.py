@@ -19,8 +19,8 @@ from outbreaklab.core.workspace import workspace_sources
 from outbreaklab.errors import UserError, command_line, without_password
 from outbreaklab.files import write_csv, write_json
 from outbreaklab.folders import claimed, files_under, publishing
-from outbreaklab.runs.job import Job
-from outbreaklab.runs.provenance import git_state
+from outbreaklab.jobs.job import Job
+from outbreaklab.jobs.provenance import git_state
 from outbreaklab.runs.result import Result
 from outbreaklab.tracking.registry import register
 from outbreaklab.tracking.runs import RECORD, log_folder
@@ -69,8 +69,7 @@ _PLANNED = {
         *_RECORD,
         *_SCORES,
         "best.yaml",
-        "trials.csv",
-        "trials.json",
+        *("beds.csv", "summary.csv", "trials.csv", "trials.json"),
         *(
             f"plots/{name}.png"
             for name in ("history", "importance", "parallel_coordinates", "pareto")

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from outbreaklab.evaluation.loop import Problem
-from outbreaklab.runs.job import BASELINE, CONTROL
+from outbreaklab.jobs.job import BASELINE, CONTROL
 from outbreaklab.scoring.paired import paired_difference, verdict
 from outbreaklab.scoring.summary import compare
 

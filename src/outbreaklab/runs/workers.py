@@ -9,8 +9,8 @@ from outbreaklab.core.build import construct
 from outbreaklab.core.workspace import write_files
 from outbreaklab.executor import Executor
 from outbreaklab.folders import written
+from outbreaklab.jobs.job import Job
 from outbreaklab.runs.experiment import run_one
-from outbreaklab.runs.job import Job
 from outbreaklab.runs.result import Result
 
 

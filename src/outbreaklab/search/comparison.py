@@ -19,9 +19,9 @@ from outbreaklab.core.build import construct
 from outbreaklab.errors import UserError, listed
 from outbreaklab.executor import Lost
 from outbreaklab.files import read_json, write_json
+from outbreaklab.jobs.job import BASELINE, Datasets, Job
+from outbreaklab.jobs.key import Key, digest
 from outbreaklab.runs import scorecard
-from outbreaklab.runs.job import BASELINE, Datasets, Job
-from outbreaklab.runs.key import Key, digest
 from outbreaklab.runs.recording import claiming, recording, tracked
 from outbreaklab.runs.result import Result
 from outbreaklab.runs.workers import executor_of

@@ -12,7 +12,7 @@ from outbreaklab.core.build import construct
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation import Model
 from outbreaklab.executor import Lost, Pool
-from outbreaklab.runs.job import Datasets, Job
+from outbreaklab.jobs.job import Datasets, Job
 from outbreaklab.runs.workers import Packed, run_packed
 from outbreaklab.search.nesting import Nested, nested
 from outbreaklab.search.objectives import Evaluation, evaluate

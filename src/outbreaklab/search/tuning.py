@@ -1,4 +1,4 @@
-"""Searching on inner folds, and then scoring the winner on folds that it never saw."""
+"""Running a search, and then scoring its winner on what it never saw."""
 
 import shlex
 import time
@@ -15,28 +15,22 @@ from outbreaklab.config import Config
 from outbreaklab.config.compose import compose, write_config
 from outbreaklab.core.privacy import labels_identify
 from outbreaklab.errors import UserError, command_line, without_password
-from outbreaklab.evaluation.backtest import Backtest
-from outbreaklab.executor import Lost, Pool
-from outbreaklab.files import read_json, write_json
+from outbreaklab.executor import Pool
+from outbreaklab.files import write_json
+from outbreaklab.jobs.job import Job
+from outbreaklab.jobs.key import digest
 from outbreaklab.runs import scorecard
-from outbreaklab.runs.job import Job
-from outbreaklab.runs.key import OWN_CODE, ROUNDS, Key, digest
-from outbreaklab.runs.recording import Record, claiming, recording, tracked
+from outbreaklab.runs.recording import claiming, recording, tracked
 from outbreaklab.runs.result import Result
-from outbreaklab.runs.workers import Packed, executor_of
+from outbreaklab.runs.workers import executor_of
 from outbreaklab.samplers.methods import quiet_optuna
-from outbreaklab.scoring.paired import verdict
 from outbreaklab.search import summary
-from outbreaklab.search.nesting import fold_groups
-from outbreaklab.search.objectives import checked_objectives
 from outbreaklab.search.space import flat_entries
 from outbreaklab.search.study import Study, ranked
+from outbreaklab.search.subject import Subject
 from outbreaklab.search.trial_store import JOURNAL, TrialStore, opened_storage
-from outbreaklab.search.trials import DEFAULT, Tuning
-from outbreaklab.tracking.runs import RECORD, LiveRun
+from outbreaklab.tracking.runs import LiveRun
 from outbreaklab.tracking.trials import TRIALS
-
-_SCORING = ("cv", "score", "seed", "repeats", "horizon", "quantiles", "trainer", "nowcast")
 
 
 def tuning_config(words: Sequence[str]) -> Config:
@@ -53,75 +47,60 @@ def tuning_config(words: Sequence[str]) -> Config:
     return config
 
 
-def execute(job: Job) -> Result:
-    started, tuning, executor = time.time(), Tuning(job.config, job.datasets), executor_of(job)
-    tuning.job = job
-    if job.settings.parts:
-        raise UserError("tune searches one config, and this experiment has parts. Add parts={}.")
-    search, space, inner = tuning.search, tuning.space, tuning.folds.inner
+def execute(subject: Subject) -> Result:
+    job, search, out, objectives = (
+        subject.job,
+        subject.tuning.search,
+        subject.out,
+        subject.objectives,
+    )
+    started, executor = time.time(), executor_of(job)
     if search.methods:
         raise UserError("search.methods is for `compare`. For tune, name one, as in search=shsoa.")
-    objectives = checked_objectives(search.objectives, inner.headline)
-    groups = fold_groups(inner, job.learner(), search.prunes)
-    key = _key(tuning, objectives)
-    # Format 1 named the folder without these two parts.
-    out = job.out("tune", key.digest(ROUNDS, OWN_CODE))
-    out = out if out.exists() else job.out("tune", key.digest())
     name = search.study or f"{job.name}-{digest(str(out.resolve()))[:8]}"
     with claiming(job, "tune", out), quiet_optuna(), opened_storage(search.storage, out) as storage:
-        store = TrialStore(storage, name if search.storage else "study", objectives, key.parts)
+        store = TrialStore(storage, name if search.storage else "study", objectives, subject.parts)
         earlier = sum(trial.state.is_finished() for trial in store.trials)
         log = TrialLog(job, out, store, objectives)
         with log.closed_on_error():
-            with executor.open(tuning, search.batch or search.budget) as pool:
+            with executor.open(subject.context, subject.tasks) as pool:
                 study = Study(
                     search,
-                    space,
+                    subject.tuning.space,
                     store,
                     objectives=objectives,
-                    groups=groups,
+                    groups=subject.groups,
                     seed=job.settings.seed,
-                    workers=pool.size,
+                    workers=pool.size if subject.splits_trials else 1,
                 )
-                study.run(partial(tuning.evaluate_on, pool, log.update))
-                result = _conclude(tuning, pool, log, out, started)
+                study.run(partial(subject.evaluate_on, pool, log.update))
+                result = _conclude(subject, pool, log, started)
             if earlier:
                 result.notes.append(f"{earlier} trials had finished before and were kept.")
             return tracked(job, result)
 
 
-def _conclude(tuning: Tuning, pool: Pool, log: "TrialLog", out: Path, started: float) -> Result:
+def _conclude(subject: Subject, pool: Pool, log: "TrialLog", started: float) -> Result:
     """Write the folder. The study is logged and drawn while a worker scores the winner."""
-    trials, objectives, result = log.store.trials, log.objectives, Result(out=out)
-    winner = winner_of(trials, objectives)
-    ended = pool.map(Tuning.run_held_out, [winner.params])
+    stored, space, result = log.store.trials, subject.tuning.space, Result(out=subject.out)
+    winner, count = winner_of(stored, subject.objectives), sum(map(len, subject.groups))
+    verdict = subject.judge(pool, winner.params)
     log.update()
-    with recording(tuning.job, "tune", result, started) as record:
-        if tuning.job.settings.plots:
-            _plot(tuning, trials, objectives, record.folder / "plots")
-        _take_over(dict(ended)[0], result, record)
-        _describe(result, tuning, trials, winner, objectives)
-        record.id = log.store.id
-        write_config(best := _best(tuning, winner), record.folder / "best.yaml")
-        record.parameters = {"model": best["model"]}
+    trials = summary.trial_table(stored, list(space.dimensions), subject.objectives, count)
+    with recording(subject.job, "tune", result, started) as record:
+        if subject.job.settings.plots:
+            from outbreaklab.search.plots import plot_study
+
+            title = f"{subject.job.name}: {subject.tuning.search.sampler} on the {subject.units}"
+            shares = summary.importances(stored, subject.objectives[0])
+            plot_study(trials, space, subject.objectives, shares, title, record.folder / "plots")
+        verdict(result, record)
+        _describe(result, subject, trials, winner)
+        best: Config = subject.best(winner.params) | {"command": subject.command}
+        write_config(best, record.folder / "best.yaml")
+        record.id, record.parameters = log.store.id, {"model": best["model"]}
         write_json({"trials": log.records()}, record.folder / TRIALS)
     return result
-
-
-def _key(tuning: Tuning, objectives: tuple[str, ...]) -> Key:
-    """All that a trial's value depends on, by the name that a user knows it by. No budget is."""
-    job, search = tuning.job, tuning.search
-    config = job.saved_config()
-    parts = {
-        "the search space": repr(tuning.space.dimensions),
-        "the model's options": {k: v for k, v in config["model"].items() if k != "space"},
-        "transfer": {k: v for k, v in config["transfer"].items() if k != "donors"},
-        "the sampler": search.sampler,
-        "search.objectives": objectives,
-        "search.holdout": search.holdout,
-        "search.prune": search.prunes,
-    } | {key: config.get(key) for key in _SCORING}
-    return job.key(parts)
 
 
 class TrialLog:
@@ -170,54 +149,15 @@ def winner_of(trials: list[FrozenTrial], objectives: tuple[str, ...]) -> FrozenT
     return complete[0]
 
 
-def _trials(tuning: Tuning, trials: list[FrozenTrial], objectives: tuple[str, ...]) -> pd.DataFrame:
-    names, folds = list(tuning.space.dimensions), len(tuning.folds.inner.folds)
-    return summary.trial_table(trials, names, objectives, folds)
-
-
-def _plot(
-    tuning: Tuning, trials: list[FrozenTrial], objectives: tuple[str, ...], folder: Path
-) -> None:
-    from outbreaklab.search.plots import plot_study
-
-    title = f"{tuning.job.name}: {tuning.search.sampler} on the inner folds"
-    shares = summary.importances(trials, objectives[0])
-    plot_study(_trials(tuning, trials, objectives), tuning.space, objectives, shares, title, folder)
-
-
-def _take_over(held_out: Packed | Lost, result: Result, record: Record) -> None:
-    """Make the winner's run on the held-out folds the command's own."""
-    if isinstance(held_out, Lost):
-        raise UserError(f"The winner could not be scored: {held_out.reason}.")
-    held_out.unpack(record.folder)
-    vars(result).update(vars(held_out.result) | {"out": result.out})
-    run = read_json(record.folder / RECORD)
-    record.headline, record.with_rows = run["headline"], run["with_rows"]
-    record.tags = run["tags"] | {"command": "tune"}
-
-
-def _describe(
-    result: Result,
-    tuning: Tuning,
-    stored: list[FrozenTrial],
-    winner: FrozenTrial,
-    objectives: tuple[str, ...],
-) -> None:
-    search, headline, out = tuning.search, tuning.folds.inner.headline, result.out or Path()
-    trials = result.tables["trials"] = _trials(tuning, stored, objectives)
-    states = trials["state"].value_counts()
+def _describe(result: Result, subject: Subject, trials: pd.DataFrame, winner: FrozenTrial) -> None:
+    search, out, states = subject.tuning.search, subject.out, trials["state"].value_counts()
     counts = {state.lower(): int(states.get(state, 0)) for state in ("COMPLETE", "PRUNED", "FAIL")}
-    pairs = result.tables["paired"]
-    paired = pairs[(pairs["against"] == DEFAULT) & (pairs["score"] == headline)].iloc[0]
-    result.title = f"Tuned {result.title}"
+    inner = dict(zip(subject.objectives, winner.values, strict=True))
+    result.tables["trials"] = trials
     result.metrics |= scorecard.rounded(
         {"trials": len(trials), "best_trial": winner.number}
         | {f"trials_{state}": count for state, count in counts.items()}
-        | {f"inner_{name}": value for name, value in zip(objectives, winner.values, strict=True)}
-        | {
-            f"tuned_over_default_{name}": paired[name]
-            for name in ("ratio", "ratio_low", "ratio_high")
-        }
+        | {f"inner_{name}": value for name, value in inner.items()}
     )
     chosen = ", ".join(
         f"{name}={value:.4g}" if isinstance(value, float) else f"{name}={value}"
@@ -225,26 +165,12 @@ def _describe(
     )
     address = without_password(search.storage) if search.storage else out / JOURNAL
     result.findings = [
-        f"{len(trials)} {search.sampler} trials on {len(tuning.folds.inner.folds)} inner folds: "
+        f"{len(trials)} {search.sampler} trials on {sum(map(len, subject.groups))} {subject.units}: "
         f"{counts['complete']} complete, {counts['pruned']} pruned, {counts['fail']} failed.",
         f"The winner is trial {winner.number}: {chosen}.",
-        verdict("On the held-out folds it", "the default options", headline, paired.to_dict()),
         *result.findings,
-        f"To run it: {command_line('run', out / 'best.yaml')}",
+        f"To run it: {command_line(subject.command, out / 'best.yaml')}",
         f"To browse: optuna-dashboard {shlex.quote(str(address))}",
     ]
     if counts["fail"]:
         result.notes.append(f"The first failed trial says: {trials['error'].dropna().iloc[0]}")
-
-
-def _best(tuning: Tuning, winner: FrozenTrial) -> Config:
-    """The winner's config. For series, it backtests just the origins that the search never saw."""
-    held_out = tuning.folds.held_out
-    job = Job(tuning.config_for(winner.params), tuning.datasets)
-    config = (
-        job.changed({"cv": {"folds": len(held_out.folds)}})
-        if isinstance(held_out, Backtest)
-        else job
-    )
-    saved = {k: v for k, v in config.saved_config().items() if k not in ("search", "executor")}
-    return saved | {"command": "run"}

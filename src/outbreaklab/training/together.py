@@ -1,16 +1,19 @@
-"""Training networks of different configs in the same stacks, where only their rates differ."""
+"""Fitting several configs at once: networks whose rates alone differ, and models that share a fit."""
 
 import copy
 from collections.abc import Sequence
 from typing import Any
 
 from outbreaklab.evaluation import Model
+from outbreaklab.evaluation.contracts import SharesFits
 from outbreaklab.options import option_values
 from outbreaklab.training.members import Rates
 
 
 def stack_key(model: Any) -> str | None:
     """Equal for the models that can share a stack, and None for those that share with none."""
+    if isinstance(model, SharesFits):
+        return model.fit_key()
     # A subclass may fit in its own way, so only a class that itself has the tag is trusted.
     if not (model.tags.stacking and "tags" in vars(type(model))):
         return None
@@ -41,6 +44,11 @@ def fit_together(
 def _fit_stack(
     models: Sequence[Any], views: Sequence[Any], seeds: Sequence[int]
 ) -> list[list[Model]]:
+    if isinstance(models[0], SharesFits):
+        fits = models[0].fit_many(views, seeds)
+        return [fits, *(list(map(model.with_fit_of, fits, views)) for model in models[1:])]
+    if len(models) == 1:
+        return [models[0].fit_many(views, seeds)]
     prepared, datasets = models[0].prepare(views)
     fitted = [[copy.copy(own) for own in prepared] for _ in models]
     for model, copies in zip(models, fitted, strict=True):

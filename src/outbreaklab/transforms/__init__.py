@@ -1,1 +1,1 @@
-"""What is done to a panel before a model sees it: increments, repairs, scaling and features."""
+"""What is done to a panel before a model sees it: increments, covariates, scaling and features."""

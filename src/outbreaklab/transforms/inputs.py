@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
 
 from outbreaklab.core import Calendar, Panel
-from outbreaklab.transforms.repairs import NO_REPORT, repaired
 from outbreaklab.transforms.scaling import Roots, fill_forward
 
 # These bring typical inputs and changes to about one, where networks learn best.
@@ -45,9 +45,7 @@ class Moments:
         self.panel, self.rows, self.times, self.is_donor = panel, rows, times, is_donor
         self.known, self.steps_in = slice(known), panel.calendar.steps_in
         self.roots, self.seen = Roots.of(panel.values[:, self.known]), np.isfinite(panel.values)
-        self.level = (
-            repaired(panel).smooth if panel.calendar.has_weekdays else fill_forward(panel.values)
-        )
+        self.level = _level(panel)
         self.root = self.roots.of_values(self.level)
         self.peak = trailing_peak(self.root, panel.calendar)
         self.lags = np.maximum(times[:, None] - np.arange(window)[::-1], 0)
@@ -91,7 +89,8 @@ class Moments:
 
     @cached_property
     def silent(self) -> np.ndarray:
-        return repaired(self.panel).kind == NO_REPORT
+        repaired = self.panel.repaired
+        return repaired.silent > 0 if repaired else np.zeros(self.seen.shape, bool)
 
     @cached_property
     def days_from_christmas(self) -> np.ndarray:
@@ -236,6 +235,16 @@ DAILY: dict[str, Input] = {f"weekday share {day}": weekday_share(day) for day in
     "silent the day before": unexpected_silence(1),
     "silent last day": unexpected_silence(0),
 }
+
+
+def _level(panel: Panel) -> np.ndarray:
+    """Each date's value or, in a daily series, the mean of the week up to it."""
+    if panel.repaired:
+        return panel.repaired.smooth
+    days, filled = panel.calendar.steps_in(7), fill_forward(panel.values)
+    return sliding_window_view(np.pad(filled, [(0, 0), (days - 1, 0)], "edge"), days, 1).mean(
+        axis=2
+    )
 
 
 def _neighbours(

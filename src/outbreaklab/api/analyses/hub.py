@@ -1,8 +1,8 @@
 """A replay beside the forecasts that teams submitted in real time."""
 
+from outbreaklab.issuing.forecast_scores import ForecastScorer
 from outbreaklab.options import options
 from outbreaklab.runs.finished import Finished
-from outbreaklab.runs.forecast_scores import ForecastScorer
 
 
 @options

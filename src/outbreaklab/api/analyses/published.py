@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
+from outbreaklab.jobs.job import BASELINE
 from outbreaklab.options import Names, options
 from outbreaklab.runs.finished import Finished, FinishedParts
-from outbreaklab.runs.job import BASELINE
 from outbreaklab.scoring.summary import compare
 
 

@@ -8,11 +8,11 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation.backtest import Backtest
 from outbreaklab.evaluation.loop import cross_validate
+from outbreaklab.jobs.job import BASELINE
 from outbreaklab.models.three_layer.forecaster import ThreeLayer
 from outbreaklab.options import options
 from outbreaklab.runs import scorecard
 from outbreaklab.runs.finished import Finished
-from outbreaklab.runs.job import BASELINE
 from outbreaklab.scoring.summary import compare
 
 

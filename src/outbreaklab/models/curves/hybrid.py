@@ -13,12 +13,11 @@ from pydantic import PositiveInt
 from outbreaklab.core import Panel
 from outbreaklab.evaluation import Tags, View
 from outbreaklab.models.curves.fitting import CELLS_IN_CACHE, in_chunks
-from outbreaklab.models.curves.trend import STF, Window
+from outbreaklab.models.curves.trend import STF, Window, curve_corrections
 from outbreaklab.models.curves.wave import LTF, RECONSTRUCTION
 from outbreaklab.models.point import PointForecaster, outcomes
+from outbreaklab.nowcast.corrections import Corrections
 from outbreaklab.options import learned, options
-from outbreaklab.transforms.changes import Changes
-from outbreaklab.transforms.repairs import daily_changes
 
 _WEIGHTS = np.linspace(0, 1, 11)
 _FEWEST_FORECASTS = 20
@@ -58,8 +57,9 @@ class Hybrid(PointForecaster):
             model.trend_weights_ = dict(zip(panel.labels, weights, strict=True))
         return models
 
-    def changes(self, view: View) -> list[Changes]:
-        return daily_changes(view.panel) if self.repair else []
+    @property
+    def corrections(self) -> Corrections:
+        return curve_corrections(self.repair)
 
     def points(self, panel: Panel, times: np.ndarray, steps: int) -> np.ndarray:
         trend, wave = self._both(panel, times, steps)

@@ -7,21 +7,24 @@ import numpy as np
 from pydantic import Field
 
 from outbreaklab.core import Panel
-from outbreaklab.evaluation import Tags, View
+from outbreaklab.evaluation import Tags
 from outbreaklab.models.curves.fitting import CELLS_IN_CACHE, in_chunks
 from outbreaklab.models.point import PointForecaster
+from outbreaklab.nowcast.corrections import Corrections
 from outbreaklab.options import options
-from outbreaklab.transforms.changes import Changes
-from outbreaklab.transforms.repairs import daily_changes, repaired
 
 Window = Annotated[int, Field(ge=2, le=400)]
 
 
+def curve_corrections(repair: bool) -> Corrections:
+    return Corrections.ALL if repair else ~(Corrections.REPAIRS | Corrections.OUTLIERS)
+
+
 def curve_values(panel: Panel, repair: bool) -> np.ndarray:
     """The values to fit a curve to. Gaps stay gaps, which least squares can skip."""
-    if not (repair and panel.calendar.has_weekdays):
+    if not (repair and panel.repaired):
         return panel.values
-    return np.where(np.isfinite(panel.values), repaired(panel).daily, np.nan)
+    return np.where(np.isfinite(panel.values), panel.repaired.daily, np.nan)
 
 
 def trend(values: np.ndarray, times: np.ndarray, window: int, ahead: np.ndarray) -> np.ndarray:
@@ -61,8 +64,9 @@ class STF(PointForecaster):
     window: Window | None = None
     repair: bool = True
 
-    def changes(self, view: View) -> list[Changes]:
-        return daily_changes(view.panel) if self.repair else []
+    @property
+    def corrections(self) -> Corrections:
+        return curve_corrections(self.repair)
 
     def points(self, panel: Panel, times: np.ndarray, steps: int) -> np.ndarray:
         window = self.window or panel.calendar.choose(daily=14, weekly=4, monthly=4)

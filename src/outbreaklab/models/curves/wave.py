@@ -15,11 +15,10 @@ from outbreaklab.evaluation import Tags, View
 from outbreaklab.models.curves.fitting import CELLS_IN_CACHE, Curves, in_chunks, refit_phase
 from outbreaklab.models.curves.grid import fit_on_grid
 from outbreaklab.models.curves.polishing import polish
-from outbreaklab.models.curves.trend import curve_values
+from outbreaklab.models.curves.trend import curve_corrections, curve_values
 from outbreaklab.models.point import PointForecaster
+from outbreaklab.nowcast.corrections import Corrections
 from outbreaklab.options import learned, options
-from outbreaklab.transforms.changes import Changes
-from outbreaklab.transforms.repairs import daily_changes
 
 FULL_FIT_DAYS, PHASE_FIT_DAYS = 120, 14
 RECONSTRUCTION = (
@@ -76,8 +75,9 @@ class LTF(PointForecaster):
                 )
         return Curves.of(chosen)
 
-    def changes(self, view: View) -> list[Changes]:
-        return daily_changes(view.panel) if self.repair else []
+    @property
+    def corrections(self) -> Corrections:
+        return curve_corrections(self.repair)
 
     def points(self, panel: Panel, times: np.ndarray, steps: int) -> np.ndarray:
         curves = self.curves(panel, times).stacked()

@@ -6,16 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from outbreaklab.core import Panel
+from outbreaklab.core import WEEKLY, Calendar, Panel
 from outbreaklab.core.storage import Storable
-from outbreaklab.models.ensemble.calibration import Record
-from outbreaklab.models.ensemble.history import origin_calendar
 from outbreaklab.transforms.quantiles import KNOTS
 from outbreaklab.transforms.scaling import Roots
 
 _HALF_LIFE_ORIGINS = 10
-# A lone series gives a far noisier record than many do.
-_SERIES_FOR_HALF_WEIGHT = 1.0
+
+
+def origin_calendar(panel: Panel) -> Calendar:
+    """The record has an origin for each week or, where series are monthly, for each month."""
+    return WEEKLY if panel.calendar.has_weekdays else panel.calendar
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,20 @@ class Hindcast(Storable):
     series: pd.DataFrame
     dates: np.ndarray
     quantiles: np.ndarray
+
+
+@dataclass(frozen=True)
+class Record:
+    """Earlier forecasts whose outcomes are now known, on the root scale.
+
+    Attributes:
+        quantiles: Shape (members, tasks, knots), NaN where a member made none.
+        weight: Each task's weight. Those of one recent origin add up to about one.
+    """
+
+    quantiles: np.ndarray
+    observed: np.ndarray
+    weight: np.ndarray
 
 
 def record_of(
@@ -50,7 +65,8 @@ def record_of(
         # Dividing by the level puts large and small series on one footing.
         level = np.fmax(observed, np.fmax.reduce(quantiles[..., len(KNOTS) // 2]))
         age = (panel.dates[-1] - past.dates[due]).astype(int)
-        weight = 0.5 ** (age / half_life) / len(times) / (kept.sum() + _SERIES_FOR_HALF_WEIGHT)
+        # A lone series gives a far noisier record than many do, and has half the weight.
+        weight = 0.5 ** (age / half_life) / len(times) / (kept.sum() + 1)
         expected = own.to_values(np.fmax.reduce(quantiles[..., len(KNOTS) // 2]))
         known = np.isfinite(observed) & ~(expected < least[rows[kept], None])
         scaled = (quantiles / level[..., None])[:, known]

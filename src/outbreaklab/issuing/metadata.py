@@ -14,7 +14,7 @@ from outbreaklab.hubs.model_metadata import (
     read_metadata,
     review_metadata,
 )
-from outbreaklab.runs.job import Job
+from outbreaklab.jobs.job import Job
 from outbreaklab.runs.result import Result
 
 _NAMES = ("team_abbr", "model_abbr")

@@ -21,7 +21,7 @@ from outbreaklab.evaluation.season import Season
 from outbreaklab.hubs.outputs import PeakTarget, observed_categories, peak_targets
 from outbreaklab.hubs.source import Hub
 from outbreaklab.hubs.submissions import open_submission, outputs_in, submitted_rows
-from outbreaklab.runs.job import Job
+from outbreaklab.jobs.job import Job
 
 Outputs = dict[tuple[str, str], Sheet]
 """A file's rows by target and output type."""

@@ -16,11 +16,11 @@ from outbreaklab.errors import UserError, described
 from outbreaklab.executor import Lost
 from outbreaklab.files import read_json, write_json
 from outbreaklab.folders import publishing, written
+from outbreaklab.jobs.job import Datasets, Job, slug
+from outbreaklab.jobs.key import digest
 from outbreaklab.report.labels import differences
 from outbreaklab.runs.experiment import run_one
 from outbreaklab.runs.finished import FinishedParts
-from outbreaklab.runs.job import Datasets, Job, slug
-from outbreaklab.runs.key import digest
 from outbreaklab.runs.recording import claiming, code_state, recording, tracked
 from outbreaklab.runs.result import Result
 from outbreaklab.runs.workers import Packed, executor_of, run_packed

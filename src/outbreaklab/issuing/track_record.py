@@ -14,12 +14,12 @@ from outbreaklab.core.forecast import TASK_KEYS
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation.derived_truth import DerivedTruth
 from outbreaklab.evaluation.truth import incomplete
+from outbreaklab.issuing.identity import Stored, model_options, stored_in
+from outbreaklab.issuing.issued import Issued
+from outbreaklab.issuing.submitted import Reader
+from outbreaklab.jobs.job import slug
 from outbreaklab.report.brief import RANGE, amount, day
-from outbreaklab.runs.identity import Stored, model_options, stored_in
-from outbreaklab.runs.issuing import Issued
-from outbreaklab.runs.job import slug
 from outbreaklab.runs.result import Result
-from outbreaklab.runs.submitted import Reader
 
 _MOST_FILES = 26
 _CELL = ["target", "location", "target_end_date"]

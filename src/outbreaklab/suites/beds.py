@@ -15,12 +15,14 @@ from outbreaklab.errors import UserError
 from outbreaklab.evaluation import Forecaster, View
 from outbreaklab.evaluation.backtest import Backtest
 from outbreaklab.evaluation.contracts import FitsTogether
-from outbreaklab.evaluation.loop import cross_validate
+from outbreaklab.evaluation.loop import cross_validate, cross_validate_many
+from outbreaklab.issuing.forecast_scores import ForecastScorer
+from outbreaklab.jobs.job import BASELINE, Datasets, Job
 from outbreaklab.models.baseline import Baseline
-from outbreaklab.runs.benchmark.suite import Bed
-from outbreaklab.runs.forecast_scores import ForecastScorer
-from outbreaklab.runs.job import BASELINE, Datasets, Job
+from outbreaklab.nowcast.corrections import Corrections
 from outbreaklab.scoring.summary import compare
+from outbreaklab.suites.suite import Bed
+from outbreaklab.training.together import fit_together
 from outbreaklab.transforms.changes import Changes
 
 SCORES = ("wis", "log_wis", "relative_wis", "relative_log_wis", "coverage_50", "coverage_95")
@@ -45,8 +47,15 @@ class ShiftedCalendar(FitsTogether, Forecaster):
         fitted = self.model.fit_many([self._moved(view) for view in views], seeds)
         return [replace(self, model=model) for model in fitted]
 
+    @property
+    def corrections(self) -> Corrections:
+        return self.model.corrections
+
     def predict(self, view: View, dates: np.ndarray) -> np.ndarray:
-        return self.model.predict(self._moved(view), dates + self.days)
+        return self.predict_many([view], dates)[0]
+
+    def predict_many(self, views: Sequence[View], dates: np.ndarray) -> list[np.ndarray]:
+        return self.model.predict_many([self._moved(view) for view in views], dates + self.days)
 
     def can_forecast(self, view: View) -> np.ndarray:
         return self.model.can_forecast(self._moved(view))
@@ -95,31 +104,41 @@ class BedScorer:
         """Do the work that all models share, so that no model's time includes it."""
         _ = self._reference_scores
         for fold in range(len(self.problem.folds)):
-            self.problem.snapshot(fold)
+            self.problem.view(fold)
 
-    def scores(self, model: Config, problem: Backtest | None = None) -> dict[str, float]:
-        """`SCORES` on the tasks that the reference also forecast, at the origins of `problem`."""
-        job = self.job(model)
-        learner: Any = job.learner()
-        problem = problem or self.problem
-        if job.donors:
-            problem = problem.with_donors(job.donors)
+    def scores(
+        self, models: Sequence[Config], problem: Backtest | None = None
+    ) -> list[dict[str, float]]:
+        """`SCORES` on the tasks that the reference also forecast, at the origins of `problem`.
+
+        Models with the same donors share their fits where they can.
+        """
+        jobs, problem = [self.job(model) for model in models], problem or self.problem
+        if any(job.donors != jobs[0].donors for job in jobs):
+            return [self.scores([model], problem)[0] for model in models]
+        problem = problem.with_donors(jobs[0].donors) if jobs[0].donors else problem
+        learners: list[Any] = [job.learner() for job in jobs]
         if self.bed.shift:
-            learner = ShiftedCalendar(learner, 7 * self.bed.shift)
-        views = map(problem.view, range(len(problem.folds)))
-        able = any(learner.can_forecast(view).any() for view in views)
-        scored = cross_validate(
-            problem, learner if able else Baseline(), "model", job.settings.seeds
-        ).scored
+            learners = [ShiftedCalendar(own, 7 * self.bed.shift) for own in learners]
+        folds = range(len(problem.folds))
+        able = [
+            any(own.can_forecast(problem.view(n, own)).any() for n in folds) for own in learners
+        ]
+        named = {str(n): own if able[n] else Baseline() for n, own in enumerate(learners)}
+        outcomes = cross_validate_many(problem, named, jobs[0].settings.seeds, fit=fit_together)
+        return [
+            self._beside_reference(own.scored.assign(model_id="model"))
+            | {"fallback": float(own.scored["fallback"].mean()) if is_able else 1.0}
+            for own, is_able in zip(outcomes.values(), able, strict=True)
+        ]
+
+    def _beside_reference(self, scored: pd.DataFrame) -> dict[str, float]:
         theirs = self._reference_scores.assign(model_id="reference")
         table = compare(pd.concat([scored, theirs]), [], "reference").set_index("model_id")
         if "model" not in table.index:
             raise UserError(f"{self.reference} forecast none of the tasks at these origins.")
-        return (
-            {"tasks": int(table.loc["model", "tasks"])}
-            | {name: float(table.loc["model", name]) for name in SCORES}
-            | {"fallback": float(scored["fallback"].mean()) if able else 1.0}
-        )
+        row = table.loc["model"]
+        return {"tasks": int(row["tasks"])} | {name: float(row[name]) for name in SCORES}
 
 
 @dataclass

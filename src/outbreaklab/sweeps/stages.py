@@ -19,9 +19,9 @@ from outbreaklab.data.sources.download import Published, mirrored_at
 from outbreaklab.errors import UserError
 from outbreaklab.files import read_json, write_csv, write_json
 from outbreaklab.hubs.source import PublishedHub
+from outbreaklab.jobs.job import Datasets, Job
+from outbreaklab.jobs.key import digest
 from outbreaklab.report.folders import Folder
-from outbreaklab.runs.job import Datasets, Job
-from outbreaklab.runs.key import digest
 from outbreaklab.runs.result import Result
 from outbreaklab.tracking.metrics import summary
 

@@ -17,15 +17,14 @@ from outbreaklab.executor import Lost
 from outbreaklab.executor.threads import thread_share
 from outbreaklab.hubs.source import Hub
 from outbreaklab.hubs.submissions import submission_files
+from outbreaklab.issuing.entries import labelled, read_entries
+from outbreaklab.issuing.submitted import Reader, Submitted
+from outbreaklab.jobs.job import BASELINE, Job
 from outbreaklab.models.baseline import Baseline
 from outbreaklab.runs.derived_scores import add_derived
-from outbreaklab.runs.entries import labelled, read_entries
-from outbreaklab.runs.issuing import panel_of
-from outbreaklab.runs.job import BASELINE, Job
 from outbreaklab.runs.recording import claiming, recording
 from outbreaklab.runs.result import Result
 from outbreaklab.runs.scorecard import rounded
-from outbreaklab.runs.submitted import Reader, Submitted
 from outbreaklab.runs.workers import executor_of
 from outbreaklab.scoring.skill import relative_skill
 from outbreaklab.scoring.summary import compare
@@ -41,7 +40,7 @@ class ForecastScorer:
     """Scores forecasts of a job's panel. Where that is a hub's, it starts with those submitted."""
 
     def __init__(self, job: Job) -> None:
-        panel = self.panel = panel_of(job)
+        panel = self.panel = job.panel
         self.job = job
         self.truth = Truth(
             panel, job.scope, panel.rounds.horizons if panel.rounds else _ANY_HORIZON

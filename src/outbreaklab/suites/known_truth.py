@@ -14,14 +14,14 @@ from outbreaklab.data.reading.frames import IN_MEMORY
 from outbreaklab.errors import UserError
 from outbreaklab.executor import Lost
 from outbreaklab.folders import claimed
-from outbreaklab.runs.benchmark.outbreaks import AHEAD, PROVINCE, Outbreak, outbreaks
-from outbreaklab.runs.forecasting import issue
-from outbreaklab.runs.job import BASELINE, Datasets, Job
-from outbreaklab.runs.key import digest
+from outbreaklab.issuing.forecasting import issue
+from outbreaklab.jobs.job import BASELINE, Datasets, Job
+from outbreaklab.jobs.key import digest
 from outbreaklab.runs.recording import recording, tracked
 from outbreaklab.runs.result import Result
 from outbreaklab.runs.scorecard import rounded
 from outbreaklab.runs.workers import executor_of
+from outbreaklab.suites.outbreaks import AHEAD, PROVINCE, Outbreak, outbreaks
 
 SUITE = "known_truth"
 _FILES = ("outbreaks.csv", "summary.csv", "config.yaml", "run.json", "metrics.json")

@@ -4,27 +4,30 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from outbreaklab.core import Forecast
 from outbreaklab.core.forecast import TASK_KEYS
 from outbreaklab.data.sources.download import fetching_once
-from outbreaklab.derived.peaks import INTERVALS
+from outbreaklab.derived.paths import quantiles_of
+from outbreaklab.derived.peaks import INTERVALS, Peaks
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation.progress import part
 from outbreaklab.files import write_csv
+from outbreaklab.hubs.outputs import PeakTarget
 from outbreaklab.hubs.source import Hub
-from outbreaklab.runs.briefing import write_brief
+from outbreaklab.issuing.briefing import write_brief
+from outbreaklab.issuing.identity import OBSERVED, observed_rows
+from outbreaklab.issuing.issued import Issued, origin_of
+from outbreaklab.issuing.metadata import team_of
+from outbreaklab.issuing.submission import submission_name, write_submission
+from outbreaklab.jobs.job import Job
 from outbreaklab.runs.experiment import add_repairs, keep_model, provenance
-from outbreaklab.runs.hub_targets import FurtherTargets, peak_rows, season_of
-from outbreaklab.runs.identity import OBSERVED, observed_rows
-from outbreaklab.runs.issuing import Issued, origin_of, panel_of
-from outbreaklab.runs.job import Job
-from outbreaklab.runs.metadata import team_of
+from outbreaklab.runs.hub_targets import FurtherTargets, season_of
 from outbreaklab.runs.predictions import write_samples
 from outbreaklab.runs.recording import claiming, recording, tracked
 from outbreaklab.runs.result import Result
-from outbreaklab.runs.submission import submission_name, write_submission
 
 _EXACT_TABLES = ("forecast", "summary", "nowcast")
 
@@ -53,7 +56,7 @@ def issue(job: Job) -> tuple[Result, list[Issued]]:
     if season := season_of(job, origin.reference_date, known.dates[-1], asked=bool(further.peaks)):
         peaks = first.peaks(season)
         parts["outlook"][0] = pd.concat([parts["outlook"][0], peaks.table()], axis=1)
-        parts["forecast"] += [peak_rows(*pair, peaks, first) for pair in further.peaks.items()]
+        parts["forecast"] += [_peak_rows(*pair, peaks, first) for pair in further.peaks.items()]
     tables = {name: in_hub_columns(own, first) for name, own in parts.items() if own}
     result = Result(
         title=f"{job.model_name} forecast for {Path(job.dataset.name).name} from {origin.reference_date}",
@@ -61,7 +64,7 @@ def issue(job: Job) -> tuple[Result, list[Issued]]:
         tables=tables,
         notes=[note for own in made for note in own.notes],
     )
-    add_repairs(result, panel_of(job), [own.forecast for own in made])
+    add_repairs(result, job.panel, [own.forecast for own in made])
     return result, made
 
 
@@ -113,6 +116,23 @@ def _write(job: Job, result: Result, made: list[Issued], folder: Path) -> None:
     for number, own in enumerate(made if job.settings.plots else [], start=1):
         name = f"fan_chart_{number}.png" if number > 1 else "fan_chart.png"
         own.fan_chart(result.title, folder / "plots" / name)
+
+
+def _peak_rows(name: str, target: PeakTarget, peaks: Peaks, issued: Issued) -> pd.DataFrame:
+    keys = pd.DataFrame(
+        {
+            "reference_date": issued.snapshot.origin.reference_date,
+            "target": name,
+            "location": issued.outlook.reported.series["location"],
+        }
+    )
+    if target.levels:
+        return Forecast(keys, quantiles_of(peaks.heights, target.levels), target.levels).to_long()
+    return keys.take(np.arange(len(keys)).repeat(len(peaks.dates))).assign(
+        output_type="pmf",
+        output_type_id=np.tile(peaks.dates.astype(str), len(keys)),
+        value=peaks.chances().ravel(),
+    )
 
 
 def _rows(forecast: Forecast) -> pd.DataFrame:

@@ -5,7 +5,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from outbreaklab.core import Panel
+from outbreaklab.core.panel import Panel, Repairs
 from outbreaklab.transforms.changes import Changes
 
 _MEMORY = 14
@@ -43,23 +43,24 @@ class Repaired:
 _REPAIRED: WeakKeyDictionary[Panel, Repaired] = WeakKeyDictionary()
 
 
-def repaired(panel: Panel) -> Repaired:
-    """The repairs of a daily panel, worked out once for each."""
+def _repaired(panel: Panel) -> Repaired:
+    """Worked out once for each panel, since every origin has the same donors."""
     if panel not in _REPAIRED:
-        found = repair(panel.values, counts=not (np.isfinite(panel.ceiling) or panel.verbatim))
-        _REPAIRED[panel] = _with_newest_believed(found, panel) if panel.confirmed else found
+        _REPAIRED[panel] = repair(panel.values, counts=np.isinf(panel.ceiling))
     return _REPAIRED[panel]
 
 
-def _with_newest_believed(found: Repaired, panel: Panel) -> Repaired:
-    is_newest = np.arange(len(panel.dates)) == panel.last_time()[:, None]
-    believed = is_newest & np.isfinite(found.if_true)
-    return replace(
-        found,
-        daily=np.where(believed, found.if_true, found.daily),
-        smooth=np.where(believed, found.if_true, found.smooth),
-        kind=np.where(believed, -1, found.kind),
-    )
+def with_repairs(panel: Panel, *, believed: bool = False) -> Panel:
+    """A daily panel with its `repaired` set. If `believed`, a doubted newest value stays true."""
+    if not panel.calendar.has_weekdays:
+        return panel
+    found = _repaired(panel)
+    repaired = np.stack([found.daily, found.smooth, found.kind == NO_REPORT])
+    if believed:
+        rows = np.flatnonzero(np.isfinite(found.if_true[np.arange(len(panel)), panel.last_time()]))
+        times = panel.last_time()[rows]
+        repaired[:, rows, times] = np.outer([1, 1, 0], found.if_true[rows, times])
+    return replace(panel, repaired=Repairs(*repaired))
 
 
 def repair(values: np.ndarray, *, counts: bool) -> Repaired:
@@ -110,17 +111,25 @@ def repair(values: np.ndarray, *, counts: bool) -> Repaired:
 
 
 def daily_changes(panel: Panel) -> list[Changes]:
-    """What `repaired` changes; nothing unless the panel is daily."""
+    """What `with_repairs` changes."""
     if not panel.calendar.has_weekdays:
         return []
-    found, newest = repaired(panel), (np.arange(len(panel)), panel.last_time())
+    found = _repaired(panel)
     changed = (found.kind >= 0) & (np.arange(len(panel.dates)) <= panel.last_time()[:, None])
-    doubtful = np.isfinite(found.if_true[newest])
     lasting = found.lasted & np.isin(found.kind, (NO_REPORT, DUMP))
+    kinds = {name: ~lasting & (found.kind == code) for code, name in enumerate(KINDS)}
     return [
-        Changes(_LASTING, panel, changed & lasting, found.daily),
-        *(
-            Changes(name, panel, changed & ~lasting & (found.kind == code), found.daily, doubtful)
-            for code, name in enumerate(KINDS)
-        ),
+        Changes(name, panel, changed & where, found.daily)
+        for name, where in ({_LASTING: lasting} | kinds).items()
     ]
+
+
+def daily_doubts(panel: Panel) -> list[Changes]:
+    """The newest repairs that have no precedent, each with the silence that led up to it."""
+    if not (changes := daily_changes(panel)):
+        return []
+    found, days, last = _repaired(panel), np.arange(len(panel.dates)), panel.last_time()[:, None]
+    open_days = np.isin(found.kind, (GAP, NO_REPORT)) | (days >= last)
+    newest = np.logical_and.accumulate(open_days[:, ::-1], axis=1)[:, ::-1]
+    doubted = newest & np.isfinite(np.take_along_axis(found.if_true, last, axis=1))
+    return [replace(own, where=own.where & doubted) for own in changes]

@@ -11,7 +11,7 @@ from outbreaklab.core import Table
 from outbreaklab.core.build import construct
 from outbreaklab.data.reading import Sheet
 from outbreaklab.errors import UserError, listed
-from outbreaklab.runs.job import Job
+from outbreaklab.jobs.job import Job
 from outbreaklab.runs.recording import claiming, recording, tracked
 from outbreaklab.runs.result import Result
 from outbreaklab.runs.scorecard import rounded

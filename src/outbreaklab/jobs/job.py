@@ -24,11 +24,11 @@ from outbreaklab.evaluation.kfold import KFold
 from outbreaklab.evaluation.loop import Problem
 from outbreaklab.evaluation.truth import Scope
 from outbreaklab.executor import Executor
+from outbreaklab.jobs.contestants import build_models, wrapped_estimator
+from outbreaklab.jobs.donors import brought, chained, donor_sources, suited
+from outbreaklab.jobs.key import Key
 from outbreaklab.models.baseline import Baseline
 from outbreaklab.options import option_fields
-from outbreaklab.runs.contestants import build_models, wrapped_estimator
-from outbreaklab.runs.donors import brought, chained, donor_sources, suited
-from outbreaklab.runs.key import Key
 from outbreaklab.tracking.registry import require_registrable
 from outbreaklab.tracking.store import Tracking
 from outbreaklab.training.transfer import Transfer
@@ -126,6 +126,14 @@ class Job:
         return self.datasets.load(
             self.source, construct(Executor, self.settings.executor, "executor")
         )
+
+    @property
+    def panel(self) -> Panel:
+        if not isinstance(self.dataset, Panel):
+            raise UserError(
+                f"data={self.source.name} is a table with no dates to forecast. Use `run`."
+            )
+        return self.dataset
 
     def read_frame(self, frame: pd.DataFrame) -> None:
         """Take `frame` for the file of its `data=csv`."""

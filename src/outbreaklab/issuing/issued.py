@@ -26,8 +26,8 @@ from outbreaklab.evaluation.season import Season
 from outbreaklab.evaluation.snapshot import Snapshot
 from outbreaklab.hubs.source import Hub
 from outbreaklab.hubs.target_data import location_names
+from outbreaklab.jobs.job import Job
 from outbreaklab.models.baseline import Baseline
-from outbreaklab.runs.job import Job
 from outbreaklab.tracking.saved_model import SavedForecaster
 
 if TYPE_CHECKING:
@@ -38,16 +38,8 @@ _SMALL_COUNT = 50
 _MOST_SAMPLE_ROWS = 20_000_000
 
 
-def panel_of(job: Job) -> Panel:
-    if not isinstance(job.dataset, Panel):
-        raise UserError(f"data={job.source.name} is a table with no dates to forecast. Use `run`.")
-    return job.dataset
-
-
 def origin_of(job: Job) -> tuple[Origin, list[str]]:
-    return next_origin(
-        panel_of(job), job.settings.horizon, job.settings.round, np.datetime64("today")
-    )
+    return next_origin(job.panel, job.settings.horizon, job.settings.round, np.datetime64("today"))
 
 
 @dataclass(frozen=True)
@@ -181,8 +173,8 @@ class Issued:
 
     def _with_uncertain_start(self, rises: np.ndarray) -> np.ndarray:
         """Where a rise is measured from a nowcast, only the joint paths give its chance."""
-        late, tasks = self.snapshot.nowcast, self.distribution.tasks
-        if late is None or late.guessed or self.snapshot.known.cumulative:
+        late, tasks = self.snapshot.nowcast.late, self.distribution.tasks
+        if late is None or self.snapshot.known.cumulative:
             return rises
         outlook = self.outlook
         rows = outlook.reported.rows_of(tasks)
@@ -219,7 +211,7 @@ class Issued:
 
 def _newest(job: Job) -> Panel:
     """A hub's round may be a past one. Any other forecast is made with all that the file holds."""
-    panel = panel_of(job)
+    panel = job.panel
     return panel if panel.rounds else panel.settled()
 
 

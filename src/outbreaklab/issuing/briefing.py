@@ -11,10 +11,10 @@ from outbreaklab.derived.thresholds import limits_of
 from outbreaklab.errors import listed
 from outbreaklab.evaluation.next_origin import ended, staleness
 from outbreaklab.evaluation.notes import covariate_notes
+from outbreaklab.issuing.issued import Issued
+from outbreaklab.issuing.track_record import TrackRecord
 from outbreaklab.report.brief import RANGE, Brief, Place, day
-from outbreaklab.runs.issuing import Issued
 from outbreaklab.runs.result import Result
-from outbreaklab.runs.track_record import TrackRecord
 
 _MOST_ROWS, _MOST_CHARTS = 60, 3
 _EVERYWHERE = "All locations"
@@ -75,7 +75,7 @@ def _total(summed: Outlook, issued: Issued, names: list[str]) -> Place:
 
 
 def _doubts(issued: Issued) -> list[str]:
-    known, late, tasks = issued.snapshot.known, issued.snapshot.nowcast, issued.forecast.tasks
+    known, late, tasks = issued.snapshot.known, issued.snapshot.nowcast.late, issued.forecast.tasks
     calendar, places = known.calendar, known.series["location"]
     doubts = []
     if age := staleness(known, np.datetime64("today")):
@@ -85,9 +85,7 @@ def _doubts(issued: Issued) -> list[str]:
     length = np.isfinite(known.values).sum(axis=1)
     short = length < calendar.choose(daily=42, weekly=26, monthly=24)
     behind = (known.last_time() < len(known.dates) - 1) & ~ended(known)
-    estimated = (
-        late.panel.series["location"][late.material] if late and not late.guessed else places[:0]
-    )
+    estimated = late.panel.series["location"][late.material] if late else places[:0]
     marked = {
         name: tasks["location"][tasks[name]] for name in ("incomplete", "doubtful", "fallback")
     }

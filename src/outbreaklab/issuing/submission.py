@@ -13,10 +13,10 @@ from outbreaklab.hubs.submissions import submission_path, with_task_ids, write_r
 from outbreaklab.hubs.target_data import populations
 from outbreaklab.hubs.tasks import read_tasks, task_columns
 from outbreaklab.hubs.validation import faults_of
+from outbreaklab.issuing.issued import Issued
+from outbreaklab.issuing.metadata import model_of, write_metadata
+from outbreaklab.jobs.job import Job
 from outbreaklab.runs.hub_targets import EVERY
-from outbreaklab.runs.issuing import Issued, panel_of
-from outbreaklab.runs.job import Job
-from outbreaklab.runs.metadata import model_of, write_metadata
 from outbreaklab.runs.result import Result
 
 
@@ -46,7 +46,7 @@ def write_submission(job: Job, hub: Hub, made: list[Issued], result: Result, fol
     write_rows(rows[[column for column in rows if column in asked]], folder / name, clone)
     # First, since a submission is valid only beside its metadata.
     about_metadata = write_metadata(job, clone, result, folder)
-    faults = faults_of(folder / name, clone, cast(Rounds, panel_of(job).rounds).offset)
+    faults = faults_of(folder / name, clone, cast(Rounds, job.panel.rounds).offset)
     result.findings += [
         f"Submission: {out / name} ({'it has faults' if faults else 'valid'})",
         *faults,

@@ -18,15 +18,15 @@ from outbreaklab.errors import UserError, described, listed
 from outbreaklab.executor import Lost
 from outbreaklab.files import read_json, write_json
 from outbreaklab.folders import claimed
-from outbreaklab.runs.benchmark import known_truth
-from outbreaklab.runs.benchmark.beds import SCORES, Scorers
-from outbreaklab.runs.benchmark.suite import read_suites
-from outbreaklab.runs.job import BASELINE, Job
-from outbreaklab.runs.key import digest
+from outbreaklab.jobs.job import BASELINE, Job
+from outbreaklab.jobs.key import digest
 from outbreaklab.runs.recording import recording, tracked
 from outbreaklab.runs.result import Result
 from outbreaklab.runs.scorecard import rounded
 from outbreaklab.runs.workers import executor_of
+from outbreaklab.suites import known_truth
+from outbreaklab.suites.beds import SCORES, Scorers
+from outbreaklab.suites.suite import read_suites
 
 ALL = "all"
 FILES = ("beds.csv", "summary.csv", "config.yaml", "run.json", "metrics.json")
@@ -165,7 +165,9 @@ def _score_one(scorers: Scorers, task: tuple[int, Config]) -> dict[str, float] |
     try:
         scorers[number].prepare()
         started = time.perf_counter()
-        return scorers[number].scores(model) | {"seconds": round(time.perf_counter() - started, 2)}
+        return scorers[number].scores([model])[0] | {
+            "seconds": round(time.perf_counter() - started, 2)
+        }
     except Exception as error:
         return described(error)
 

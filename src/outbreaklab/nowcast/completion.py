@@ -9,12 +9,9 @@ from outbreaklab.core import Panel
 from outbreaklab.transforms.changes import Changes
 from outbreaklab.transforms.quantiles import normal_scores
 
-BELIEVED = 0.3
-"""The chance that a doubted report is true."""
-
 
 @dataclass(frozen=True, kw_only=True)
-class Nowcast:
+class Completion:
     """The last dates of `panel` once complete. Arrays have shape (series, those dates).
 
     Args:
@@ -24,8 +21,7 @@ class Nowcast:
         least: The value below which it does not end.
         exposure: The share that is expected to have been reported; 0 if a report says nothing.
         noise: The relative error of that share.
-        material: A mask of the series for which models get `expected`.
-        guessed: Whether it rests on the look of the newest values alone, for want of vintages.
+        material: A mask of the series that are so far from complete that a forecast inherits the error.
     """
 
     panel: Panel
@@ -36,23 +32,26 @@ class Nowcast:
     exposure: np.ndarray
     noise: np.ndarray
     material: np.ndarray
-    guessed: bool = False
 
     @property
     def dates(self) -> np.ndarray:
         return self.panel.dates[-self.expected.shape[1] :]
 
-    def values(self, series: np.ndarray | None = None) -> np.ndarray:
-        """The panel's values, completed for all series or for those of a mask."""
-        values, rows = self.panel.values.copy(), slice(None) if series is None else series
-        values[rows, -len(self.dates) :] = self.expected[rows]
-        return values
+    def values(self) -> np.ndarray:
+        """All of the panel's values, with `expected` for the last."""
+        return np.hstack([self.panel.values[:, : -len(self.dates)], self.expected])
 
-    def completed(self) -> Panel:
-        """The panel that models get. Its `material` series look as if they were never revised."""
-        panel, values = self.panel, self.values(self.material)
-        if (releases := panel.releases) is None:
-            return panel.with_values(values)
+    def completed(self, *, small: bool) -> Panel:
+        """The panel that models get: its `material` series complete, and with `small` all others.
+
+        The former look as if they were never revised, or a model that is calibrated on earlier
+        vintages would count their error a second time.
+        """
+        panel, values, releases = self.panel, self.panel.values.copy(), self.panel.releases
+        assert releases is not None
+        if small:
+            values[:, -len(self.dates) :] /= np.where(self.exposure > 0, self.exposure, 1)
+        values = np.where(self.material[:, None], self.values(), np.minimum(values, panel.ceiling))
         replaced = self.material[releases.series] & (releases.signal == 0)
         final = np.where(replaced, values[releases.series, releases.time], releases.value)
         kept = ~(replaced & np.append(False, releases.repeats_cell()))
@@ -60,16 +59,19 @@ class Nowcast:
             panel.with_values(values), releases=replace(releases, value=final).take(kept)
         )
 
-    def shifted(self, score: float) -> Panel:
-        """`completed`, had the error of its recent level that normal score."""
+    def shifted(self, values: np.ndarray, score: float) -> np.ndarray:
+        """`values`, had the error of each `material` series' recent level that normal score."""
         # What is each date's own averages out over the days of a week.
         reach = np.sqrt(self.shared**2 + (1 - self.shared**2) / self.panel.calendar.steps_in(7))
-        return replace(self, expected=self._at(score * reach[..., None])[..., 0]).completed()
+        moved = replace(self, expected=self._at(score * reach[..., None])[..., 0])
+        return np.where(self.material[:, None], moved.values(), values)
 
-    def changes(self) -> Changes:
-        used = self.values(self.material)
-        repair = "looks incomplete" if self.guessed else "nowcast"
-        return Changes(repair, self.panel, np.isfinite(used) & (used != self.panel.values), used)
+    def changes(self, used: np.ndarray) -> list[Changes]:
+        changed, material = np.isfinite(used) & (used != self.panel.values), self.material[:, None]
+        return [
+            Changes("nowcast", self.panel, changed & material, used),
+            Changes("expected revision", self.panel, changed & ~material, used),
+        ]
 
     def quantiles(self, levels: Sequence[float]) -> np.ndarray:
         """Shape (series, dates, levels)."""

@@ -8,10 +8,10 @@ from typing import Any
 
 from outbreaklab.core import Forecast, Panel
 from outbreaklab.errors import UserError, listed, plural
+from outbreaklab.issuing.identity import Stored, model_options, stored_in
+from outbreaklab.issuing.submitted import Reader, Submitted
+from outbreaklab.jobs.job import BASELINE, Job
 from outbreaklab.report.labels import differences
-from outbreaklab.runs.identity import Stored, model_options, stored_in
-from outbreaklab.runs.job import BASELINE, Job
-from outbreaklab.runs.submitted import Reader, Submitted
 
 
 @dataclass

@@ -1,0 +1,1 @@
+"""A forecast that is issued: its files, submission, brief and track record."""

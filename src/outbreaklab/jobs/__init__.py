@@ -1,0 +1,1 @@
+"""From a config to a job: its sources, models, folds and key."""

@@ -1,0 +1,139 @@
+"""From what was reported to the few readings of the recent past on which a model is asked."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from outbreaklab.core import Panel
+from outbreaklab.nowcast.completion import Completion
+from outbreaklab.nowcast.corrections import Corrections
+from outbreaklab.nowcast.late_reports import completion
+from outbreaklab.nowcast.outliers import outliers
+from outbreaklab.nowcast.repairs import daily_changes, daily_doubts, with_repairs
+from outbreaklab.nowcast.truncation import INCOMPLETE, suspected_truncation
+from outbreaklab.transforms.changes import Changes
+from outbreaklab.transforms.covariates import Effects
+
+BELIEVED = 0.3
+"""The chance that a doubted report is true."""
+
+
+class Reading(NamedTuple):
+    """One way in which the recent past may have gone.
+
+    Args:
+        weights: Its weight in each series.
+        naive: Whether it is carried on by the baseline, and not by the model.
+    """
+
+    weights: np.ndarray
+    panel: Panel
+    naive: bool = False
+
+
+@dataclass(frozen=True)
+class Nowcast:
+    """What the newest values of a panel will turn out to be. Each part is worked out when first used.
+
+    Args:
+        steps: How far ahead the effects of covariates are needed.
+        whole: The nowcast of which this one makes fewer corrections.
+    """
+
+    reported: Panel
+    cutoff: np.datetime64
+    corrections: Corrections
+    steps: int = 0
+    whole: "Nowcast | None" = None
+    _limited: dict[Corrections, Self] = field(default_factory=dict, init=False, repr=False)
+
+    def limited_to(self, wanted: Corrections) -> Self:
+        if (shared := self.corrections & wanted) == self.corrections:
+            return self
+        return self._limited.setdefault(shared, replace(self, corrections=shared, whole=self))
+
+    @cached_property
+    def late(self) -> Completion | None:
+        """What the panel's own revisions say of its newest values."""
+        if not self.corrections & (Corrections.LATE_REPORTS | Corrections.REVISIONS):
+            return None
+        return self.whole.late if self.whole else completion(self.reported, self.cutoff)
+
+    @cached_property
+    def _completed(self) -> Panel:
+        small = Corrections.REVISIONS in self.corrections
+        return self.late.completed(small=small) if self.late else self.reported
+
+    @cached_property
+    def effects(self) -> Effects | None:
+        wanted = Corrections.COVARIATES in self.corrections
+        return Effects.of(self._completed, self.steps) if wanted else None
+
+    @cached_property
+    def _undoubted(self) -> Panel:
+        return self.effects.removed(self._completed) if self.effects else self._completed
+
+    @cached_property
+    def doubts(self) -> list[Changes]:
+        """The newest values that may be an error or incomplete, and what is expected if so."""
+        finders = (
+            (Corrections.LATE_REPORTS, suspected_truncation),
+            (Corrections.OUTLIERS, outliers),
+            (Corrections.OUTLIERS | Corrections.REPAIRS, daily_doubts),
+        )
+        found = [
+            own
+            for when, find in finders
+            if self.corrections & when
+            for own in find(self._undoubted)
+        ]
+        return [own for own in found if own.where.any()]
+
+    def doubted(self, *, incomplete: bool | None = None) -> np.ndarray:
+        """A mask of all values in doubt, or of those that do or do not look `incomplete`."""
+        masks = [own.where for own in self.doubts if incomplete in (None, own.repair == INCOMPLETE)]
+        return np.logical_or.reduce([np.zeros(self.reported.values.shape, bool), *masks])
+
+    @cached_property
+    def panel(self) -> Panel:
+        """The likeliest reading, on which models are also fitted."""
+        return self._expected(self._undoubted)
+
+    def _expected(self, panel: Panel) -> Panel:
+        for doubt in self.doubts:
+            panel = panel.restated(np.where(doubt.where, doubt.used, panel.values))
+        return self.repaired(panel)
+
+    def repaired(self, panel: Panel, *, believed: bool = False) -> Panel:
+        wanted = Corrections.REPAIRS in self.corrections
+        return with_repairs(panel, believed=believed) if wanted else panel
+
+    def other_readings(self) -> list[Reading]:
+        """Those beside `panel`, which has the rest of the weight."""
+        late, readings = self.late, []
+        if late and late.material.any():
+            # With the likeliest, these are Gauss and Hermite's three points for a normal error.
+            for score in (-np.sqrt(3), np.sqrt(3)):
+                own = self._completed.restated(late.shifted(self._completed.values, score))
+                own = self.effects.removed(own) if self.effects else own
+                readings.append(Reading(late.material / 6, self._expected(own)))
+        if self.doubts:
+            share = np.where(self.doubted().any(axis=1), BELIEVED, 0)
+            # The naive ones make sure that the 95% interval reaches either level.
+            readings += [
+                Reading(share / 2, self.repaired(self._undoubted, believed=True)),
+                Reading(share / 2, self._undoubted, naive=True),
+                Reading(share / 3, self.panel, naive=True),
+            ]
+        return readings
+
+    def changes(self) -> list[Changes]:
+        """Every value that a model does not get as it was reported."""
+        found = [*self.doubts]
+        if Corrections.REPAIRS in self.corrections:
+            found += daily_changes(self._undoubted)
+        usual = self.effects.past if self.effects else 1
+        found = [replace(own, panel=self.reported, used=own.used * usual) for own in found]
+        return [*(self.late.changes(self._completed.values) if self.late else ()), *found]

@@ -1,0 +1,1 @@
+"""Answers from tables: a network's probabilities, the checklist, and rankings."""

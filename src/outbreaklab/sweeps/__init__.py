@@ -1,0 +1,1 @@
+"""Many jobs as one piece of work: sweeps, and the stages of a DVC pipeline."""
