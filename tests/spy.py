@@ -19,7 +19,7 @@ class Spy(Forecaster):
 
     def predict(self, view, dates):
         with tempfile.TemporaryDirectory() as folder:
-            storage.save(vars(view), Path(folder))
+            storage.save(vars(view) | {"corrections": view.corrections.value}, Path(folder))
             content = b"".join(path.read_bytes() for path in sorted(Path(folder).iterdir()))
         factor = self.scale + int(hashlib.sha256(content).hexdigest()[:8], 16) / 2**33
         spread = np.tile(0.5 + np.array(view.levels), (len(dates), 1))

@@ -9,7 +9,8 @@ from helpers import QUICK, cases, make_hub
 
 from outbreaklab import api, folders
 from outbreaklab.errors import UserError
-from outbreaklab.runs import experiment, forecasting
+from outbreaklab.issuing import forecasting
+from outbreaklab.runs import experiment
 
 OWN = ("data=csv", "data.path=cases.csv", "model=baseline", "cv.folds=8", *QUICK)
 

@@ -82,7 +82,7 @@ def test_a_shift_moves_the_dates_that_a_model_sees_but_not_the_cutoff(monkeypatc
     )
     monkeypatch.setattr("outbreaklab.jobs.job.Job.learner", lambda _: Spy())
     scorer = BedScorer(read_suites(["beds/suite.csv"])[0], [], Datasets())
-    scorer.scores(scorer.config["model"])
+    scorer.scores([scorer.config["model"]])
     assert list(map(str, Spy.seen)) == ["2024-03-02", "2024-04-13", "2024-04-20", "5"]
 
 

@@ -1,5 +1,6 @@
 import os
 import sys
+import warnings
 from contextlib import closing
 from pathlib import Path
 
@@ -71,10 +72,11 @@ def test_a_task_that_kills_its_worker_is_the_only_one_lost(work):
     }
 
 
-def test_a_worker_that_grows_is_kept_with_what_it_has_loaded(work, recwarn):
-    with closing(local.LocalPool([], 1)) as pool:
-        workers = {pid for task in (0, "grow", 2) for _, (pid, *_) in pool.map(work, [task])}
-    assert (len(workers), recwarn.list) == (1, [])
+def test_a_worker_that_grows_loses_no_task_and_gives_no_warning(work):
+    with warnings.catch_warnings(record=True) as caught, closing(local.LocalPool([], 1)) as pool:
+        results = dict(pool.map(work, [0, "grow", 2]))
+    assert [isinstance(results[task], Lost) for task in range(3)] == [False] * 3
+    assert not caught
 
 
 AFTER_OPENMP = """

@@ -67,8 +67,9 @@ def test_a_saved_model_repeats_its_answer(name, released):
         mlflow.pyfunc.load_model(f"runs/{name}/model"),
         5e-3 if "ensemble" in name else 1e-4,
     )
-    if released == 2 and "weekly" in name:
-        assert_near(model.predict(request), pd.read_parquet(f"answers/{name}.parquet"))
+    if "weekly" in name:
+        if "ensemble" not in name:
+            assert_near(model.predict(request), pd.read_parquet(f"answers/{name}.parquet"))
         request, name = clean_rows(), f"{name}-clean"
     assert_same(model.predict(request), pd.read_parquet(f"answers/{name}.parquet"), rtol)
 
@@ -85,7 +86,7 @@ def test_a_saved_config_repeats_its_predictions(name, released):
     if released == 1 and name in ("weekly-ridge", "weekly-svr", "weekly-three_layer"):
         # Their intervals come from past errors, for which format 1 used scales from later values.
         made, stored = (rows.query("output_type_id == 0.5") for rows in (made, stored))
-    if released == 2 and "weekly" in name:
+    if "weekly" in name and (released == 2 or "ensemble" in name):
         assert_near(made, stored)
     else:
         assert_same(made, stored, 1e-2)
@@ -159,14 +160,15 @@ def test_an_old_forecast_is_scored_against_a_newer_export():
 @since_format_2
 @pytest.mark.parametrize("name", ["parts", "people", "weekly"])
 def test_an_issued_model_repeats_its_answer(name):
-    """All three start from a nowcast, and the line list's matters most."""
+    """All start from a nowcast. The ensemble used to revise a value that was final."""
     model = mlflow.pyfunc.load_model(f"issued/{name}/model")
-    made, stored = model.predict(pd.DataFrame()), pd.read_parquet(f"answers/{name}.parquet")
-    assert_near(made, stored, 0.2 if name == "people" else 0.03)
     if name == "weekly":
-        assert_same(
-            model.predict(clean_rows()), pd.read_parquet("answers/weekly-clean.parquet"), 5e-3
-        )
+        stored = pd.read_parquet("answers/weekly-clean.parquet")
+        assert_same(model.predict(clean_rows()), stored, 5e-3)
+        assert_near(model.predict(pd.DataFrame()), stored, 0.1)
+    else:
+        stored = pd.read_parquet(f"answers/{name}.parquet")
+        assert_near(model.predict(pd.DataFrame()), stored, 0.2 if name == "people" else 0.03)
 
 
 @since_format_2

@@ -11,7 +11,6 @@ import pandas as pd
 import yaml
 
 from outbreaklab import api
-from outbreaklab.core import storage
 
 CUSTOM = """
 import numpy as np
@@ -134,7 +133,7 @@ def keep_answers_on_clean_data():
     rows = pd.read_csv("inputs/weekly.csv", dtype=str, keep_default_na=False)
     rows = rows.drop_duplicates(["date", "location"], keep="last").drop(columns="as_of")
     rows.to_csv("inputs/clean.csv", index=False)
-    for folder in (*Path("runs").glob("weekly-*"), Path("issued/weekly"), Path("forecast")):
+    for folder in (*Path("runs").glob("weekly-*"), *Path().glob("issued/weekly"), Path("forecast")):
         answer = mlflow.pyfunc.load_model(str(folder / "model")).predict(rows)
         answer.to_parquet(Path("answers", f"{folder.name}-clean.parquet"))
 
@@ -194,9 +193,9 @@ def main():
     )
     for words in (["resolve"], ["download", "first"], ["prepare", "first"]):
         api.stage(*words)
-    if storage.FORMAT_VERSION > 1:
+    if hasattr(api, "benchmark"):
         write_since_format_2()
-        keep_answers_on_clean_data()
+    keep_answers_on_clean_data()
     shutil.rmtree("custom/__pycache__", ignore_errors=True)
 
 

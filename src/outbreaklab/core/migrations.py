@@ -45,7 +45,9 @@ _AS_BEFORE = (("nowcast", True), ("individuals", None), ("accelerator", None))
 def upgraded_config(saved: State) -> State:
     """A command's saved config, such that it repeats that command."""
     # Format 1 had repairs, but no nowcasts and no suites. In format 2, a suite left the option out.
-    saved = {"nowcast": "suite" in saved or None} | saved
+    # An ensemble then corrected revisions itself.
+    pools = str(saved.get("model", {}).get("_target_")).endswith(".Ensemble")
+    saved = {"nowcast": "suite" in saved or pools or None} | saved
     if saved["command"] == "tune" and "suite" in saved and "models" in saved:
         # Format 2 listed the model that was tuned first.
         saved["model"] = next(iter(saved.pop("models").values()))
@@ -109,5 +111,8 @@ def _from_format_1(name: str, state: State, make: Callable[[str, State], Any]) -
         state["calendar"] = make("Calendar", {"frequency": frequency})
     if name == "SavedForecaster":
         own = {key: state.pop(key) for key in ("fallback", "levels")}
-        state["pipeline"] = make("Pipeline", own | {"grid": own["levels"]})
+        pools = hasattr(state["model"], "replay_")
+        state["pipeline"] = make(
+            "Pipeline", own | {"grid": own["levels"], "nowcasts": pools or None}
+        )
     return state

@@ -72,7 +72,8 @@ class Nowcast:
         return Effects.of(self._completed, self.steps) if wanted else None
 
     @cached_property
-    def _undoubted(self) -> Panel:
+    def _credited(self) -> Panel:
+        """Complete and without the effects of covariates, but with every report believed."""
         return self.effects.removed(self._completed) if self.effects else self._completed
 
     @cached_property
@@ -83,13 +84,14 @@ class Nowcast:
             (Corrections.OUTLIERS, outliers),
             (Corrections.OUTLIERS | Corrections.REPAIRS, daily_doubts),
         )
-        found = [
-            own
-            for when, find in finders
-            if self.corrections & when
-            for own in find(self._undoubted)
-        ]
-        return [own for own in found if own.where.any()]
+        found, undoubted = [], np.ones((len(self.reported), 1), bool)
+        for find in (find for when, find in finders if self.corrections & when):
+            for doubt in [
+                replace(own, where=own.where & undoubted) for own in find(self._credited)
+            ]:
+                found += [doubt] if doubt.where.any() else []
+                undoubted = undoubted & ~doubt.where.any(axis=1, keepdims=True)
+        return found
 
     def doubted(self, *, incomplete: bool | None = None) -> np.ndarray:
         """A mask of all values in doubt, or of those that do or do not look `incomplete`."""
@@ -99,7 +101,7 @@ class Nowcast:
     @cached_property
     def panel(self) -> Panel:
         """The likeliest reading, on which models are also fitted."""
-        return self._expected(self._undoubted)
+        return self._expected(self._credited)
 
     def _expected(self, panel: Panel) -> Panel:
         for doubt in self.doubts:
@@ -121,11 +123,12 @@ class Nowcast:
                 readings.append(Reading(late.material / 6, self._expected(own)))
         if self.doubts:
             share = np.where(self.doubted().any(axis=1), BELIEVED, 0)
+            withheld = self.panel.with_values(np.where(self.doubted(), np.nan, self.panel.values))
             # The naive ones make sure that the 95% interval reaches either level.
             readings += [
-                Reading(share / 2, self.repaired(self._undoubted, believed=True)),
-                Reading(share / 2, self._undoubted, naive=True),
-                Reading(share / 3, self.panel, naive=True),
+                Reading(share / 2, self.repaired(self._credited, believed=True)),
+                Reading(share / 2, self._credited, naive=True),
+                Reading(share / 3, withheld, naive=True),
             ]
         return readings
 
@@ -133,7 +136,7 @@ class Nowcast:
         """Every value that a model does not get as it was reported."""
         found = [*self.doubts]
         if Corrections.REPAIRS in self.corrections:
-            found += daily_changes(self._undoubted)
+            found += daily_changes(self._credited)
         usual = self.effects.past if self.effects else 1
         found = [replace(own, panel=self.reported, used=own.used * usual) for own in found]
         return [*(self.late.changes(self._completed.values) if self.late else ()), *found]

@@ -94,7 +94,8 @@ class Replayed(SharesFits, Forecaster):
         likeliest, roots = views[0], Roots.of(views[0].panel.values)
         forecasts = roots.of_values(self.replay_.forecasts(views, dates).swapaxes(0, 2))
         made = self.combined(forecasts.swapaxes(0, 1), self.record(likeliest), likeliest)
-        return list(roots.to_values(made @ interpolation(KNOTS, likeliest.levels)).swapaxes(0, 1))
+        values = roots.to_values(made @ interpolation(KNOTS, likeliest.levels))
+        return list(likeliest.panel.bounded(values).swapaxes(0, 1))
 
     def changes(self, view: View) -> list[Changes]:
         return [own for member in self._fitted() for own in member.changes(view)]
