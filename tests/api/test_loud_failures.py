@@ -14,8 +14,8 @@ import outbreaklab
 from outbreaklab import api
 from outbreaklab.errors import UserError
 from outbreaklab.models.foundation import shipped
+from outbreaklab.models.foundation.pretrained_weights import PretrainedWeights
 from outbreaklab.tracking.saved_model import load_model
-from outbreaklab.training.pretraining.weights import PretrainedWeights
 
 ROWS = cases()
 OWN = ("data=csv", "data.path=cases.csv")

@@ -13,14 +13,14 @@ from hypothesis import strategies as st
 from sklearn.metrics import mean_pinball_loss
 
 from outbreaklab.errors import UserError
-from outbreaklab.training.pretraining.architectures import ARCHITECTURES
-from outbreaklab.training.pretraining.corpus import read_corpus
-from outbreaklab.training.pretraining.dynamics import FAMILIES
-from outbreaklab.training.pretraining.examples import Mixture
-from outbreaklab.training.pretraining.inputs import FEATURES, STEPS, encode
-from outbreaklab.training.pretraining.loop import pinball
-from outbreaklab.training.pretraining.series import DAYS, context_at
-from outbreaklab.training.pretraining.simulator import simulate
+from outbreaklab.models.foundation.inputs import FEATURES, STEPS, encode
+from outbreaklab.models.foundation.networks import ARCHITECTURES
+from outbreaklab.models.foundation.pretraining.corpus import read_corpus
+from outbreaklab.models.foundation.pretraining.dynamics import FAMILIES
+from outbreaklab.models.foundation.pretraining.examples import Mixture
+from outbreaklab.models.foundation.pretraining.loop import pinball
+from outbreaklab.models.foundation.pretraining.simulator import simulate
+from outbreaklab.models.foundation.series import DAYS, context_at
 from outbreaklab.transforms.quantiles import KNOTS
 
 simulations = st.builds(

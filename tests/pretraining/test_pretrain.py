@@ -7,9 +7,9 @@ from helpers import QUICK, cases
 
 from outbreaklab import api
 from outbreaklab.errors import UserError
+from outbreaklab.models.foundation.pretrained_weights import PretrainedWeights
+from outbreaklab.models.foundation.pretraining import loop
 from outbreaklab.runs import pretraining
-from outbreaklab.training.pretraining import loop
-from outbreaklab.training.pretraining.weights import PretrainedWeights
 
 TINY = (
     *("recipe.architectures=[attention,mlp]", "recipe.width=16", "recipe.depth=1"),

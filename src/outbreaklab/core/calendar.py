@@ -7,6 +7,7 @@ from outbreaklab.core.storage import Storable
 
 Frequency = Literal["daily", "weekly", "monthly"]
 T = TypeVar("T")
+YEAR = 365.2425
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,11 @@ class Calendar(Storable):
     def days(self) -> int:
         """A period's nominal length, for spans of time. Dates are moved with `shift`."""
         return self.choose(daily=1, weekly=7, monthly=30)
+
+    @property
+    def mean_days(self) -> float:
+        """A period's length over the years, for finding the same time of year again."""
+        return self.choose(daily=1, weekly=7, monthly=YEAR / 12)
 
     @property
     def per_year(self) -> int:

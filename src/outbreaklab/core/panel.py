@@ -166,11 +166,16 @@ class Panel(Storable):
 
     @cached_property
     def _bounds(self) -> tuple[np.ndarray, np.ndarray]:
-        counts, people = self.are_counts(), self.series["population"].to_numpy(float)
-        # Tests or visits, of which a series has had more than it has people, are no count of people.
-        of_people = counts & (np.fmax.reduce(self.values, axis=1, initial=0) <= people)
-        highest = np.minimum(np.where(of_people, people, np.inf), self.ceiling)
+        counts = self.are_counts()
+        highest = np.minimum(np.where(counts, self.people(), np.inf), self.ceiling)
         return counts, np.where(counts, np.floor(highest), highest)
+
+    def people(self) -> np.ndarray:
+        """Each series' population, and infinity where that is unknown or bounds nothing."""
+        people = self.series["population"].to_numpy(float)
+        # Tests or visits, of which a series has had more than it has people, are no count of people.
+        bounds = (np.fmax.reduce(self.values, axis=1, initial=0) <= people) & (people > 0)
+        return np.where(bounds, people, np.inf)
 
     def last_value(self) -> np.ndarray:
         return self.values[np.arange(len(self)), self.last_time()]

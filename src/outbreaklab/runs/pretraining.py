@@ -19,16 +19,16 @@ from outbreaklab.errors import UserError
 from outbreaklab.folders import claimed
 from outbreaklab.jobs.job import Job
 from outbreaklab.jobs.key import digest
+from outbreaklab.models.foundation.pretrained_weights import FILE_NAME, PretrainedWeights
+from outbreaklab.models.foundation.pretraining.corpus import Corpus, read_corpus
+from outbreaklab.models.foundation.pretraining.recipe import Recipe
 from outbreaklab.options import options
 from outbreaklab.runs.recording import recording, tracked
 from outbreaklab.runs.result import Result
 from outbreaklab.runs.scorecard import rounded
-from outbreaklab.training.pretraining.corpus import Corpus, read_corpus
-from outbreaklab.training.pretraining.recipe import Recipe
-from outbreaklab.training.pretraining.weights import FILE_NAME, PretrainedWeights
 
 if TYPE_CHECKING:
-    from outbreaklab.training.pretraining.loop import Checkpoint
+    from outbreaklab.models.foundation.pretraining.loop import Checkpoint
 
 _CHECKPOINTS = ".checkpoints"
 _FILES = (FILE_NAME, "losses.csv", "corpus.csv", "config.yaml", "run.json", "metrics.json")
@@ -109,7 +109,7 @@ def execute(job: PretrainingJob) -> Result:
     key = digest([content, *(config[name] for name in ("recipe", "emphasis", "seed"))])
     out = job.out("pretrain", key)
     with claimed(out, "pretrain", _FILES, [job.inputs.start] if job.inputs.start else []):
-        from outbreaklab.training.pretraining.loop import Checkpoint, fast_precision, train
+        from outbreaklab.models.foundation.pretraining.loop import Checkpoint, fast_precision, train
 
         folder = out / _CHECKPOINTS / key[:16]
         start = _newest_checkpoint(folder) or Checkpoint(weights)

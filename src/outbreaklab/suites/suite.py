@@ -72,22 +72,22 @@ class Bed:
         if not self.dataset:
             return []
         path = self._file(self.dataset)
-        words = ["data=csv", f"data.path={json.dumps(str(path), ensure_ascii=False)}"]
+        words = [f"data={'hub' if path.is_dir() else 'csv'}", f"data.path={json.dumps(str(path), ensure_ascii=False)}"]
         if not self.target:
             return words
-        option = "filter.target" if _has_target_column(path) else "target"
+        option = "filter.target" if path.is_file() and _has_target_column(path) else "target"
         return [*words, f"data.{option}={json.dumps(self.target, ensure_ascii=False)}"]
 
     def _file(self, name: str) -> Path:
         folders = [self.suite.parent]
         if mirror := os.environ.get("OUTBREAKLAB_DATA"):
-            folders.append(Path(mirror, "corpus"))
+            folders += [Path(mirror, "corpus"), Path(mirror, "contests")]
         paths = (folder / Path(name + end).expanduser() for folder in folders for end in _SUFFIXES)
-        if found := next((path for path in paths if path.is_file()), None):
+        if found := next((path for path in paths if path.is_file() or (path / "hub-config").is_dir()), None):
             return found
         raise UserError(
             f"There is no dataset {name}. Put its file beside the suite, or in the folder "
-            "corpus of the mirror that OUTBREAKLAB_DATA names."
+            "corpus or contests of the mirror that OUTBREAKLAB_DATA names."
         )
 
 

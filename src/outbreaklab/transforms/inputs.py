@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
 from outbreaklab.core import Calendar, Panel
+from outbreaklab.core.calendar import YEAR
 from outbreaklab.transforms.scaling import Roots, fill_forward
 
 # These bring typical inputs and changes to about one, where networks learn best.
@@ -20,7 +21,6 @@ _CONTEXT_WEEKS = (4, 13, 26, 52)
 _CHRISTMAS = np.datetime64("2000-12-25")
 # The last week counts twice.
 _PATTERN_WEEKS = (1, 1, 2, 3, 4, 5)
-_YEAR = 365.2425
 
 
 class Moments:
@@ -95,8 +95,8 @@ class Moments:
     @cached_property
     def days_from_christmas(self) -> np.ndarray:
         return (
-            (self.panel.dates[self.times] - _CHRISTMAS).astype(int) + _YEAR / 2
-        ) % _YEAR - _YEAR / 2
+            (self.panel.dates[self.times] - _CHRISTMAS).astype(int) + YEAR / 2
+        ) % YEAR - YEAR / 2
 
 
 Input = Callable[[Moments], np.ndarray]
@@ -177,7 +177,7 @@ def signal_level(name: str) -> Input:
 
 
 def season(wave: np.ufunc) -> Input:
-    return lambda m: wave(2 * np.pi * m.days_from_christmas / _YEAR)
+    return lambda m: wave(2 * np.pi * m.days_from_christmas / YEAR)
 
 
 def near_christmas(m: Moments) -> np.ndarray:

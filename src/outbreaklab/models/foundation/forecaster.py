@@ -11,26 +11,17 @@ import numpy as np
 import pandas as pd
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
-from outbreaklab.core import Panel
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation import Forecaster, Tags, View
 from outbreaklab.evaluation.contracts import FitsTogether
+from outbreaklab.models.foundation.context import HISTORY, RECENT, context_at
+from outbreaklab.models.foundation.inputs import Inputs, encode
+from outbreaklab.models.foundation.pretrained_weights import PretrainedWeights
+from outbreaklab.models.foundation.series import FEWEST_VALUES, SeriesSet
 from outbreaklab.models.foundation.shipped import newest_before
 from outbreaklab.options import learned, options
-from outbreaklab.training.pretraining.inputs import Inputs, encode
-from outbreaklab.training.pretraining.series import (
-    CONTEXT_LENGTH,
-    DAYS,
-    FEWEST_VALUES,
-    SeriesSet,
-    context_at,
-)
-from outbreaklab.training.pretraining.weights import PretrainedWeights
 from outbreaklab.transforms.quantiles import KNOTS, interpolation
 from outbreaklab.transforms.scaling import Roots
-
-# The peers' peaks are remembered from before the context, as they are in training.
-_READ_STEPS = CONTEXT_LENGTH + 52
 
 
 @options
@@ -73,7 +64,7 @@ class Foundation(FitsTogether, Forecaster):
     def can_forecast(self, view: View) -> np.ndarray:
         panel = view.panel
         current = panel.last_time() >= len(panel.dates) - 1 - self.lateness
-        seen = np.isfinite(panel.values[:, -CONTEXT_LENGTH:])
+        seen = np.isfinite(panel.values[:, -RECENT:])
         return current & (seen.sum(axis=1) >= FEWEST_VALUES)
 
     @cached_property
@@ -98,7 +89,7 @@ class Foundation(FitsTogether, Forecaster):
         for model, weights, view, seed in zip(models, chosen, views, seeds, strict=True):
             model.weights_, model.losses_ = weights, None
             if self.transfer:
-                from outbreaklab.training.pretraining.fine_tuning import fine_tuned
+                from outbreaklab.models.foundation.pretraining.fine_tuning import fine_tuned
 
                 model.weights_, model.losses_ = fine_tuned(
                     weights,
@@ -119,9 +110,9 @@ class Foundation(FitsTogether, Forecaster):
         knots = np.full((len(panel), len(dates), len(KNOTS)), np.nan)
         for rows in panel.series.groupby("target", observed=True).indices.values():
             if len(rows := rows[able[rows]]):
-                readings = [_inputs(view, rows, signal) for signal in _signals(panel)]
+                readings = _inputs(view, rows, steps)
                 outputs = np.mean([weights.outputs(inputs) for inputs in readings], axis=0)
-                knots[rows] = readings[0].to_values(outputs, steps)
+                knots[rows] = readings[0].to_values(outputs)
         # On the log scale, the tails beyond the outer knots would grow out of all measure.
         roots = Roots.of(panel.values)
         quantiles = roots.to_values(roots.of_values(knots) @ interpolation(KNOTS, view.levels))
@@ -146,24 +137,19 @@ def _origin(view: View) -> np.datetime64:
     return min(view.cutoff, view.panel.dates[-1])
 
 
-def _signals(panel: Panel) -> list[np.ndarray]:
-    """The networks read one signal, so each gives a forecast of its own."""
-    signals = list(np.moveaxis(panel.cube[:, :, 1:], 2, 0))
-    return signals or [np.full(panel.values.shape, np.nan)]
-
-
-def _inputs(view: View, rows: np.ndarray, signal: np.ndarray) -> Inputs:
+def _inputs(view: View, rows: np.ndarray, steps: np.ndarray) -> list[Inputs]:
     """The inputs of series `rows`, which are each other's peers, at the panel's last date."""
-    panel, frequency = view.panel, view.panel.calendar.frequency
-    values = np.maximum(panel.values[rows, -_READ_STEPS:], 0).astype(np.float32)
-    last = values.shape[1] - 1
+    panel, cube = view.panel, view.panel.cube[rows, -HISTORY:].astype(np.float32)
+    last, count = cube.shape[1] - 1, len(rows)
     series = SeriesSet(
-        frequency=frequency,
-        values=values,
-        panel=np.zeros(len(rows), int),
-        first_day=np.full(len(rows), panel.dates[-1].astype(int) - last * DAYS[frequency]),
-        signal=signal[rows, -_READ_STEPS:].astype(np.float32),
+        calendar=panel.calendar,
+        values=np.maximum(cube[..., 0], 0),
+        panel=np.zeros(count, int),
+        first_day=np.full(count, panel.dates[-1].astype(int) - last * panel.calendar.mean_days),
+        signals=cube[..., 1:].swapaxes(1, 2),
+        population=panel.people()[rows],
+        ceiling=np.full(count, panel.ceiling),
     )
-    context = context_at(series, np.arange(len(rows)), np.full(len(rows), last))
-    provisional = view.provisional or panel.releases is not None
-    return encode(replace(context, provisional=np.full(len(rows), provisional)))
+    context = context_at(series, np.arange(count), np.full(count, last))
+    provisional = np.full(count, view.provisional or panel.releases is not None)
+    return list(encode(replace(context, provisional=provisional), np.tile(steps, (count, 1))))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from outbreaklab.training.pretraining.weights import PretrainedWeights
+from outbreaklab.models.foundation.pretrained_weights import PretrainedWeights
 
 FOLDER = Path(__file__).parent / "weights"
 

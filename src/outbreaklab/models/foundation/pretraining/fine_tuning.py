@@ -7,11 +7,11 @@ import pandas as pd
 
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation import View
-from outbreaklab.training.pretraining.corpus import Corpus, RealPanel, real_panels
-from outbreaklab.training.pretraining.examples import Mixture
-from outbreaklab.training.pretraining.loop import Checkpoint, train
-from outbreaklab.training.pretraining.recipe import Recipe
-from outbreaklab.training.pretraining.weights import PretrainedWeights
+from outbreaklab.models.foundation.pretrained_weights import PretrainedWeights
+from outbreaklab.models.foundation.pretraining.corpus import Corpus, RealPanel, real_panels
+from outbreaklab.models.foundation.pretraining.examples import Mixture
+from outbreaklab.models.foundation.pretraining.loop import Checkpoint, train
+from outbreaklab.models.foundation.pretraining.recipe import Recipe
 from outbreaklab.training.transfer import Transfer
 
 _BATCH_SIZE, _EPOCH_UPDATES = 128, 100
@@ -48,7 +48,10 @@ def fine_tuned(
         rehearsed = [replace(part, weight=share * part.weight) for part in donors if share]
         phases = [(donors, 1.0, transfer.steps), ([*own, *rehearsed], 1.0, updates)]
     if transfer.control:
-        weights, lr = replace(weights, tensors={}, last_date=None, datasets=()), _CONTROL_LR
+        weights, lr = (
+            replace(weights, tensors={}, inputs=(), last_date=None, datasets=()),
+            _CONTROL_LR,
+        )
     curve: list[dict[str, float]] = []
     for panels, real, count in phases:
         epochs = math.ceil(count / _EPOCH_UPDATES)

@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 
 from outbreaklab.core import Panel
+from outbreaklab.core.calendar import DAILY, MONTHLY, WEEKLY, YEAR, Calendar
 from outbreaklab.data.reading import Sheet, parse_dates, parse_numbers, read_sheet
 from outbreaklab.data.reading.periods import parse_periods
 from outbreaklab.data.spacing import far_dates
 from outbreaklab.errors import UserError, listed
-from outbreaklab.training.pretraining.series import DAYS, YEAR, Frequency
 
 _COLUMNS = ("date", "location", "target", "value")
 _SUFFIXES = (".parquet", ".arrow", ".csv", ".tsv", ".xlsx", ".xls", ".ods")
@@ -26,11 +26,15 @@ _MOST_YEARS = 20
 
 @dataclass(frozen=True)
 class RealPanel:
-    """One target of one dataset. `weight` is its share of the real examples."""
+    """One target of one dataset. `weight` is its share of the real examples.
+
+    The other targets of its dataset serve as its signals.
+    """
 
     dataset: str
-    frequency: Frequency
+    calendar: Calendar
     values: np.ndarray
+    locations: pd.Index
     first_day: float
     weight: float
 
@@ -54,14 +58,20 @@ class Corpus:
 
 
 def real_panels(panel: Panel, weight: float) -> list[RealPanel]:
-    """Each target of a panel that has a value above zero. Together they weigh `weight`."""
+    """Each target of a panel that has a value above zero, and its signals. The former weigh `weight`."""
     targets = panel.series.groupby("target", observed=True).indices.values()
-    parts = [panel.values[rows].astype(np.float32) for rows in targets]
-    parts = [values for values in parts if (values > 0).any()]
-    first_day = float(panel.start.astype(int))
+    targets = [rows for rows in targets if (panel.values[rows] > 0).any()]
     return [
-        RealPanel(panel.name, panel.calendar.frequency, values, first_day, weight / len(parts))
-        for values in parts
+        RealPanel(
+            panel.name,
+            panel.calendar,
+            panel.cube[rows, :, layer].astype(np.float32),
+            pd.Index(panel.series["location"].iloc[rows]),
+            float(panel.start.astype(int)),
+            0 if layer else weight / len(targets),
+        )
+        for rows in targets
+        for layer in range(panel.cube.shape[2])
     ]
 
 
@@ -87,8 +97,8 @@ def read_corpus(
                 "Correct it, or take it out of the corpus."
             )
         newest.append(table.filter(["date", "as_of"]).max(axis=None))
-        sizes = np.array([np.count_nonzero(values > 0) for _, values, _ in grids], float)
-        years = max(values.shape[1] * DAYS[frequency] / YEAR for frequency, values, _ in grids)
+        sizes = np.array([np.count_nonzero(values > 0) for _, values, *_ in grids], float)
+        years = max(values.shape[1] * calendar.mean_days / YEAR for calendar, values, *_ in grids)
         # Another year brings another epidemic, while another place mostly repeats the same one.
         weight = np.sqrt(min(years, _MOST_YEARS)) * (sizes.sum() / years) ** 0.25
         for pattern, factor in (emphasis or {}).items():
@@ -171,22 +181,22 @@ def _known(table: pd.DataFrame, until: str | None) -> pd.DataFrame:
     return table.sort_values("as_of", kind="stable") if "as_of" in table else table
 
 
-def _grid(table: pd.DataFrame, path: Path) -> tuple[Frequency, np.ndarray, float] | None:
+def _grid(table: pd.DataFrame, path: Path) -> tuple[Calendar, np.ndarray, pd.Index, float] | None:
     """One target as an array of (locations, steps), or None if there is too little of it."""
     days = table["date"].to_numpy("datetime64[D]").astype(int)
-    rows = pd.factorize(table["location"], sort=True, use_na_sentinel=False)[0]
+    rows, locations = pd.factorize(table["location"], sort=True, use_na_sentinel=False)
     order = np.lexsort((days, rows))
     gaps = np.diff(days[order])[np.diff(rows[order]) == 0]
     if np.count_nonzero(gaps) < _FEWEST_STEPS - 1 or not (table["value"] > 0).any():
         return None
     usual = np.median(gaps[gaps > 0])
-    frequency = min(DAYS, key=lambda name: abs(np.log(usual / DAYS[name])))
-    if not 0.9 <= usual / DAYS[frequency] <= 1.1:
+    calendar = min(DAILY, WEEKLY, MONTHLY, key=lambda own: abs(np.log(usual / own.mean_days)))
+    if not 0.9 <= usual / calendar.mean_days <= 1.1:
         raise UserError(
             f"{path} has dates about {usual:.0f} days apart. A corpus holds daily, weekly and "
             "monthly series."
         )
-    times = np.rint((days - days.min()) / DAYS[frequency]).astype(int)
+    times = np.rint((days - days.min()) / calendar.mean_days).astype(int)
     values = np.full((rows.max() + 1, times.max() + 1), np.nan, np.float32)
     values[rows, times] = table["value"]
-    return frequency, values, float(days.min())
+    return calendar, values, locations, float(days.min())

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
+from outbreaklab.models.foundation.pretraining.examples import Mixture
 from outbreaklab.options import options
-from outbreaklab.training.pretraining.examples import Mixture
 
 Architectures = Annotated[
     tuple[Literal["mlp", "gru", "attention"], ...],
@@ -23,16 +23,16 @@ class Recipe:
         architectures: One network is trained for each entry, and their forecasts are averaged.
         depth: Gated blocks of `width` units.
         epoch_updates: Updates from one draw of examples, and one checkpoint, to the next.
-        passes: How often each example is shown. Drawing one costs as much as showing it twice.
+        passes: How often each example is shown. Networks that see one twice begin to memorise it.
     """
 
-    architectures: Architectures = ("gru", "mlp", "mlp")
-    width: Annotated[int, Field(gt=0, multiple_of=8)] = 192
-    depth: PositiveInt = 3
-    epochs: PositiveInt = 12
-    epoch_updates: PositiveInt = 400
-    batch_size: PositiveInt = 1024
-    passes: PositiveInt = 2
-    lr: PositiveFloat = 0.0025
-    weight_decay: NonNegativeFloat = 0.2
+    architectures: Architectures = ("mlp", "mlp")
+    width: Annotated[int, Field(gt=0, multiple_of=8)] = 224
+    depth: PositiveInt = 4
+    epochs: PositiveInt = 7
+    epoch_updates: PositiveInt = 200
+    batch_size: PositiveInt = 2048
+    passes: PositiveInt = 1
+    lr: PositiveFloat = 0.004
+    weight_decay: NonNegativeFloat = 0.1
     mixture: Mixture = field(default_factory=Mixture)

@@ -10,6 +10,7 @@ from typing import Any
 import lightning
 import numpy as np
 import torch
+from lightning.pytorch.callbacks import Checkpoint as CheckpointCallback
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 from torch import Tensor
@@ -18,15 +19,17 @@ import outbreaklab.training.trainer  # noqa: F401  (quietens Lightning)
 from outbreaklab.core.build import construct
 from outbreaklab.core.storage import Storable
 from outbreaklab.errors import UserError
-from outbreaklab.training.pretraining.corpus import Corpus
-from outbreaklab.training.pretraining.examples import Examples
-from outbreaklab.training.pretraining.recipe import Recipe
-from outbreaklab.training.pretraining.weights import PretrainedWeights
+from outbreaklab.models.foundation.inputs import input_names
+from outbreaklab.models.foundation.pretrained_weights import PretrainedWeights
+from outbreaklab.models.foundation.pretraining.corpus import Corpus
+from outbreaklab.models.foundation.pretraining.examples import Examples
+from outbreaklab.models.foundation.pretraining.optimizer import MuonWithAdamW
+from outbreaklab.models.foundation.pretraining.recipe import Recipe
 from outbreaklab.transforms.quantiles import KNOTS
 
 Batch = Sequence[Tensor]
 _WARM_UP, _COOL_DOWN = 0.03, 0.6
-_VALIDATION_ROWS = 8192
+_VALIDATION_ROWS = 65_536
 
 
 @dataclass(frozen=True)
@@ -34,13 +37,17 @@ class Checkpoint(Storable):
     """All that a run needs to go on.
 
     Attributes:
-        optimizer: AdamW's state, by the number of each parameter.
+        optimizer: The optimiser's state, by the number of each parameter.
         curve: For each finished epoch, its last `step`, and the `train` and `validation` losses.
     """
 
     weights: PretrainedWeights
     optimizer: dict[int, dict[str, np.ndarray]] = field(default_factory=dict)
     curve: tuple[dict[str, float], ...] = ()
+
+    @property
+    def updates(self) -> int:
+        return int(self.curve[-1]["step"]) if self.curve else 0
 
 
 def pinball(quantiles: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
@@ -73,26 +80,34 @@ def train(
     after_epoch: Callable[[Checkpoint], None] | None = None,
 ) -> Checkpoint:
     """Train for the epochs of `recipe` that `start` lacks. `trainer` has Lightning's arguments."""
-    if len(start.curve) >= recipe.epochs:
+    trainer, updates = trainer or {}, recipe.epochs * recipe.epoch_updates
+    if (most := trainer.get("max_epochs") or -1) > 0:
+        updates = min(updates, most * recipe.epoch_updates)
+    if (most := trainer.get("max_steps") or -1) > 0:
+        updates = min(updates, most)
+    if start.updates >= updates:
         return start
-    module = Pretraining(start, recipe, corpus, seed, after_epoch)
+    module = Pretraining(start, recipe, corpus, seed, updates, after_epoch)
+    callbacks = np.atleast_1d(trainer.get("callbacks") or [])
     quiet: dict[str, Any] = {
         "accelerator": "cpu",
         "devices": 1,
         "logger": False,
-        "enable_checkpointing": False,
+        "enable_checkpointing": any(isinstance(own, CheckpointCallback) for own in callbacks),
+        "gradient_clip_val": math.sqrt(len(module.networks)),
         "enable_progress_bar": False,
         "enable_model_summary": False,
         "plugins": [LightningEnvironment()],
     }
     epochs = {
-        "max_epochs": recipe.epochs - len(start.curve),
+        "max_epochs": -1,
+        "max_steps": updates - start.updates,
         "reload_dataloaders_every_n_epochs": 1,
     }
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="lightning")
-            construct(lightning.Trainer, quiet | (trainer or {}) | epochs, "trainer").fit(module)
+            construct(lightning.Trainer, quiet | trainer | epochs, "trainer").fit(module)
     except MisconfigurationException as error:
         raise UserError(f"trainer: {' '.join(str(error).split())}") from error
     except SystemExit:
@@ -141,72 +156,70 @@ class Pretraining(lightning.LightningModule):
         recipe: Recipe,
         corpus: Corpus,
         seed: int,
+        updates: int,
         after_epoch: Callable[[Checkpoint], None] | None,
     ) -> None:
         super().__init__()
-        self.automatic_optimization = False
         self.networks = start.weights.build(seed)
         self.locations: list[Any] = [network.locations for network in self.networks]
         self.checkpoint, self.recipe, self.corpus = start, recipe, corpus
         self.seed, self.after_epoch, self.first_epoch = seed, after_epoch, len(start.curve)
+        self.first_update, self.updates = start.updates, updates
         self._losses: list[Tensor] = []
 
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        matrices = [weight for weight in self.parameters() if weight.ndim > 1]
-        vectors = [weight for weight in self.parameters() if weight.ndim == 1]
-        groups = [
-            {"params": matrices, "weight_decay": self.recipe.weight_decay},
-            {"params": vectors, "weight_decay": 0.0},
-        ]
-        self.adam = torch.optim.AdamW(groups, self.recipe.lr, betas=(0.9, 0.98), fused=True)
+    def configure_optimizers(self) -> Any:
+        optimizer = MuonWithAdamW(self.networks, self.recipe.lr, self.recipe.weight_decay)
         state = {
             number: {name: torch.tensor(value) for name, value in own.items()}
             for number, own in self.checkpoint.optimizer.items()
         }
-        self.adam.load_state_dict(self.adam.state_dict() | {"state": state})
-        return self.adam
+        optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+        schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, self._rate)
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+
+    def _rate(self, update: int) -> float:
+        done = (self.first_update + update + 0.5) / self.updates
+        return max(0, min(done / _WARM_UP, 1, (1 - done) / _COOL_DOWN))
 
     def train_dataloader(self) -> Batches:
         seed = [self.seed, 1, self.first_epoch + self.current_epoch]
         return Batches(self.recipe, self.corpus, self.locations, seed)
 
-    def training_step(self, batches: Sequence[Batch], index: int) -> None:
-        self.adam.zero_grad()
-        for network, (sequence, features, targets, weights) in zip(
-            self.networks, batches, strict=True
-        ):
-            loss = pinball(network(sequence, features), targets, weights)
-            self.manual_backward(loss)
-            torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
-            self._losses.append(loss.detach())
-        epoch = self.first_epoch + self.current_epoch + (index + 0.5) / self.recipe.epoch_updates
-        done = epoch / self.recipe.epochs
-        for group in self.adam.param_groups:
-            group["lr"] = self.recipe.lr * min(done / _WARM_UP, 1, (1 - done) / _COOL_DOWN)
-        self.adam.step()
+    def training_step(self, batches: Sequence[Batch], index: int) -> Tensor:
+        losses = [
+            pinball(network(*inputs), targets, weights)
+            for network, (*inputs, targets, weights) in zip(self.networks, batches, strict=True)
+        ]
+        self._losses += [loss.detach() for loss in losses]
+        return torch.stack(losses).sum()
 
     @cached_property
     def _validation(self) -> Examples:
-        rows = min(_VALIDATION_ROWS, self.recipe.epoch_updates * self.recipe.batch_size // 50 + 1)
+        rows = min(_VALIDATION_ROWS, self.recipe.epoch_updates * self.recipe.batch_size // 8 + 1)
         return self.recipe.mixture.draw(np.random.default_rng([0, 0]), Corpus(), rows, 4)
 
     def on_train_epoch_end(self) -> None:
-        sequence, features, targets, weights = (
+        *inputs, targets, weights = (
             torch.from_numpy(part).to(self.device) for part in self._validation
         )
         with torch.no_grad():
-            mean = torch.stack([network(sequence, features) for network in self.networks]).mean(0)
+            mean = torch.stack([network(*inputs) for network in self.networks]).mean(0)
         point = {
-            "step": (len(self.checkpoint.curve) + 1) * self.recipe.epoch_updates,
+            "step": self.first_update + self.global_step,
             "train": float(torch.stack(self._losses).mean()),
             "validation": float(pinball(mean, targets, weights)),
         }
         if not math.isfinite(point["validation"]):
             raise UserError(f"Training diverged by update {point['step']}. Lower the option lr.")
         self._losses.clear()
+        self.log_dict({f"{name}_loss": point[name] for name in ("train", "validation")})
+        tensors, state = (
+            _arrays(self.networks.state_dict()),
+            self.trainer.optimizers[0].state_dict(),
+        )
         self.checkpoint = Checkpoint(
-            replace(self.checkpoint.weights, tensors=_arrays(self.networks.state_dict())),
-            {number: _arrays(own) for number, own in self.adam.state_dict()["state"].items()},
+            replace(self.checkpoint.weights, tensors=tensors, inputs=tuple(input_names())),
+            {number: _arrays(own) for number, own in state["state"].items()},
             (*self.checkpoint.curve, point),
         )
         if self.after_epoch:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.signal import lfilter
 from scipy.special import expit
 
-from outbreaklab.training.pretraining.series import YEAR
+from outbreaklab.core.calendar import YEAR
 
 _WEEKS_PER_YEAR = YEAR / 7
 
@@ -103,9 +103,13 @@ def _peak_time(draw: Draws) -> np.ndarray:
 
 
 def seasons(draw: Draws, year: np.ndarray) -> np.ndarray:
-    """Up to three waves a year over a background, each of another size, time and shape each year."""
-    peak, irregular = _peak_time(draw), draw.log_uniform(0.15, 1.3)
-    lag = draw.log_uniform(0.005, 0.05)
+    """Up to three waves a year over a background, which repeat closely, loosely or every second year."""
+    peak, lag = _peak_time(draw), draw.log_uniform(0.005, 0.05)
+    irregular = np.where(
+        draw.chance(0.22), draw.log_uniform(0.005, 0.15), draw.log_uniform(0.15, 1.3)
+    )
+    loose, rounded = np.minimum(irregular / 0.15, 1), draw.chance(0.3)
+    alternating = draw.sometimes(0.12, draw.uniform(-1.5, 1.5))
     usual_lag = lag * draw.normal(local=True)
     total = np.zeros((draw.panels, draw.locations, draw.steps), np.float32)
     for wave in range(draw.rng.integers(1, 4)):
@@ -116,16 +120,20 @@ def seasons(draw: Draws, year: np.ndarray) -> np.ndarray:
         fall = rise * draw.log_uniform(0.4, 1.3)
         since = year - centre - np.floor(year[..., :1] - centre)
         for season in range(-1, int(since.max()) + 2):
-            shift = 0.07 * irregular * draw.normal() + usual_lag + lag * draw.normal(local=True)
+            shift = (
+                0.07 * irregular * draw.normal() + usual_lag + loose * lag * draw.normal(local=True)
+            )
             weeks = (since - season - shift) * _WEEKS_PER_YEAR
-            pace = np.exp(0.25 * irregular * draw.normal() + 0.1 * draw.normal(local=True))
+            pace = np.exp(0.25 * irregular * draw.normal() + 0.1 * loose * draw.normal(local=True))
             height = np.exp(irregular * (0.6 * draw.normal() + 0.25 * draw.normal(local=True)))
             up, down = (np.minimum(rate * pace * weeks, 30) for rate in (-rise, fall))
-            total += size * height / (np.exp(up) + np.exp(down))
+            bell = np.exp(-np.minimum(np.square(np.maximum(up, down)) / 6, 30)) / 2
+            shape = np.where(rounded, bell, 1 / (np.exp(up) + np.exp(down)))
+            total += size * height * np.exp(alternating * (-1) ** (season % 2)) * shape
     background = draw.log_uniform(0.002, 1) * np.exp(
         draw.uniform(0, 0.6) * np.cos(2 * np.pi * (year - peak))
     )
-    return np.log(total + background) + _wandering(draw, 0.3)
+    return np.log(total + background) + loose * _wandering(draw, 0.3)
 
 
 def _wandering(draw: Draws, most: float) -> np.ndarray:
@@ -161,15 +169,19 @@ def outbreaks(draw: Draws, year: np.ndarray) -> np.ndarray:
     early = draw.chance(0.5)
     onset = np.where(early, draw.uniform(-6, 6), draw.uniform(0, 0.85 * draw.steps))
     onset = onset + draw.log_uniform(0.5, 10) * np.abs(draw.normal(local=True))
-    rate = draw.log_uniform(0.06, 1.8) * np.exp(0.2 * draw.normal(local=True))
+    rate = draw.log_uniform(0.08, 2.5) * np.exp(0.2 * draw.normal(local=True))
     # The total rise is exponential: fast outbreaks end sooner, but no size makes a turn overdue.
-    rise = (1.5 - 4.5 * np.log(draw.uniform(0.08, 1))) * np.exp(0.2 * draw.normal(local=True))
+    rise = (1.2 - 3.5 * np.log(draw.uniform(0.06, 1))) * np.exp(0.2 * draw.normal(local=True))
     turn = np.minimum(rise / rate, draw.uniform(15, 70))
     weeks = draw.time - onset
     control = expit((weeks - turn) / (draw.log_uniform(0.02, 0.3) * turn + 0.2))
     fall = -np.minimum(rate, 0.5) * draw.uniform(-0.05, 0.9) * draw.uniform(0.6, 1.4, local=True)
     wobble = draw.log_uniform(0.003, 0.12) * (draw.drift(3, 15) + draw.drift(3, 15, local=True))
-    growth = rate * (1 - control) + fall * control * np.exp(-np.maximum(weeks - turn, 0) / 40)
+    # Most outbreaks grow more slowly than exponentially from the start (Chowell et al. 2016).
+    slowing = 1 + draw.sometimes(0.7, draw.log_uniform(0.05, 0.8)) * rate * np.maximum(weeks, 0)
+    growth = rate / slowing * (1 - control) + fall * control * np.exp(
+        -np.maximum(weeks - turn, 0) / 40
+    )
     path = ((growth + wobble) * (weeks > 0)).cumsum(axis=2)
     struck = draw.chance(np.where(draw.chance(0.6), 1, draw.uniform(0.1, 0.7)), local=True)
     struck[:, 0] = True
@@ -179,6 +191,45 @@ def outbreaks(draw: Draws, year: np.ndarray) -> np.ndarray:
         0.4, _wandering(draw, 0.2)
     )
     return np.logaddexp(outbreak, background)
+
+
+def epidemics(draw: Draws, year: np.ndarray) -> np.ndarray:
+    """The share of a population that is infected, as an epidemic travels and runs out of people.
+
+    People take more care the more are ill, and measures come and go.
+    """
+    reproduction = (1 + draw.log_uniform(0.2, 3)) * np.exp(0.08 * draw.normal(local=True))
+    begun = draw.log_uniform(3, 60) + draw.sometimes(0.5, 2 * draw.normal(local=True))
+    measures = (draw.time > begun) & (draw.time < begun + draw.log_uniform(5, 60))
+    transmission = np.log(reproduction) * (
+        1 - draw.sometimes(0.5, draw.uniform(0.5, 1.6)) * measures
+    )
+    transmission += draw.log_uniform(0.01, 0.15) * (
+        draw.drift(3, 25) + draw.drift(2, 20, local=True)
+    )
+    generations, mixing, waning, caution, unevenness = (
+        own[..., 0]
+        for own in (
+            draw.log_uniform(0.4, 2),
+            draw.log_uniform(1e-4, 0.1),
+            draw.log_uniform(0.002, 0.04),
+            draw.sometimes(0.5, draw.log_uniform(10, 3000)),
+            1 + draw.sometimes(0.5, draw.uniform(0, 2)),
+        )
+    )
+    infected = (draw.log_uniform(1e-6, 2e-3) * np.exp(1.5 * draw.normal(local=True)))[..., 0]
+    infected, susceptible, worry = np.minimum(infected, 0.05), np.ones_like(infected), 0.0
+    incidence = np.empty((draw.steps, draw.panels, draw.locations), np.float32)
+    for week in range(draw.steps):
+        contacts = infected + mixing * (infected.mean(axis=1, keepdims=True) - infected) + 1e-7
+        worry = 0.7 * worry + 0.3 * caution * infected
+        log_growth = transmission[..., week] + unevenness * np.log(susceptible) - np.log1p(worry)
+        infected = susceptible * -np.expm1(
+            -contacts * np.exp(generations * log_growth) / susceptible
+        )
+        susceptible = susceptible - infected + waning * (1 - susceptible) + 1e-6
+        incidence[week] = infected
+    return np.log(incidence.transpose(1, 2, 0) + 1e-9)
 
 
 def steady(draw: Draws, year: np.ndarray) -> np.ndarray:
@@ -225,6 +276,9 @@ def shares(draw: Draws, year: np.ndarray) -> np.ndarray:
 
 FAMILIES: dict[str, Callable[[Draws, np.ndarray], np.ndarray]] = {
     family.__name__: family
-    for family in (compartments, seasons, waves, outbreaks, steady, takeovers, exponentials, shares)
+    for family in (
+        *(compartments, seasons, waves, outbreaks, epidemics),
+        *(steady, takeovers, exponentials, shares),
+    )
 }
 """Each takes the random draws, and the date of each week in years."""

@@ -2,23 +2,32 @@
 
 import numpy as np
 
-from outbreaklab.training.pretraining.dynamics import Draws
-from outbreaklab.training.pretraining.series import DAYS, YEAR, Frequency
+from outbreaklab.core.calendar import YEAR, Calendar
+from outbreaklab.models.foundation.pretraining.dynamics import Draws
 
 
-def reported(draw: Draws, mean: np.ndarray, day: np.ndarray, frequency: Frequency) -> np.ndarray:
-    """Counts or rates with expected value `mean`, shape (panels, locations, steps), on dates `day`."""
-    mean = mean * _holidays(draw, day, frequency) * _level_shifts(draw, frequency)
-    if frequency == "daily":
+def reported(
+    draw: Draws, mean: np.ndarray, day: np.ndarray, calendar: Calendar, tidy: float
+) -> np.ndarray:
+    """Counts or rates with expected value `mean`, shape (panels, locations, steps), on dates `day`.
+
+    A share `tidy` of the panels are Poisson counts, with no artefact but the calendar's.
+    """
+    mean, tidy_panels = mean * _holidays(draw, day, calendar), draw.chance(tidy)
+    if calendar.has_weekdays:
         mean = mean * _weekday_shares(draw)
-    counts = draw.rng.poisson(np.minimum(mean * _overdispersion(draw), 1e8)).astype(np.float32)
+    mean = mean * np.where(tidy_panels, 1, _level_shifts(draw, calendar))
+    noisy = mean * np.where(tidy_panels, 1, _overdispersion(draw))
+    plain = draw.rng.poisson(np.minimum(noisy, 1e8)).astype(np.float32)
     # Estimates and smoothed series have less noise than any count.
     counts = np.where(
-        draw.chance(0.07), np.rint(mean + draw.uniform(0, 0.3) * (counts - mean)), counts
+        draw.chance(0.07), np.rint(mean + draw.uniform(0, 0.3) * (plain - mean)), plain
     )
-    if frequency == "daily":
+    if calendar.has_weekdays:
         counts = _batched(counts, _silent_days(draw))
-    return _with_gaps(draw, _as_rates(draw, _with_errors(draw, counts)))
+    return np.where(
+        tidy_panels, plain, _with_gaps(draw, _as_rates(draw, _with_errors(draw, counts)))
+    )
 
 
 def counted_exactly(draw: Draws, mean: np.ndarray) -> np.ndarray:
@@ -46,23 +55,37 @@ def _overdispersion(draw: Draws) -> np.ndarray:
     return np.exp(noise)
 
 
-def _holidays(draw: Draws, day: np.ndarray, frequency: Frequency) -> np.ndarray:
-    """A dip or a rise at the turn of the year, and dips on one other date that recurs."""
-    if frequency == "monthly":
-        return np.ones(1, np.float32)
+def _holidays(draw: Draws, day: np.ndarray, calendar: Calendar) -> np.ndarray:
+    """Dips or rises that recur at the turn of the year and on other dates, some with a catch-up."""
 
-    def near(date: float | np.ndarray, width: float | np.ndarray) -> np.ndarray:
-        days = (day - DAYS[frequency] / 2 - date + YEAR / 2) % YEAR - YEAR / 2
-        return np.exp(-np.square(days / width)).astype(np.float32)
+    def effect(date: np.ndarray, size: np.ndarray) -> np.ndarray:
+        since = ((day - date + YEAR / 2) % YEAR - YEAR / 2).astype(np.float32)
+        length = np.where(draw.chance(0.6), 1, draw.uniform(1, 16))
+        step, sharp, width = calendar.mean_days, draw.chance(0.5), draw.uniform(4, 9)
 
-    winter = draw.sometimes(0.45, draw.uniform(-0.8, 0.35)) * near(-3.5, draw.uniform(4, 9))
-    other = draw.sometimes(0.2, draw.uniform(-0.5, 0)) * near(draw.uniform(0, YEAR), 4)
-    return np.exp((winter + other) * draw.uniform(0.6, 1.4, local=True))
+        def share(days: np.ndarray) -> np.ndarray:
+            """Of a period that ends so many days after the holiday begins."""
+            overlap = np.minimum(days + 1, length) - np.maximum(days + 1 - step, 0)
+            within = np.clip(overlap / np.minimum(length, step), 0, 1)
+            return np.where(
+                sharp, within, np.exp(-np.minimum(np.square((days - step / 2) / width), 30))
+            )
+
+        catch_up = draw.sometimes(0.35, draw.uniform(0.1, 0.5))
+        varying = 1 + draw.sometimes(0.6, draw.uniform(0, 0.4)) * draw.drift(5, 30)
+        return size * varying * (share(since) - catch_up * share(since - np.maximum(length, step)))
+
+    winter = effect(draw.uniform(-9, -1), draw.sometimes(0.45, draw.uniform(-0.9, 0.35)))
+    others = sum(
+        effect(draw.uniform(0, YEAR), draw.sometimes(0.2, draw.uniform(-1.1, 0.4)))
+        for _ in range(2)
+    )
+    return np.exp((winter + others) * draw.uniform(0.6, 1.4, local=True)).astype(np.float32)
 
 
-def _level_shifts(draw: Draws, frequency: Frequency) -> np.ndarray:
+def _level_shifts(draw: Draws, calendar: Calendar) -> np.ndarray:
     """Lasting steps, as when a case definition changes, and series that stop for good."""
-    rate = 0.004 if frequency == "daily" else 0.006
+    rate = 0.004 if calendar.has_weekdays else 0.006
     steps = draw.events(draw.sometimes(0.3, rate * draw.log_uniform(0.3, 3)))
     sizes = np.zeros(steps.shape, np.float32)
     sizes[steps] = draw.rng.normal(0, 1.4, steps.sum())

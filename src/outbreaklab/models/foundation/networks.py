@@ -1,17 +1,20 @@
 """The networks that can be pretrained.
 
-Each takes `sequence` of shape (groups, locations, window, channels) and `features` of shape
-(groups, locations, features), and gives ordered quantiles of (groups, locations, steps, levels).
+Each takes the `arrays` of `Inputs`, with (groups, locations) in place of their rows, and gives
+ordered quantiles of shape (groups, locations, steps, levels).
 """
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from outbreaklab.training.pretraining.inputs import CHANNELS, FEATURES, STEPS, WINDOW
+from outbreaklab.models.foundation.inputs import CHANNELS, NEAR_STEPS, input_names
+from outbreaklab.models.foundation.scale import WINDOW
 from outbreaklab.transforms.quantiles import KNOTS
 
 _PATCH = 4
+_STEP_WIDTH = 64
+_MEDIAN = len(KNOTS) // 2
 
 
 class GatedBlock(nn.Module):
@@ -28,6 +31,27 @@ class GatedBlock(nn.Module):
         return state + self.contract(functional.silu(gate) * value)
 
 
+class StepReader(nn.Module):
+    """Weighs the evidence on one step ahead. It starts by changing nothing."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        names = input_names()
+        self.state = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, _STEP_WIDTH))
+        self.guesses = nn.Linear(len(names.guesses), _STEP_WIDTH, bias=False)
+        self.features = nn.Linear(len(names.step_features), _STEP_WIDTH, bias=False)
+        self.hidden = nn.Linear(_STEP_WIDTH, _STEP_WIDTH)
+        self.trust = _zeroed(nn.Linear(_STEP_WIDTH, len(names.guesses)))
+        self.shape = _zeroed(nn.Linear(_STEP_WIDTH, len(KNOTS) + 1))
+
+    def forward(self, state: Tensor, guesses: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
+        """The weighted sum of the guesses, and changes to each level and to the log of all gaps."""
+        own = self.guesses(guesses / (1 + guesses.abs() / 4)) + self.features(features)
+        own = functional.silu(own + self.state(state).unsqueeze(-2))
+        own = own + functional.silu(self.hidden(own))
+        return (self.trust(own) * guesses).sum(dim=-1) / 4, self.shape(own).float()
+
+
 class QuantileHead(nn.Module):
     """A median and positive gaps to its sides, so that quantiles cannot cross."""
 
@@ -35,19 +59,28 @@ class QuantileHead(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.linear = nn.Linear(width, len(KNOTS) * STEPS)
-        nn.init.zeros_(self.linear.weight)
-        nn.init.zeros_(self.linear.bias)
-        order = torch.arange(len(KNOTS)) - len(KNOTS) // 2
+        self.linear = _zeroed(nn.Linear(width, len(KNOTS) * NEAR_STEPS))
+        self.reader = StepReader(width)
+        order = torch.arange(len(KNOTS)) - _MEDIAN
         gap, level = order[:, None], order
         reaches = (gap * level > 0) & (gap.abs() <= level.abs())
-        self.register_buffer("sides", (reaches * gap.sign()).float().T, persistent=False)
+        self.register_buffer("sides", (reaches * gap.sign()).float(), persistent=False)
 
-    def forward(self, state: Tensor) -> Tensor:
-        raw = self.linear(state).float().unflatten(-1, (len(KNOTS), STEPS))
+    def forward(self, state: Tensor, steps: Tensor, guesses: Tensor, features: Tensor) -> Tensor:
+        near = steps.clamp(max=NEAR_STEPS)
+        raw = self.linear(state).unflatten(-1, (len(KNOTS), NEAR_STEPS)).transpose(-1, -2)
+        raw = raw.gather(-2, (near - 1).unsqueeze(-1).expand(*near.shape, len(KNOTS))).float()
+        guessed, changes = self.reader(state, guesses, features)
         with torch.autocast(raw.device.type, enabled=False):
-            median = raw[..., len(KNOTS) // 2, None, :]
-            return (median + self.sides @ functional.softplus(raw)).transpose(-1, -2)
+            median = raw[..., _MEDIAN] * (near / steps).sqrt() + changes[..., _MEDIAN] + guessed
+            gaps = functional.softplus(raw + changes[..., :-1]) @ self.sides
+            return median.unsqueeze(-1) + gaps * changes[..., -1:].clamp(-5, 5).exp()
+
+
+def _zeroed(layer: nn.Linear) -> nn.Linear:
+    nn.init.zeros_(layer.weight)
+    nn.init.zeros_(layer.bias)
+    return layer
 
 
 class Architecture(nn.Module):
@@ -61,16 +94,16 @@ class Architecture(nn.Module):
 
     def __init__(self, summary_size: int, width: int, depth: int) -> None:
         super().__init__()
-        self.embed = nn.Linear(summary_size + FEATURES, width)
+        self.embed = nn.Linear(summary_size + len(input_names().features), width)
         self.blocks = nn.Sequential(*(GatedBlock(width) for _ in range(depth)))
         self.head = QuantileHead(width)
 
     def summary(self, sequence: Tensor) -> Tensor:
         raise NotImplementedError
 
-    def forward(self, sequence: Tensor, features: Tensor) -> Tensor:
+    def forward(self, sequence: Tensor, features: Tensor, *by_step: Tensor) -> Tensor:
         state = self.embed(torch.cat([self.summary(sequence), features], dim=-1))
-        return self.head(self.blocks(state))
+        return self.head(self.blocks(state), *by_step)
 
 
 class Perceptron(Architecture):

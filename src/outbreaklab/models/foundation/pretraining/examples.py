@@ -1,6 +1,7 @@
 """Training examples, drawn afresh from the simulator and the corpus."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import field, replace
 from typing import Annotated, NamedTuple, TypeVar
@@ -8,42 +9,48 @@ from typing import Annotated, NamedTuple, TypeVar
 import numpy as np
 from pydantic import Field, NonNegativeFloat
 
+from outbreaklab.core.calendar import Calendar, Frequency
 from outbreaklab.errors import listed
+from outbreaklab.models.foundation.context import Context, context_at
+from outbreaklab.models.foundation.inputs import encode
+from outbreaklab.models.foundation.pretraining.augmentation import varied
+from outbreaklab.models.foundation.pretraining.corpus import Corpus
+from outbreaklab.models.foundation.pretraining.dynamics import FAMILIES
+from outbreaklab.models.foundation.pretraining.simulator import simulate
+from outbreaklab.models.foundation.series import FEWEST_VALUES, SeriesSet
 from outbreaklab.options import options
-from outbreaklab.training.pretraining.augmentation import varied
-from outbreaklab.training.pretraining.corpus import Corpus
-from outbreaklab.training.pretraining.dynamics import FAMILIES
-from outbreaklab.training.pretraining.inputs import STEPS, encode
-from outbreaklab.training.pretraining.series import (
-    DAYS,
-    FEWEST_VALUES,
-    Context,
-    Frequency,
-    SeriesSet,
-    context_at,
-)
-from outbreaklab.training.pretraining.simulator import simulate
 
 T = TypeVar("T")
 Probability = Annotated[float, Field(ge=0, le=1)]
 # Small enough that the arrays of one draw stay in the processor's cache.
 _ROWS_PER_DRAW = 1536
-_CELLS_PER_ROW = 32
+_CELLS_PER_ROW = 64
 _LOCATIONS = (1, 1, 1, 2, 4, 8, 12, 24, 48)
-_LENGTHS = (44, 44, 110, 110, 220, 220, 220)
-_USUAL_HORIZON: dict[Frequency, int] = {"daily": 10, "weekly": 4, "monthly": 3}
+_LENGTHS = (44, 44, 110, 110, 110, 220, 220, 400, 400)
+_SIGNALS = (0, 0, 0, 0, 0, 0, 1, 1, 2, 3)
+# An example has one step ahead from each stretch between these bounds, with that weight in the loss.
+_STRETCHES: dict[Frequency, tuple[int, ...]] = {
+    "daily": (1, 2, 4, 8, 11, 15, 22, 36, 61),
+    "weekly": (1, 2, 3, 4, 5, 9, 17, 33, 61),
+    "monthly": (1, 2, 3, 4, 5, 7, 10, 13, 61),
+}
+_STRETCH_WEIGHTS = np.array([1, 1, 1, 1, 0.6, 0.4, 0.35, 0.35]) / 5.7
 
 
 class Examples(NamedTuple):
     """Arrays that start with (groups, locations): a group is one panel at one origin.
 
     Attributes:
-        targets: On the network's scale, for each step ahead.
+        sequence: This and the next four are the `arrays` of `Inputs`.
+        targets: On the network's scale, for each of `steps`.
         weights: The weight of each target in the loss; 0 where it was not observed.
     """
 
     sequence: np.ndarray
     features: np.ndarray
+    steps: np.ndarray
+    guesses: np.ndarray
+    step_features: np.ndarray
     targets: np.ndarray
     weights: np.ndarray
 
@@ -63,13 +70,14 @@ class Mixture:
     undated: Probability = 0.25
     families: dict[str, NonNegativeFloat] = field(
         default_factory=lambda: {
-            "compartments": 20,
-            "seasons": 25,
-            "waves": 19,
-            "outbreaks": 21,
-            "steady": 11,
-            "takeovers": 4,
-            "exponentials": 9,
+            "compartments": 17,
+            "seasons": 27,
+            "waves": 18,
+            "outbreaks": 16,
+            "epidemics": 9,
+            "steady": 10,
+            "takeovers": 2,
+            "exponentials": 7,
             "shares": 3,
         }
     )
@@ -96,27 +104,32 @@ class Mixture:
     def _sources(self, rng: np.random.Generator, corpus: Corpus) -> Iterator[SeriesSet]:
         cells = _ROWS_PER_DRAW * _CELLS_PER_ROW
         while True:
-            steps = int(rng.choice(_LENGTHS))
+            steps, signals = int(rng.choice(_LENGTHS)), int(rng.choice(_SIGNALS))
             if corpus.panels and rng.random() < self.real:
-                shares = dict.fromkeys(DAYS, 0.0)
+                shares: dict[Calendar, float] = defaultdict(float)
                 for panel in corpus.panels:
-                    shares[panel.frequency] += panel.weight
-                frequency = _pick(rng, shares)
-                alike = [panel for panel in corpus.panels if panel.frequency == frequency]
-                weights = np.array([panel.weight for panel in alike]) / shares[frequency]
+                    shares[panel.calendar] += panel.weight
+                calendar = _pick(rng, shares)
+                alike = [panel for panel in corpus.panels if panel.calendar == calendar]
+                weights = np.array([panel.weight for panel in alike]) / shares[calendar]
                 picks = rng.choice(len(alike), math.ceil(cells / steps / 10), p=weights)
-                yield varied(rng, [alike[pick] for pick in picks], steps, self.augmentation)
+                yield varied(
+                    rng, corpus, [alike[n] for n in picks], steps, signals, self.augmentation
+                )
             else:
-                locations = int(rng.choice(_LOCATIONS))
-                frequency = _pick(rng, self.frequencies)
-                steps = min(steps, 110) if frequency == "monthly" else steps
+                locations, calendar = (
+                    int(rng.choice(_LOCATIONS)),
+                    Calendar(_pick(rng, self.frequencies)),
+                )
+                steps = min(steps, calendar.choose(daily=220, weekly=steps, monthly=130))
                 yield simulate(
                     rng,
                     _pick(rng, self.families),
-                    frequency,
+                    calendar,
                     panels=math.ceil(cells / steps / max(locations, 3)),
                     locations=locations,
                     steps=steps,
+                    signals=signals,
                 )
 
     def _examples(
@@ -127,18 +140,19 @@ class Mixture:
             return None
         context = _as_first_reported(rng, context_at(series, rows, times), locations)
         hidden = (rng.random(len(rows) // locations) < self.undated).repeat(locations)
-        inputs = encode(replace(context, day=np.where(hidden, np.nan, context.day)))
-        padded = np.pad(series.values, [(0, 0), (0, STEPS)], constant_values=np.nan)
-        ahead = np.arange(1, STEPS + 1)
+        bounds = _STRETCHES[series.calendar.frequency]
+        ahead = rng.integers(bounds[:-1], bounds[1:], (len(rows), len(bounds) - 1))
+        inputs = next(encode(replace(context, day=np.where(hidden, np.nan, context.day)), ahead))
+        padded = np.pad(series.values, [(0, 0), (0, bounds[-1])], constant_values=np.nan)
         targets = inputs.to_outputs(padded[rows[:, None], times[:, None] + ahead])
-        by_step = np.minimum(_USUAL_HORIZON[series.frequency] / ahead, 1) ** 2.5
         # Scores are taken on the log scale and the natural one, where large values weigh most.
         by_row = inputs.spread[:, 0] ** 0.4 * (0.6 + np.sqrt(inputs.height))
-        weights = np.where(np.isfinite(targets), by_row[:, None] * by_step / by_step.sum(), 0)
-        arrays = (inputs.sequence, inputs.features, np.nan_to_num(targets), weights)
-        return Examples(
-            *(part.astype(np.float32).reshape(-1, locations, *part.shape[1:]) for part in arrays)
+        weights = np.where(np.isfinite(targets), by_row[:, None] * _STRETCH_WEIGHTS, 0)
+        arrays = (
+            *inputs.arrays,
+            *(own.astype(np.float32) for own in (np.nan_to_num(targets), weights)),
         )
+        return Examples(*(part.reshape(-1, locations, *part.shape[1:]) for part in arrays))
 
 
 def _pick(rng: np.random.Generator, weights: dict[T, float]) -> T:
@@ -195,7 +209,9 @@ def _as_first_reported(rng: np.random.Generator, context: Context, locations: in
     revised = newest * np.exp(error[:, None] * [0.15, 0.35, 1])
     counts = ~(newest % 1 > 0).any(axis=1, keepdims=True)
     values[:, -3:] = np.where(counts & (rng.random((rows, 1)) < 0.5), np.rint(revised), revised)
-    peer_change[:, -1] += np.where(provisional & (context.peer_count > 0), 0.65 * shared, 0)
+    peer_change[:, -1] += np.where(
+        provisional & (context.peers["peer count"] > 0), 0.65 * shared, 0
+    )
     late = np.where(rng.random(rows) < 0.08, np.minimum(rng.geometric(0.45, rows), 12), 0)
     withheld = np.arange(12)[::-1] < late[:, None]
     enough = np.isfinite(values).sum(axis=1) - late >= FEWEST_VALUES

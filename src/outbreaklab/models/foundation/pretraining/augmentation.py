@@ -1,44 +1,84 @@
 """Real panels, varied so that a few epidemics teach many lessons and cannot be memorised."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from outbreaklab.training.pretraining.corpus import RealPanel
-from outbreaklab.training.pretraining.dynamics import Draws
-from outbreaklab.training.pretraining.series import DAYS, YEAR, SeriesSet, levels
+from outbreaklab.core.calendar import WEEKLY, YEAR
+from outbreaklab.core.facts import PERCENT
+from outbreaklab.models.foundation.pretraining.corpus import Corpus, RealPanel
+from outbreaklab.models.foundation.pretraining.dynamics import Draws
+from outbreaklab.models.foundation.series import SeriesSet, levels
 
 _LOCATIONS = (1, 1, 3, 8, 16, 32, 56, 56)
 
 
+class _Piece(NamedTuple):
+    values: np.ndarray
+    signals: np.ndarray
+    first_day: float
+    ceiling: float
+
+
 def varied(
-    rng: np.random.Generator, panels: list[RealPanel], steps: int, strength: float
+    rng: np.random.Generator,
+    corpus: Corpus,
+    panels: list[RealPanel],
+    steps: int,
+    signals: int,
+    strength: float,
 ) -> SeriesSet:
-    """A random piece of each of `panels`, which share a frequency.
+    """A random piece of each of `panels`, which share a calendar.
 
     `strength` scales the chance of each change, so 0 leaves the pieces as they were reported.
     """
-    pieces, first_days = zip(
-        *(_piece(rng, panel, steps, strength) for panel in panels), strict=True
-    )
-    sizes = [len(piece) for piece in pieces]
-    signals = [
-        # Another place is a fair model of a second measure of one epidemic.
-        np.roll(piece, 1, axis=0) if len(piece) > 1 and rng.random() < 0.2 else piece * np.nan
-        for piece in pieces
-    ]
+    pieces = [_piece(rng, corpus, panel, steps, signals, strength) for panel in panels]
+    values, others, first_days, ceilings = zip(*pieces, strict=True)
+    sizes = list(map(len, values))
     return SeriesSet(
-        frequency=panels[0].frequency,
-        values=np.vstack(pieces),
+        calendar=panels[0].calendar,
+        values=np.vstack(values),
         panel=np.arange(len(pieces)).repeat(sizes),
         first_day=np.repeat(first_days, sizes),
-        signal=np.vstack(signals),
+        signals=np.vstack(others),
+        population=np.full(sum(sizes), np.inf),
+        ceiling=np.repeat(ceilings, sizes),
     )
+
+
+def _signal(
+    rng: np.random.Generator,
+    corpus: Corpus,
+    panel: RealPanel,
+    rows: np.ndarray,
+    start: int,
+    length: int,
+) -> np.ndarray:
+    """Another target in the same places. Failing that, other places are a fair model of one."""
+    siblings = [
+        own
+        for own in corpus.panels
+        if own is not panel and (own.dataset, own.calendar) == (panel.dataset, panel.calendar)
+    ]
+    if not siblings:
+        others = _columns(panel.values, (rows + 1) % len(panel.values), start, length)
+        return others if len(panel.values) > 1 else others * np.nan
+    other = siblings[rng.integers(len(siblings))]
+    theirs = other.locations.get_indexer(panel.locations[rows])
+    start += round((panel.first_day - other.first_day) / panel.calendar.mean_days)
+    return np.where(theirs[:, None] >= 0, _columns(other.values, theirs, start, length), np.nan)
 
 
 def _piece(
-    rng: np.random.Generator, panel: RealPanel, steps: int, strength: float
-) -> tuple[np.ndarray, float]:
+    rng: np.random.Generator,
+    corpus: Corpus,
+    panel: RealPanel,
+    steps: int,
+    signals: int,
+    strength: float,
+) -> _Piece:
     length = panel.values.shape[1]
-    stretched = panel.frequency == "weekly" and rng.random() < 0.2 * strength
+    stretched = panel.calendar == WEEKLY and rng.random() < 0.2 * strength
     pace = np.exp(rng.uniform(-0.35, 0.35)) if stretched else 1.0
     # A piece may overhang either end, or the first and last seasons would seldom be drawn.
     span = round(steps * pace)
@@ -47,7 +87,13 @@ def _piece(
     rows = rng.permutation(alive)[: rng.choice(_LOCATIONS)] if len(alive) else np.zeros(1, int)
     values = _columns(panel.values, rows, start, span + 2)
     counts = not (values != np.rint(values))[np.isfinite(values)].any()
-    if rng.random() < 0.45 * strength:
+    others = np.empty((len(rows), signals, steps), np.float32)
+    for number in range(signals):
+        others[:, number] = _at_pace(
+            _signal(rng, corpus, panel, rows, start, span + 2), pace, steps
+        )
+    # A second strain would be missing from the signals.
+    if rng.random() < 0.45 * strength and not signals:
         values = _blended(rng, values, panel, rows, start)
     values = _at_pace(values, pace, steps)
     if rng.random() < 0.6 * strength:
@@ -59,10 +105,12 @@ def _piece(
         values = np.rint(values) * rng.uniform(0.01, 1)
     elif counts:
         values = np.rint(values)
-    first_day = panel.first_day + start * DAYS[panel.frequency]
+    first_day = panel.first_day + start * panel.calendar.mean_days
     if rng.random() < 0.15 * strength:
         first_day += 7 * rng.integers(-8, 9)
-    return values.astype(np.float32), np.nan if stretched else first_day
+    could_be_percent = (values % 1 > 0).any() and not (values > PERCENT).any()
+    ceiling = PERCENT if could_be_percent and rng.random() < 0.5 else np.inf
+    return _Piece(values.astype(np.float32), others, np.nan if stretched else first_day, ceiling)
 
 
 def _columns(values: np.ndarray, rows: np.ndarray, start: int, length: int) -> np.ndarray:
@@ -77,10 +125,10 @@ def _blended(
     rng: np.random.Generator, values: np.ndarray, panel: RealPanel, rows: np.ndarray, start: int
 ) -> np.ndarray:
     """`values` plus the same places in another year, as if two strains had circulated together."""
-    period = YEAR / DAYS[panel.frequency]
+    period = YEAR / panel.calendar.mean_days
     years = max(1, int(panel.values.shape[1] / period))
     other = (rng.integers(years) - start // period) * period + rng.normal(0, 0.04 * period)
-    added = levels(_columns(panel.values, rows, start + round(other), values.shape[1]), "weekly")
+    added = levels(_columns(panel.values, rows, start + round(other), values.shape[1]), WEEKLY)
     ratio = (np.nansum(values) + 1e-9) / (np.sum(added, where=np.isfinite(values)) + 1e-9)
     return values + added * np.float32(min(ratio, 5) * rng.uniform(0.2, 1))
 

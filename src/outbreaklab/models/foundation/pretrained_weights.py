@@ -13,13 +13,14 @@ from safetensors.numpy import save
 
 from outbreaklab.core.storage import Storable
 from outbreaklab.errors import UserError
-from outbreaklab.training.pretraining.inputs import Inputs
+from outbreaklab.models.foundation.inputs import Inputs, input_names
 
 if TYPE_CHECKING:
     from torch import nn
 
 FILE_NAME = "weights.safetensors"
-_KEY, _FORMAT_VERSION = "outbreaklab", 1
+_KEY, _FORMAT_VERSION = "outbreaklab", 2
+_UNNAMED_FEATURES = 145
 # Attention costs the square of the number of locations that it sees at once.
 _MOST_LOCATIONS = 256
 
@@ -32,6 +33,7 @@ class PretrainedWeights(Storable):
         tensors: The networks' parameters. Each name starts with its network's number.
         last_date: The newest real value that they learned from; None if they saw only simulations.
         datasets: The names of those real datasets.
+        inputs: The `Names` of what they read. The weights of format 1 have none.
     """
 
     architectures: tuple[str, ...]
@@ -40,6 +42,7 @@ class PretrainedWeights(Storable):
     tensors: dict[str, np.ndarray]
     last_date: str | None = None
     datasets: tuple[str, ...] = ()
+    inputs: tuple[tuple[str, ...], ...] = ()
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -53,6 +56,7 @@ class PretrainedWeights(Storable):
                 raise UserError(f"{file} was written by a newer outbreaklab. Upgrade outbreaklab.")
             checksum = about.pop("checksum", None)
             lists = {name: tuple(about[name]) for name in ("architectures", "datasets")}
+            lists["inputs"] = tuple(map(tuple, about.get("inputs", ())))
             weights = cls(**about | lists, tensors=tensors)
             weights.precedes(np.datetime64("today"))
         except (OSError, SafetensorError, KeyError, TypeError, ValueError, AttributeError) as error:
@@ -93,7 +97,7 @@ class PretrainedWeights(Storable):
         """New networks with these parameters or, if there are none, with random ones."""
         import torch
 
-        from outbreaklab.training.pretraining.architectures import ARCHITECTURES
+        from outbreaklab.models.foundation.networks import ARCHITECTURES
 
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed)
@@ -101,8 +105,28 @@ class PretrainedWeights(Storable):
                 ARCHITECTURES[name](self.width, self.depth) for name in self.architectures
             )
         if self.tensors:
-            networks.load_state_dict({k: torch.tensor(v) for k, v in self.tensors.items()})
+            fresh = (
+                {}
+                if self.inputs
+                else {k: v for k, v in networks.state_dict().items() if ".reader." in k}
+            )
+            own = {k: torch.tensor(self._for_todays_inputs(k)) for k in self.tensors}
+            networks.load_state_dict(fresh | own)
         return networks
+
+    def _for_todays_inputs(self, name: str) -> np.ndarray:
+        """A tensor in which the inputs that were added since it was trained have no weight."""
+        names, tensor = input_names(), self.tensors[name]
+        known = self.inputs or (names.features[:_UNNAMED_FEATURES], *names[1:])
+        if not name.endswith("embed.weight"):
+            if known[1:] != names[1:]:
+                raise ValueError("the inputs for each step differ")
+            return tensor
+        summary = tensor.shape[1] - len(known[0])
+        columns = [*range(summary), *(summary + names.features.index(own) for own in known[0])]
+        wider = np.zeros((len(tensor), summary + len(names.features)), tensor.dtype)
+        wider[:, columns] = tensor
+        return wider
 
     @cached_property
     def _networks(self) -> "nn.ModuleList":
@@ -114,13 +138,12 @@ class PretrainedWeights(Storable):
 
         from outbreaklab.training.layers import one_thread
 
-        sequences, features = (
-            torch.from_numpy(part)[None].split(_MOST_LOCATIONS, dim=1)
-            for part in (inputs.sequence, inputs.features)
+        arrays = (
+            torch.from_numpy(part)[None].split(_MOST_LOCATIONS, dim=1) for part in inputs.arrays
         )
         with one_thread(), torch.inference_mode():
             parts = [
                 torch.cat([network(*part) for network in self._networks]).mean(dim=0)
-                for part in zip(sequences, features, strict=True)
+                for part in zip(*arrays, strict=True)
             ]
         return torch.cat(parts).numpy()

@@ -1,0 +1,116 @@
+"""What each step ahead brought in earlier years: its level, the way there, and any dip of its own."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from outbreaklab.core.calendar import YEAR
+from outbreaklab.models.foundation.evidence import Evidence
+from outbreaklab.models.foundation.scale import Named, Scaled
+from outbreaklab.models.foundation.series import levels
+
+_YEARS = np.arange(1, 7)
+_AROUND = 3
+# A holiday falls in the same week again where that week ends within about so many days of this one.
+_ALIGNMENT_DAYS = 2.5
+
+
+class _Then(NamedTuple):
+    """Some steps in each earlier year, shape (years, rows, steps).
+
+    Args:
+        smooth: The mean of `value` and its neighbours.
+        dip: How far `value` lies from what the steps around it lead one to expect.
+    """
+
+    value: np.ndarray
+    smooth: np.ndarray
+    dip: np.ndarray
+    known: np.ndarray
+
+
+def _then(path: np.ndarray, seen: np.ndarray, steps: np.ndarray, back: np.ndarray) -> _Then:
+    last = path.shape[1] - 1
+    times = last + steps - back[:, None, None]
+    inside = (times >= _AROUND) & (times <= last)
+    cells = times.clip(_AROUND, last) + np.arange(len(path))[:, None] * (last + 1 + _AROUND)
+    flat, saw = (np.pad(own, [(0, 0), (0, _AROUND)], "edge").ravel() for own in (path, seen))
+    value = flat[cells]
+    near, middle, far = ((flat[cells - n] + flat[cells + n]) / 2 for n in range(1, _AROUND + 1))
+    # Means of pairs take out a slope, and their median ignores a dip next door.
+    around = np.maximum(np.minimum(near, middle), np.minimum(np.maximum(near, middle), far))
+    return _Then(value, (value + 2 * near) / 3, value - around, inside & saw[cells])
+
+
+def _mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return (values * weights).sum(axis=0) / (weights.sum(axis=0) + np.float32(1e-6))
+
+
+def _deviation(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return np.sqrt(_mean(np.square(values - _mean(values, weights)), weights))
+
+
+def earlier_years(own: Scaled, steps: np.ndarray) -> Evidence:
+    period, history = YEAR / own.calendar.mean_days, own.context.values
+    back = np.rint(_YEARS * period).astype(int)
+    misaligned = (_YEARS * period - back) * own.calendar.mean_days / _ALIGNMENT_DAYS
+    aligned, recent, alternate = (
+        weights.astype(np.float32)[:, None, None]
+        for weights in (np.exp(-(misaligned**2) / 2), 0.4**_YEARS, _YEARS % 2 == 0)
+    )
+    seen, origin = np.isfinite(history), np.zeros_like(steps[:, :1])
+    path = np.log(levels(history, own.calendar) + own.unit) - own.now
+    ahead, start = (_then(path, seen, when, back) for when in (steps, origin))
+    peers, peer_start = (
+        _then(own.peer_history, own.context.peer_change != 0, when, back)
+        for when in (steps, origin)
+    )
+    known, both = ahead.known, ahead.known & start.known
+    change, peer_change = ahead.value - start.smooth, peers.value - peer_start.smooth
+    changes = {
+        "usual level": _mean(ahead.smooth, known),
+        "usual value": _mean(ahead.value, known),
+        "last years' level": _mean(ahead.smooth, known * recent),
+        "alternate years' level": _mean(ahead.smooth, known * alternate),
+        "usual change": _mean(change, both),
+        "last years' change": _mean(change, both * recent),
+        "peers' usual change": _mean(peer_change, peers.known & peer_start.known),
+        "usual dip": _mean(ahead.dip, known * aligned),
+        "usual dip now": _mean(start.dip, start.known * aligned),
+        "peers' usual dip": _mean(peers.dip, peers.known * aligned),
+        "peers' usual dip now": _mean(peer_start.dip, peer_start.known * aligned),
+    }
+    errors = {
+        "usual level": _deviation(ahead.smooth, known),
+        "usual change": _deviation(change, both),
+        "usual dip": _deviation(ahead.dip, known * aligned),
+        "peers' usual dip": _deviation(peers.dip, peers.known * aligned),
+    }
+    years = known.sum(axis=0)
+    facts = {
+        "years": years / 3,
+        "one year": years == 1,
+        "dip recurs": np.arcsinh(changes["usual dip"] / (errors["usual dip"] + 0.03)) * (years > 1),
+    }
+    overall = _agreement(path, seen, back[:2]) | {
+        name: np.arcsinh(changes[name][:, 0] / own.volatility[:, 0])
+        for name in ("usual dip now", "peers' usual dip now")
+    }
+    return Evidence(changes, errors, facts, overall)
+
+
+def _agreement(path: np.ndarray, seen: np.ndarray, back: np.ndarray) -> Named:
+    """How far the series has lain from itself one and two years before, beside its whole range."""
+
+    def mean(values: np.ndarray, known: np.ndarray) -> np.ndarray:
+        return (values * known).sum(axis=1) / (known.sum(axis=1, dtype=np.float32) + 1e-6)
+
+    centre = mean(path, seen)
+    spread = mean(np.abs(path - centre[:, None]), seen)
+    made = {"long mean": np.arcsinh(centre), "long range": np.log(spread + 0.05) + 1}
+    for years, lag in enumerate(back, start=1):
+        gap, both = path[:, lag:] - path[:, :-lag], seen[:, lag:] & seen[:, :-lag]
+        share = np.log((mean(np.abs(gap), both) + 0.02) / (spread + 0.02))
+        made[f"distance over {years} years"] = share * both.any(axis=1)
+        made[f"drift over {years} years"] = np.arcsinh(2 * mean(gap, both))
+    return made
