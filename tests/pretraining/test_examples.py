@@ -12,44 +12,72 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import mean_pinball_loss
 
+from outbreaklab.core.calendar import DAILY, MONTHLY, WEEKLY
 from outbreaklab.errors import UserError
-from outbreaklab.models.foundation.inputs import FEATURES, STEPS, encode
+from outbreaklab.models.foundation.context import context_at
+from outbreaklab.models.foundation.inputs import encode, input_names
 from outbreaklab.models.foundation.networks import ARCHITECTURES
 from outbreaklab.models.foundation.pretraining.corpus import read_corpus
 from outbreaklab.models.foundation.pretraining.dynamics import FAMILIES
 from outbreaklab.models.foundation.pretraining.examples import Mixture
 from outbreaklab.models.foundation.pretraining.loop import pinball
 from outbreaklab.models.foundation.pretraining.simulator import simulate
-from outbreaklab.models.foundation.series import DAYS, context_at
+from outbreaklab.models.foundation.series import SeriesSet
 from outbreaklab.transforms.quantiles import KNOTS
 
+STEPS = np.array([1, 2, 9, 40, 70])
 simulations = st.builds(
-    lambda seed, family, frequency: simulate(
-        np.random.default_rng(seed), family, frequency, panels=3, locations=3, steps=70
+    lambda seed, family, calendar, signals: simulate(
+        np.random.default_rng(seed),
+        family,
+        calendar,
+        panels=3,
+        locations=3,
+        steps=130,
+        signals=signals,
     ),
     st.integers(0, 10_000),
     st.sampled_from(list(FAMILIES)),
-    st.sampled_from(list(DAYS)),
+    st.sampled_from([DAILY, WEEKLY, MONTHLY]),
+    st.integers(0, 2),
 )
 
 
-def inputs_at(series, time):
+def inputs_at(series, time, steps=STEPS):
     rows = np.flatnonzero(np.isfinite(series.values[:, : time + 1]).any(axis=1))
-    return encode(context_at(series, rows, np.full(len(rows), time)))
+    context = context_at(series, rows, np.full(len(rows), time))
+    return next(encode(context, np.tile(steps, (len(rows), 1))))
 
 
-@given(simulations, st.integers(20, 68))
+def guesses(values, steps, signals=()):
+    """By name, the values that the simple forecasts of one weekly series add to its newest."""
+    series = SeriesSet(
+        calendar=WEEKLY,
+        values=np.float32([values]),
+        panel=np.zeros(1, int),
+        first_day=np.zeros(1),
+        signals=np.float32(signals).reshape(1, -1, len(values)),
+        population=np.full(1, np.inf),
+        ceiling=np.full(1, np.inf),
+    )
+    inputs = inputs_at(series, len(values) - 1, np.array(steps))
+    return dict(
+        zip(inputs.names.guesses, (inputs.guesses * inputs.spread[..., None])[0].T, strict=True)
+    )
+
+
+@given(simulations, st.integers(20, 128))
 def test_nothing_after_an_origin_reaches_its_inputs(series, time):
-    later = np.arange(70) > time
+    later = np.arange(130) > time
     changed = replace(
         series,
         values=np.where(later, np.float32(7.25), series.values),
-        signal=np.where(later, np.float32(3), series.signal),
+        signals=np.where(later, np.float32(3), series.signals),
     )
     assert not (series.values < 0).any()
-    for own, other in zip(
-        *(vars(inputs_at(s, time)).values() for s in (series, changed)), strict=True
-    ):
+    first, second = (inputs_at(own, time) for own in (series, changed))
+    assert first.names == input_names()
+    for own, other in zip(*((*s.arrays, s.anchor, s.spread) for s in (first, second)), strict=True):
         assert np.isfinite(own).all()
         np.testing.assert_array_equal(own, other)
 
@@ -57,16 +85,39 @@ def test_nothing_after_an_origin_reaches_its_inputs(series, time):
 @given(simulations)
 def test_values_come_back_from_the_networks_scale(series):
     inputs = inputs_at(series, 69)
-    future = (
-        np.random.default_rng(0).uniform(0, 3, (len(inputs.unit), STEPS)) * inputs.unit[:, None]
-    )
-    back = inputs.to_values(inputs.to_outputs(future)[..., None], np.arange(1, STEPS + 1))
-    assert inputs.features.shape[1] == FEATURES
+    future = np.random.default_rng(0).uniform(0, 3, inputs.steps.shape) * inputs.unit[:, None]
+    back = inputs.to_values(inputs.to_outputs(future)[..., None])
     np.testing.assert_allclose(back[..., 0], future, rtol=1e-3, atol=1e-3 * inputs.unit.max())
 
 
+@pytest.mark.parametrize("lead", [1, 2, 4])
+@pytest.mark.parametrize("useless_first", [False, True])
+def test_a_signals_lead_is_found_beside_a_useless_one(lead, useless_first):
+    cause, useless = 5000 * np.exp(
+        np.random.default_rng(lead).normal(0, 0.12, (2, 130)).cumsum(axis=1)
+    )
+    signals = [cause[lead:], useless[lead:]][:: -1 if useless_first else 1]
+    made = guesses(cause[:-lead] / 2, range(1, lead + 1), signals)
+    change = made["signal's gap"] + made["signal's news"] + made["second signal's news"]
+    np.testing.assert_allclose(change, np.log(cause[-lead:] / cause[-lead - 1]), atol=0.04)
+
+
+def test_earlier_years_give_a_seasons_course_and_a_dip_that_recurs():
+    days = 7 * np.arange(352)
+    season = 1000 * np.exp(np.sin(2 * np.pi * days / 365.2425))
+    made = guesses(season[:300], [10, 30, 52])
+    np.testing.assert_allclose(
+        made["usual change"], np.log(season[[309, 329, 351]] / season[299]), atol=0.05
+    )
+    holiday = (days - days[300] + 3.5) % 365.2425 < 7
+    dips = np.random.default_rng(0).poisson(np.where(holiday, 500, 1000))
+    np.testing.assert_allclose(
+        guesses(dips[:300], [1, 3])["usual dip"], [np.log(0.5), 0], atol=0.07
+    )
+
+
 def test_the_simulator_spans_sparse_counts_and_fast_growth():
-    made = simulate(np.random.default_rng(0), "outbreaks", panels=400, steps=44).values
+    made = simulate(np.random.default_rng(0), "exponentials", panels=400, steps=44).values
     doubles = (made[:, 1:] > 1.8 * made[:, :-1]) & (made[:, :-1] > 20)
     assert (doubles[:, 2:] & doubles[:, 1:-1] & doubles[:, :-2]).any(axis=1).mean() > 0.05
     steady = np.nanmean(simulate(np.random.default_rng(0), "steady", panels=400).values, axis=1)
@@ -87,12 +138,19 @@ def test_quantiles_never_cross_and_only_attention_looks_across_locations(name):
     torch.manual_seed(0)
     network = ARCHITECTURES[name](16, 1)
     torch.nn.init.normal_(network.head.linear.weight, std=0.3)
-    sequence, features = torch.randn(2, 5, 16, 6), torch.randn(2, 5, FEATURES)
-    made = network(sequence, features)
-    assert made.shape == (2, 5, STEPS, len(KNOTS))
+    torch.nn.init.normal_(network.head.reader.shape.weight, std=0.3)
+    features, guessed, by_step = map(len, input_names())
+    sequence, steps = torch.randn(2, 5, 16, 6), torch.tensor(STEPS).expand(2, 5, -1)
+    rest = (
+        torch.randn(2, 5, features),
+        steps,
+        *(torch.randn(*steps.shape, n) for n in (guessed, by_step)),
+    )
+    made = network(sequence, *rest)
+    assert made.shape == (*steps.shape, len(KNOTS))
     assert (made.diff(dim=-1) >= 0).all()
     sequence[:, 1:] = torch.randn(2, 4, 16, 6)
-    unmoved = torch.allclose(network(sequence, features)[:, 0], made[:, 0], atol=1e-5)
+    unmoved = torch.allclose(network(sequence, *rest)[:, 0], made[:, 0], atol=1e-5)
     assert unmoved == (name != "attention")
 
 

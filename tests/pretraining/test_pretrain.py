@@ -13,7 +13,7 @@ from outbreaklab.runs import pretraining
 
 TINY = (
     *("recipe.architectures=[attention,mlp]", "recipe.width=16", "recipe.depth=1"),
-    *("recipe.epochs=3", "recipe.epoch_updates=15", "recipe.batch_size=64", "recipe.lr=0.01"),
+    *("recipe.epochs=3", "recipe.epoch_updates=15", "recipe.batch_size=64", "recipe.lr=0.002"),
     "trainer.precision=32",
 )
 
@@ -47,6 +47,15 @@ def test_an_interrupted_run_ends_with_the_weights_of_a_whole_one(corpus, monkeyp
         np.testing.assert_array_equal(tensor, second.tensors[name])
 
 
+def test_lightnings_own_limits_and_checkpoints_work():
+    saving = (
+        "trainer.callbacks=[{_target_:lightning.pytorch.callbacks.ModelCheckpoint,dirpath:kept}]"
+    )
+    made = api.pretrain(*TINY, "trainer.max_steps=20", saving, "tracking=none")
+    assert made.tables["losses"]["step"].tolist() == [15, 20]
+    assert [torch.load(path)["global_step"] for path in Path("kept").iterdir()] == [20]
+
+
 def test_own_weights_serve_only_origins_after_their_data(corpus):
     api.pretrain(*corpus, *TINY, "tracking=none", "out=own")
     words = ["data=csv", "data.path=corpus/cases.csv", "model=foundation", *QUICK]
@@ -58,7 +67,7 @@ def test_own_weights_serve_only_origins_after_their_data(corpus):
     shipped = api.run(*words, "model.weights=own", "model.fall_back=true", *early)
     assert shipped.metrics["wis"] == api.run(*words, *early).metrics["wis"]
 
-    later = api.pretrain("start=own", *TINY, "tracking=none")
+    later = api.pretrain("start=own", *TINY[3:], "tracking=none")
     assert PretrainedWeights.read(later.out).last_date == "2023-12-30"
     with pytest.raises(UserError, match="after until=2023-06-30"):
         api.pretrain("start=own", "corpus=corpus", "until=2023-06-30", *TINY)

@@ -84,6 +84,7 @@ class Panel(Storable):
         censored: Shape (series, dates): suppressed counts, which are imputed and never scored.
         corrections: The negative values that were read as missing.
         future: Covariates known in advance.
+        holidays: The country, or region, whose public holidays are further ones.
         sums: For each location that is a sum, the locations that add up to it. Those are no sums.
         facts: The days from which the file gave its sums, populations and bounds.
         individuals: `counted` for counts of a line list, and `named` if the locations are people.
@@ -113,6 +114,7 @@ class Panel(Storable):
     corrections: pd.DataFrame | None = None
     rounds: Rounds | None = None
     future: Covariates | None = None
+    holidays: str | None = None
     sums: Sums | None = None
     facts: Facts | None = None
     individuals: Literal["counted", "named"] | None = None
@@ -268,8 +270,11 @@ class Panel(Storable):
     def covariates(self, steps: int) -> np.ndarray:
         """Shape (series, dates + steps, names) of `future`; NaN where it is not given."""
         assert self.future is not None
-        edges = self.calendar.shift(self.start, np.arange(-1, self.cube.shape[1] + steps))
-        return self.future.at(self.series["location"], edges)
+        return self.future.at(self.series["location"], self.edges(steps))
+
+    def edges(self, steps: int) -> np.ndarray:
+        """The date before the first, every date, and `steps` more."""
+        return self.calendar.shift(self.start, np.arange(-1, self.cube.shape[1] + steps))
 
     def _without_empty_signals(self) -> Self:
         stated = np.append(True, np.isfinite(self.cube[:, :, 1:]).any(axis=(0, 1)))
@@ -390,6 +395,7 @@ class Panel(Storable):
             digest.update(defined.tobytes())
         if self.future is not None:
             digest.update(self.future.rows.to_csv(index=False).encode())
+        digest.update((self.holidays or "").encode())
         return digest.hexdigest()
 
 

@@ -27,7 +27,8 @@ _OBSERVED_STEPS = 52
 _BACKTEST, _FORECAST = ("predictions.parquet",), ("forecast.csv", "samples.parquet")
 # These say which part of the series is read and what goes with it, and not what it counts.
 _BESIDE_THE_SERIES = (
-    *("name", "until", "start", "end", "locations", "totals", "parent", "signals", "future"),
+    *("name", "until", "start", "end", "locations", "totals", "parent"),
+    *("signals", "future", "holidays"),
     *("as_of", "population", "delay", "individuals", "revision", "replay_revision", "checksums"),
 )
 
@@ -43,7 +44,7 @@ def model_options(config: Config, name: str | None = None) -> dict[str, Any]:
     model: Config = (config.get("rivals") or {}).get(name) or config["model"]
     options = {
         "model": {key: value for key, value in model.items() if key != "space"},
-        "data": {key: config["data"].get(key) for key in ("signals", "future")},
+        "data": {key: config["data"].get(key) for key in ("signals", "future", "holidays")},
         "cv": {"window": config["cv"].get("window")},
     } | {key: config.get(key) for key in ("transfer", "trainer", "nowcast", "seed")}
     flat = flatten(as_format_1(options))

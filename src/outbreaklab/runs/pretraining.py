@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
 _CHECKPOINTS = ".checkpoints"
 _FILES = (FILE_NAME, "losses.csv", "corpus.csv", "config.yaml", "run.json", "metrics.json")
+_SHAPE = ("architectures", "width", "depth")
 _SHARED = ("seed", "trainer", "tracking", "name", "out")
 
 
@@ -60,8 +61,10 @@ class PretrainingJob(Job):
         rest = {key: value for key, value in config.items() if key not in self.KEYS}
         super().__init__(rest | {"trainer": {}})
         self.config = config
-        self.recipe = construct(Recipe, own.pop("recipe", {}), "recipe")
-        self.inputs = construct(Sources, own, "")
+        recipe, self.inputs = own.pop("recipe", {}), construct(Sources, own, "")
+        self.start = self.inputs.start and PretrainedWeights.read(self.inputs.start.expanduser())
+        shape = {name: getattr(self.start, name) for name in _SHAPE if self.start}
+        self.recipe = construct(Recipe, shape | recipe, "recipe")
 
     @property
     def name(self) -> str:
@@ -84,9 +87,9 @@ class PretrainingJob(Job):
         weights = PretrainedWeights(
             architectures=recipe.architectures, width=recipe.width, depth=recipe.depth, tensors={}
         )
-        if self.inputs.start:
-            weights = PretrainedWeights.read(self.inputs.start.expanduser())
-            for name in ("architectures", "width", "depth"):
+        if self.start:
+            weights = self.start
+            for name in _SHAPE:
                 if (theirs := getattr(weights, name)) != getattr(recipe, name):
                     shown = f"[{','.join(theirs)}]" if name == "architectures" else theirs
                     raise UserError(f"start={self.inputs.start} needs recipe.{name}={shown}.")
@@ -106,7 +109,8 @@ def execute(job: PretrainingJob) -> Result:
     started, corpus = time.time(), job.corpus()
     weights, config = job.first_weights(corpus), job.saved_config()
     content = [corpus.fingerprint(), weights.fingerprint()]
-    key = digest([content, *(config[name] for name in ("recipe", "emphasis", "seed"))])
+    bounds = [own for own in config.get("trainer", {}).items() if own[0].startswith("max_")]
+    key = digest([content, *(config[name] for name in ("recipe", "emphasis", "seed")), *bounds])
     out = job.out("pretrain", key)
     with claimed(out, "pretrain", _FILES, [job.inputs.start] if job.inputs.start else []):
         from outbreaklab.models.foundation.pretraining.loop import Checkpoint, fast_precision, train

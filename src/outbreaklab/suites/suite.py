@@ -72,7 +72,10 @@ class Bed:
         if not self.dataset:
             return []
         path = self._file(self.dataset)
-        words = [f"data={'hub' if path.is_dir() else 'csv'}", f"data.path={json.dumps(str(path), ensure_ascii=False)}"]
+        words = [
+            f"data={'hub' if path.is_dir() else 'csv'}",
+            f"data.path={json.dumps(str(path), ensure_ascii=False)}",
+        ]
         if not self.target:
             return words
         option = "filter.target" if path.is_file() and _has_target_column(path) else "target"
@@ -83,7 +86,9 @@ class Bed:
         if mirror := os.environ.get("OUTBREAKLAB_DATA"):
             folders += [Path(mirror, "corpus"), Path(mirror, "contests")]
         paths = (folder / Path(name + end).expanduser() for folder in folders for end in _SUFFIXES)
-        if found := next((path for path in paths if path.is_file() or (path / "hub-config").is_dir()), None):
+        if found := next(
+            (path for path in paths if path.is_file() or (path / "hub-config").is_dir()), None
+        ):
             return found
         raise UserError(
             f"There is no dataset {name}. Put its file beside the suite, or in the folder "

@@ -215,6 +215,7 @@ class SavedForecaster(storage.Storable):
             delay=known.delay,
             sums=known.sums,
             future=panel.future or known.future,
+            holidays=known.holidays,
         )
 
 

@@ -1,11 +1,13 @@
 """Taking the effect of covariates that are known in advance out of a series, to put it back later."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from outbreaklab.core import Panel
+from outbreaklab.core.public_holidays import holiday_counts
 from outbreaklab.transforms.scaling import smallest_units
 
 # No covariate moves a series by more than this factor, however far beyond its range it lies.
@@ -27,23 +29,19 @@ class Effects:
     @classmethod
     def of(cls, panel: Panel, steps: int) -> Self | None:
         """From a regression of changes in log values on changes in the covariates, by target."""
-        if panel.future is None or len(panel.dates) < 4:
+        length, unit = len(panel.dates), smallest_units(panel.values)
+        if length < 4 or not (layers := list(_layers(panel, steps))):
             return None
-        given, length = panel.covariates(steps), len(panel.dates)
-        usual = np.ma.median(np.ma.masked_invalid(given[:, :length]), axis=1).filled(np.nan)
-        covariates = given - usual[:, None]
-        unit = smallest_units(panel.values)
-        # Second differences take out a wave's own rise and fall.
-        y, x = (
-            np.diff(v, 2, axis=1) for v in (np.log(panel.values + unit / 2), covariates[:, :length])
-        )
-        level = panel.values[:, 1:-1]
-        weight = np.sqrt(level / (level + 10 * unit)) * np.isfinite(y + x.sum(axis=2))
-        y, x = np.nan_to_num(y * weight), np.nan_to_num(x * weight[..., None])
-        slopes = np.zeros((len(panel), x.shape[2]))
-        for rows in panel.series.groupby("target").indices.values():
-            slopes[rows] = _slopes(x[rows], y[rows])
-        logs = np.einsum("stc,sc->st", np.nan_to_num(covariates), slopes)
+        level, logs = panel.values[:, 1:-1], np.zeros((len(panel), length + steps))
+        for covariates in layers:
+            # Second differences take out a wave's own rise and fall.
+            rest = np.log(panel.values + unit / 2) - logs[:, :length]
+            y, x = (np.diff(own, 2, axis=1) for own in (rest, covariates[:, :length]))
+            weight = np.sqrt(level / (level + 10 * unit)) * np.isfinite(y + x.sum(axis=2))
+            y, x = np.nan_to_num(y * weight), np.nan_to_num(x * weight[..., None])
+            for rows in panel.series.groupby("target").indices.values():
+                slopes = _slopes(x[rows], y[rows])
+                logs[rows] += np.einsum("stc,sc->st", np.nan_to_num(covariates[rows]), slopes)
         factors = np.exp(np.clip(logs, -np.log(_LARGEST_FACTOR), np.log(_LARGEST_FACTOR)))
         return cls(factors[:, :length], factors[:, length:])
 
@@ -58,6 +56,26 @@ class Effects:
         stated = np.where(counts[releases.series], stated.round(), stated)
         value = np.where(releases.signal == 0, stated, releases.value)
         return replace(plain, releases=replace(releases, value=value))
+
+
+def _layers(panel: Panel, steps: int) -> Iterator[np.ndarray]:
+    """Covariates of shape (series, dates + steps, any). Each layer explains what the last has left."""
+    length = len(panel.dates)
+    if panel.future is not None:
+        given = panel.covariates(steps)
+        yield (
+            given
+            - np.ma.median(np.ma.masked_invalid(given[:, :length]), axis=1).filled(np.nan)[:, None]
+        )
+    if panel.holidays:
+        counts = holiday_counts(panel.holidays, panel.edges(steps))
+        closed = counts.sum(axis=1) > 0
+        # What all holidays share, with the catch-up after them; then what is special to each.
+        shared = np.column_stack([closed, np.append(False, closed[:-1]) & ~closed])
+        special = counts[:, (counts[:length] > 0).sum(axis=0) > 1] > 0
+        for own in (shared, special):
+            if own.any():
+                yield np.broadcast_to(own.astype(float), (len(panel), *own.shape))
 
 
 def _slopes(x: np.ndarray, y: np.ndarray) -> np.ndarray:

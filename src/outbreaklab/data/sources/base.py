@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import PositiveInt
 
 from outbreaklab.core import Dataset, Panel
+from outbreaklab.core.public_holidays import holiday_counts
 from outbreaklab.data.reading import Sheet, parse_numbers, read_sheet
 from outbreaklab.data.reading.numbers import Decimal, Numbers
 from outbreaklab.data.reading.sheet import plain
@@ -52,6 +53,7 @@ class PanelSource(Source):
     Args:
         until: The day as of which the data is taken, so that results do not move with new data.
         totals: Locations that add up the others, whose forecasts add up to theirs. By default not scored.
+        holidays: A country or region whose public holidays may move the values, such as US or DE-BY.
     """
 
     locations: Names = ()
@@ -59,6 +61,7 @@ class PanelSource(Source):
     end: dt.date | None = None
     until: dt.date | None = None
     totals: Names = ()
+    holidays: str | None = None
 
     @abstractmethod
     def read(self) -> Panel: ...
@@ -82,7 +85,9 @@ class PanelSource(Source):
         sums = sums_of_totals(panel.series["location"].unique().tolist(), self.totals) | (
             panel.sums or {}
         )
-        return _without_negatives(replace(panel, sums=sums or None))
+        if self.holidays:
+            holiday_counts(self.holidays, panel.edges(0))
+        return _without_negatives(replace(panel, sums=sums or None, holidays=self.holidays))
 
 
 def locations_in(panel: Panel, locations: tuple[str, ...], option: str) -> np.ndarray:

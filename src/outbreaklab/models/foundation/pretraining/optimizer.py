@@ -11,11 +11,14 @@ class MuonWithAdamW(torch.optim.Optimizer):
     """Muon orthogonalises its updates, which would disturb an output layer that starts at zero."""
 
     def __init__(self, networks: nn.Module, lr: float, weight_decay: float) -> None:
-        hidden, outputs, vectors = [], [], []
+        hidden, outputs, vectors = (list[nn.Parameter]() for _ in range(3))
         for name, weight in networks.named_parameters():
             is_output = name.rpartition(".")[0].endswith(("head.linear", "trust", "shape"))
             (vectors if weight.ndim != 2 else outputs if is_output else hidden).append(weight)
-        groups = [{"params": outputs, "weight_decay": weight_decay}, {"params": vectors}]
+        groups: list[dict[str, Any]] = [
+            {"params": outputs, "weight_decay": weight_decay},
+            {"params": vectors},
+        ]
         self.parts = (
             torch.optim.Muon(hidden, lr, weight_decay, adjust_lr_fn="match_rms_adamw"),
             torch.optim.AdamW(groups, lr, betas=(0.9, 0.98), weight_decay=0, fused=True),
