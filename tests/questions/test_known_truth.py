@@ -297,3 +297,84 @@ def test_cases_that_are_reported_on_mondays_do_not_decline_through_the_week(unti
     made = outbreaklab.forecast(rows, model="nowcast_baseline", aggregate="count", until=until)
     assert made.outlook["trend"].item() in ("stable", "unclear")
     assert made.summary["median"].iloc[0] == pytest.approx(100, rel=0.2)
+
+
+def test_a_doubted_report_is_doubted_in_its_total_and_leaves_the_other_parts_alone():
+    counts = np.random.default_rng(5).poisson(100, (6, 60))
+    counts[0, -1] = 900
+    rows = pd.concat(
+        series(own, location=name, state="T") for name, own in zip("ABCDEF", counts, strict=True)
+    )
+    made = outbreaklab.forecast(rows, parent="state")
+    first = made.summary.query("horizon == 1").set_index("location")
+    assert first.loc[["B", "T"], "median"].tolist() == pytest.approx([100, 600], rel=0.12)
+    assert made.outlook.set_index("location").loc["T", "trend"] == "unclear"
+
+
+def flat_line_list():
+    rng, days = np.random.default_rng(1), pd.date_range("2025-03-01", "2025-05-31")
+    onset = days.repeat(rng.poisson(90, len(days)))
+    people = pd.DataFrame(
+        {"date": onset, "location": rng.choice(list("NSE"), len(onset)), "state": "All"}
+    )
+    return people.assign(as_of=onset + pd.to_timedelta(rng.poisson(3, len(onset)), "D")).query(
+        "as_of <= '2025-05-31'"
+    )
+
+
+@pytest.mark.parametrize("last_report", ["2025-05-19", "2025-05-25", "2025-05-29"])
+def test_a_district_that_falls_silent_is_no_decline(last_report):
+    people = flat_line_list().query("location != 'E' or as_of <= @last_report")
+    made = outbreaklab.forecast(people, 7, aggregate="count", parent="state", model="stf")
+    assert (
+        not made.outlook.set_index("location")
+        .loc[["All", "N"], "trend"]
+        .str.contains("declining")
+        .any()
+    )
+    assert made.summary.query("location == 'N'")["median"].mean() == pytest.approx(30, rel=0.2)
+    assert "look incomplete" in made.brief()
+
+
+def test_the_brief_names_a_district_that_has_just_joined_and_corrections_that_are_off():
+    people = flat_line_list()
+    options = {"aggregate": "count", "parent": "state", "model": "stf"}
+    joined = outbreaklab.forecast(
+        people.query("location != 'E' or date >= '2025-05-18'"), **options
+    ).brief()
+    assert "start of reporting (E)" in joined
+    assert "switched off" not in joined
+    plain = outbreaklab.forecast(people, nowcast=False, **options).brief()
+    assert "switched off" in plain
+    assert "start of reporting" not in plain
+
+
+@pytest.mark.parametrize("days", [103, 110])
+def test_a_closure_without_any_case_spoils_no_open_day(days):
+    closed = (np.arange(days + 17) % 17 == 0).astype(int)
+    counts = np.where(
+        np.arange(len(closed)) < days, np.random.default_rng(0).poisson(100 * (1 - closed)), np.nan
+    )
+    made = outbreaklab.forecast(series(counts, "D", closed=closed), 17, future=["closed"]).summary
+    is_open = closed[days:] == 0
+    assert made["lower_95"][is_open].min() > 60
+    assert made["median"][is_open].between(85, 115).all()
+    assert made["upper_95"][~is_open].max() <= 1
+
+
+def test_a_collapse_is_doubted_with_vintages_as_it_is_without():
+    rows = series([*np.random.default_rng(0).poisson(500, 60), 100], location="A")
+    first = rows.assign(as_of=rows["date"], value=(0.97 * rows["value"]).round())
+    later = rows.assign(as_of=rows["date"] + pd.Timedelta(days=7))[:-1]
+    for own in (rows, pd.concat([first, later])):
+        assert outbreaklab.forecast(own, model="stf").outlook["trend"].item() == "unclear"
+
+
+def test_the_brief_gives_no_old_or_substituted_value_as_the_newest():
+    counts = np.random.default_rng(0).poisson(100, 30)
+    behind = pd.concat([series(counts, location="A"), series(counts, location="B")[:-3]])
+    assert f"not reported; {counts[-4]} up to " in outbreaklab.forecast(behind, model="stf").brief()
+    fallen = series(np.r_[counts[:-1], -300].cumsum())
+    assert (
+        "running total fell" in outbreaklab.forecast(fallen, cumulative=True, model="stf").brief()
+    )

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
@@ -178,6 +178,15 @@ class Panel(Storable):
         # Tests or visits, of which a series has had more than it has people, are no count of people.
         bounds = (np.fmax.reduce(self.values, axis=1, initial=0) <= people) & (people > 0)
         return np.where(bounds, people, np.inf)
+
+    def sum_rows(self) -> Iterator[tuple[int, np.ndarray]]:
+        """The row of each declared total, with those of its parts."""
+        for rows in self.series.groupby("target").indices.values() if self.sums else ():
+            index = pd.Index(self.series["location"].iloc[rows])
+            for name in index.intersection(list(self.sums or ())):
+                own = index.get_indexer(list((self.sums or {})[name]))
+                if (own >= 0).any():
+                    yield rows[index.get_loc(name)], rows[own[own >= 0]]
 
     def last_value(self) -> np.ndarray:
         return self.values[np.arange(len(self)), self.last_time()]

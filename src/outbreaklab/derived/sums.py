@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from outbreaklab.core import Panel
 from outbreaklab.errors import listed
@@ -30,25 +29,14 @@ def sums_in(panel: Panel, *, leading: bool = True) -> tuple[Sum, ...]:
 
     A rate, or a total of more parts, is none. Unless `leading`, no total leads.
     """
-    found = []
-    recent, places = panel.values[:, -_RECENT:], panel.series["location"]
-    for rows in panel.series.groupby("target").indices.values() if panel.sums else ():
-        index = pd.Index(places.iloc[rows])
-        for name in index.intersection(list(panel.sums or ())):
-            own = index.get_indexer(list((panel.sums or {})[name]))
-            total, parts = rows[index.get_loc(name)], rows[own[own >= 0]]
-            added = np.nansum(recent[parts], axis=0)
-            known = np.isfinite(recent[total])
-            gap = np.abs(recent[total] - added)[known].sum()
-            if len(parts) and known.any() and gap <= _TOLERANCE * added[known].sum():
-                whole = coverage(panel.values[parts])[-_RECENT:].min() >= 1 - _TOLERANCE
-                found.append(
-                    Sum(
-                        total,
-                        parts,
-                        bool(leading and whole and known[-1] and np.isinf(panel.ceiling)),
-                    )
-                )
+    found, recent = [], panel.values[:, -_RECENT:]
+    for total, parts in panel.sum_rows():
+        added, known = np.nansum(recent[parts], axis=0), np.isfinite(recent[total])
+        gap = np.abs(recent[total] - added)[known].sum()
+        if known.any() and gap <= _TOLERANCE * added[known].sum():
+            whole = coverage(panel.values[parts])[-_RECENT:].min() >= 1 - _TOLERANCE
+            leads = leading and whole and known[-1] and np.isinf(panel.ceiling)
+            found.append(Sum(total, parts, bool(leads)))
     return tuple(sorted(found, key=lambda own: len(own.parts)))
 
 

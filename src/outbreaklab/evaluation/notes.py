@@ -25,7 +25,7 @@ def task_notes(name: str, tasks: pd.DataFrame) -> list[str]:
     if tasks["incomplete"].any():
         notes.append(
             f"The newest values fall away as if reports were still to come, so {name}'s intervals hold "
-            "both that and a real fall. With the day of each report (data.as_of) they can be nowcast. "
+            "both that and a real fall. "
             f"Locations (origins): {_places(tasks, 'incomplete')}."
         )
     return notes

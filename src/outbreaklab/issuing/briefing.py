@@ -5,19 +5,23 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from outbreaklab.core import Panel
 from outbreaklab.derived.outlook import Outlook
 from outbreaklab.derived.sums import sum_notes
 from outbreaklab.derived.thresholds import limits_of
 from outbreaklab.errors import listed
 from outbreaklab.evaluation.next_origin import ended, staleness
 from outbreaklab.evaluation.notes import covariate_notes
+from outbreaklab.evaluation.truth import incomplete
 from outbreaklab.issuing.issued import Issued
 from outbreaklab.issuing.track_record import TrackRecord
 from outbreaklab.report.brief import RANGE, Brief, Place, day
 from outbreaklab.runs.result import Result
+from outbreaklab.transforms.increments import falls
 
 _MOST_ROWS, _MOST_CHARTS = 60, 3
 _EVERYWHERE = "All locations"
+_MATTERS = 0.1
 
 
 def write_brief(issued: Issued, result: Result, path: Path) -> None:
@@ -86,16 +90,25 @@ def _doubts(issued: Issued) -> list[str]:
     short = length < calendar.choose(daily=42, weekly=26, monthly=24)
     behind = (known.last_time() < len(known.dates) - 1) & ~ended(known)
     estimated = late.panel.series["location"][late.material] if late else places[:0]
+    unsettled = places[:0] if late else places[incomplete(known).any(axis=1)]
+    fell = np.zeros(len(known), bool)
+    for own in falls(known):
+        fell |= own.where[:, -calendar.steps_in(7) :].any(axis=1)
     marked = {
         name: tasks["location"][tasks[name]] for name in ("incomplete", "doubtful", "fallback")
     }
     reasons: dict[str, pd.Series] = {
-        "The newest reports are incomplete, so their final values are estimated": estimated,
+        "The newest reports will still change, so their final values are estimated": estimated,
         "The newest values look incomplete; the ranges also allow for a real fall": marked[
             "incomplete"
         ],
         "The newest report may be an error; the ranges also allow for a real change": marked[
             "doubtful"
+        ],
+        "Corrections are switched off, so the newest values may be far from complete": unsettled,
+        "The running total fell, so an earlier count stands in for a new one": places[fell],
+        "Cases began only lately, so growth may come from the start of reporting": places[
+            _joined(known)
         ],
         f"The newest {calendar.unit} has not been reported": places[behind],
         "The history is short, so the outlook is rough": places[short & ~ended(known)],
@@ -111,3 +124,11 @@ def _doubts(issued: Issued) -> list[str]:
             )
     of_the_data = (*covariate_notes(issued.snapshot), *sum_notes(issued.snapshot.reported))
     return [*doubts, *issued.job.dataset.notes, *of_the_data]
+
+
+def _joined(known: Panel) -> np.ndarray:
+    """A mask of a line list's places whose first case came within the last four weeks, after others'."""
+    first = (known.values > 0).argmax(axis=1)
+    late = (first > first.min()) & (first >= len(known.dates) - known.calendar.steps_in(28))
+    counts = np.nansum(known.values[:, -known.calendar.steps_in(14) :], axis=1)
+    return late & (counts > _MATTERS * counts.max()) & (known.individuals == "counted")

@@ -13,7 +13,7 @@ _SETTLED = 0.002
 # The error of a smaller revision is lost in that of the forecast.
 _MATERIAL = 0.2
 # With this many reports expected, none at all means that the release was skipped.
-_NEVER_NONE = 15
+NEVER_NONE = 15
 
 
 def completion(panel: Panel, cutoff: np.datetime64) -> Completion | None:
@@ -70,7 +70,7 @@ def _skipped(panel: Panel, factor: np.ndarray, unit: np.ndarray) -> np.ndarray:
     """A mask of the unsettled dates whose zero is no report."""
     values, ages = panel.values[:, -recent_dates(panel.calendar) :], factor.shape[1]
     usual = fill_forward(np.where(values > 0, values, np.nan))[:, -ages:]
-    return (values[:, -ages:] == 0) & (usual > _NEVER_NONE * unit * factor) & (factor > 1.05)
+    return (values[:, -ages:] == 0) & (usual > NEVER_NONE * unit * factor) & (factor > 1.05)
 
 
 def _with_trend(

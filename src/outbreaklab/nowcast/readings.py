@@ -1,5 +1,6 @@
 """From what was reported to the few readings of the recent past on which a model is asked."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -12,12 +13,14 @@ from outbreaklab.nowcast.corrections import Corrections
 from outbreaklab.nowcast.late_reports import completion
 from outbreaklab.nowcast.outliers import outliers
 from outbreaklab.nowcast.repairs import daily_changes, daily_doubts, with_repairs
+from outbreaklab.nowcast.silences import silences
 from outbreaklab.nowcast.truncation import INCOMPLETE, suspected_truncation
 from outbreaklab.transforms.changes import Changes
 from outbreaklab.transforms.covariates import Effects
 
 BELIEVED = 0.3
 """The chance that a doubted report is true."""
+_NOTICEABLE = 0.1
 
 
 class Reading(NamedTuple):
@@ -79,7 +82,12 @@ class Nowcast:
     @cached_property
     def doubts(self) -> list[Changes]:
         """The newest values that may be an error or incomplete, and what is expected if so."""
-        finders = (
+        late = self.late
+        finders: tuple[tuple[Corrections, Callable[[Panel], list[Changes]]], ...] = (
+            (
+                Corrections.LATE_REPORTS,
+                lambda own: silences(own, late, self.cutoff) if late else [],
+            ),
             (Corrections.LATE_REPORTS, suspected_truncation),
             (Corrections.OUTLIERS, outliers),
             (Corrections.OUTLIERS | Corrections.REPAIRS, daily_doubts),
@@ -91,7 +99,7 @@ class Nowcast:
             ]:
                 found += [doubt] if doubt.where.any() else []
                 undoubted = undoubted & ~doubt.where.any(axis=1, keepdims=True)
-        return found
+        return [_with_totals(doubt, undoubted[:, 0]) for doubt in found]
 
     def doubted(self, *, incomplete: bool | None = None) -> np.ndarray:
         """A mask of all values in doubt, or of those that do or do not look `incomplete`."""
@@ -140,3 +148,20 @@ class Nowcast:
         usual = self.effects.past if self.effects else 1
         found = [replace(own, panel=self.reported, used=own.used * usual) for own in found]
         return [*(self.late.changes(self._completed.values) if self.late else ()), *found]
+
+
+def _with_totals(doubt: Changes, undoubted: np.ndarray) -> Changes:
+    """The doubt, also of the totals that it moves noticeably, and by more than counting noise."""
+    panel, where, used = doubt.panel, doubt.where.copy(), doubt.used.copy()
+    for total, parts in panel.sum_rows():
+        own, moved = (
+            panel.values[total],
+            np.where(doubt.where, used - panel.values, 0)[parts].sum(axis=0),
+        )
+        adds_up = np.isclose(own, np.nansum(panel.values[parts], axis=0), rtol=2 * _NOTICEABLE)
+        if (
+            undoubted[total]
+            and (np.abs(moved) > _NOTICEABLE * own + 3 * np.sqrt(own))[adds_up].any()
+        ):
+            where[total], used[total] = adds_up & (moved != 0), np.maximum(own + moved, 0)
+    return replace(doubt, where=where, used=used)

@@ -1,4 +1,4 @@
-"""Newest values that look incomplete, in data that has no vintages to tell."""
+"""Newest values that look incomplete, beyond what any vintages explain."""
 
 import numpy as np
 
@@ -33,8 +33,6 @@ def _usual(
 
 def suspected_truncation(panel: Panel) -> list[Changes]:
     """A guess for the series that end in a slide the like of which they have never shown."""
-    if panel.releases is not None and panel.releases.repeats_cell().any():
-        return []
     period = panel.calendar.steps_in(7)
     depth, looks = (7, 3) if period > 1 else (1, 2)
     values = panel.values[:, -max(2 * panel.calendar.per_year, 60) :]

@@ -96,18 +96,21 @@ class Place:
     @property
     def latest(self) -> str:
         expected, reported = map(self._now, (self.outlook.completed, self.outlook.reported))
-        if abs(expected - reported) <= 0.03 * expected:
-            return self._amount(reported)
-        return f"about {self._amount(expected)} ({self._amount(reported)} reported so far)"
+        panel, shown = self.outlook.completed, self._amount(reported)
+        if self._amount(expected) != shown and abs(expected - reported) > 0.01 * expected:
+            shown = f"about {self._amount(expected)} ({shown} reported so far)"
+        last = panel.dates[panel.last_time()[0]]
+        return shown if last == panel.dates[-1] else f"not reported; {shown} up to {day(last)}"
 
     @property
     def trend(self) -> str:
         trend, days = self.row["trend"], abs(self.row["doubling_time"])
-        sign = ("growing" in trend) - ("declining" in trend)
-        if sign and sign * (self._ahead[1] - self._now(self.outlook.completed)) < 0:
-            return (
-                f"{trend} of late, but expected to be {'lower' if sign > 0 else 'higher'} than now"
-            )
+        sign, now = ("growing" in trend) - ("declining" in trend), self._now(self.outlook.completed)
+        low, middle, high = self._ahead
+        against = sign * (middle - now) < -0.01 * now if sign else not low <= now <= high
+        if against:
+            way = "lower" if middle < now else "higher"
+            return f"{_TRENDS.get(trend, trend)} of late, but expected to be {way} than now"
         if trend not in ("growing", "declining"):
             return _TRENDS.get(trend, trend)
         span = f"{days:.0f} days" if days < 28 else f"{days / 7:.0f} weeks"

@@ -8,10 +8,12 @@ import numpy as np
 
 from outbreaklab.core import Panel
 from outbreaklab.core.public_holidays import holiday_counts
-from outbreaklab.transforms.scaling import smallest_units
+from outbreaklab.transforms.scaling import fill_forward, smallest_units
 
-# No covariate moves a series by more than this factor, however far beyond its range it lies.
+# No covariate moves a series by more than this factor, unless it has been seen to cut it by more.
 _LARGEST_FACTOR = 20.0
+# A value that is cut to less, as by a closure, says too little of what it would have been.
+_TELLING_FACTOR = 0.25
 
 
 @dataclass(frozen=True)
@@ -42,17 +44,22 @@ class Effects:
             for rows in panel.series.groupby("target").indices.values():
                 slopes = _slopes(x[rows], y[rows])
                 logs[rows] += np.einsum("stc,sc->st", np.nan_to_num(covariates[rows]), slopes)
-        factors = np.exp(np.clip(logs, -np.log(_LARGEST_FACTOR), np.log(_LARGEST_FACTOR)))
+        least = logs[:, :length].min(axis=1, keepdims=True, initial=-np.log(_LARGEST_FACTOR))
+        factors = np.exp(np.clip(logs, least, np.log(_LARGEST_FACTOR)))
         return cls(factors[:, :length], factors[:, length:])
 
     def removed(self, panel: Panel) -> Panel:
         """The panel as it would have been with usual covariates, in every vintage."""
         counts = panel.are_counts()
-        values = panel.values / self.past
+        scale = np.maximum(self.past, _TELLING_FACTOR)
+        telling = np.where(scale == self.past, panel.values / scale, np.nan)
+        lacking = (scale - self.past) * np.nan_to_num(fill_forward(telling))
+        values = (panel.values + lacking) / scale
         plain = panel.with_values(np.where(counts[:, None], values.round(), values))
         if (releases := panel.releases) is None:
             return plain
-        stated = releases.value / self.past[releases.series, releases.time]
+        cells = releases.series, releases.time
+        stated = (releases.value + lacking[cells]) / scale[cells]
         stated = np.where(counts[releases.series], stated.round(), stated)
         value = np.where(releases.signal == 0, stated, releases.value)
         return replace(plain, releases=replace(releases, value=value))

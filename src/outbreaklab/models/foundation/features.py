@@ -98,7 +98,7 @@ def following(own: Scaled, name: str, changes: np.ndarray, delays: tuple[int, ..
 
 def _correlation(first: np.ndarray, second: np.ndarray, known: np.ndarray) -> np.ndarray:
     """Twice the correlation about zero, shrunk where there is little to go by."""
-    first, second = np.clip(first, -1, 1) * known, np.clip(second, -1, 1) * known
+    first, second = (np.minimum(np.maximum(own, -1), 1) * known for own in (first, second))
     both, own, other = (
         np.einsum("ij,ij->i", *pair) for pair in ((first, second), (first, first), (second, second))
     )

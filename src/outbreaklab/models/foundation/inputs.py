@@ -150,5 +150,5 @@ def _sequence(own: Scaled, signal: np.ndarray) -> np.ndarray:
 def _stacked(named: Named, shape: tuple[int, ...], largest: float = _LARGEST_INPUT) -> np.ndarray:
     columns = np.empty((len(named), *shape), np.float32)
     for column, values in zip(columns, named.values(), strict=True):
-        column[...] = values
-    return np.ascontiguousarray(np.moveaxis(columns.clip(-largest, largest), 0, -1))
+        np.minimum(np.maximum(values, -largest), largest, out=column)
+    return np.ascontiguousarray(np.moveaxis(columns, 0, -1))

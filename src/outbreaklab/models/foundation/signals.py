@@ -47,16 +47,16 @@ def _smoother(kept: float) -> np.ndarray:
 
 def _smoothed(paths: np.ndarray, seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For paths of shape (rows, any, steps) and each pace: one-step errors, and the newest gap."""
-    known = seen[:, None].astype(np.float32)
-    flat = (paths * known).reshape(-1, _FITTED)
-    means = np.stack(
-        [
-            (flat @ own).reshape(*paths.shape[:2], -1) / (known[:, 0] @ own + 1e-30)[:, None]
-            for own in map(_smoother, _KEPT)
-        ],
-        axis=1,
-    )
-    return (paths[:, None] - means[..., :-1]).clip(-2, 2), paths[:, None, :, -1] - means[..., -1]
+    known = seen.astype(np.float32)
+    flat = (paths * known[:, None]).reshape(-1, _FITTED)
+    errors = np.empty((len(paths), len(_KEPT), *paths.shape[1:]), np.float32)
+    gaps = np.empty(errors.shape[:3], np.float32)
+    for pace, smoother in enumerate(map(_smoother, _KEPT)):
+        means = (flat @ smoother).reshape(*paths.shape[:2], -1)
+        means *= 1 / (known @ smoother + np.float32(1e-30))[:, None]
+        np.subtract(paths, means[..., :-1], out=errors[:, pace])
+        gaps[:, pace] = paths[..., -1] - means[..., -1]
+    return np.minimum(np.maximum(errors, -2, out=errors), 2, out=errors), gaps
 
 
 def signal_evidence(own: Scaled, steps: np.ndarray) -> Evidence:
@@ -93,15 +93,15 @@ def signal_evidence(own: Scaled, steps: np.ndarray) -> Evidence:
     seen, size = own.seen[:, -_FITTED:], own.level[:, -_FITTED:] / own.unit
     weights = (seen.cumsum(axis=1) > 1) * seen * fading(_FITTED, 40) * (size + 1) / (size + 11)
     weights = weights[:, None, None] / np.float32(stride)
+    weights = weights.astype(np.float32)
     count = weights.sum(axis=3)
     theirs, their_gap = _smoothed(delayed, seen)
-    weighted = theirs * weights
-    power, rest = np.einsum("rpkt,rpkt->rpk", weighted, theirs), own.path[:, -_FITTED:]
+    power, rest = (np.square(theirs) @ weights.swapaxes(2, 3))[..., 0], own.path[:, -_FITTED:]
     for fit, expected in _FITS.items():
         errors, gap = _smoothed(rest[:, None], seen)
         alone, both = (
             (weights * errors**2).sum(axis=3) + 1e-3,
-            (weighted @ errors.swapaxes(2, 3))[..., 0],
+            (theirs @ (weights * errors).swapaxes(2, 3))[..., 0],
         )
         ridge = 3 * alone / (count + 1)
         multiple = (both + ridge * expected) / (power + ridge)

@@ -135,7 +135,8 @@ class Batches:
         rng, recipe, most = np.random.default_rng(self.seed), self.recipe, max(self.locations)
         rows = math.ceil(len(self) / recipe.passes) * (recipe.batch_size + most)
         examples = recipe.mixture.draw(rng, self.corpus, rows, most)
-        return zip(*(self._shuffled(rng, examples, own) for own in self.locations), strict=True)
+        # Lazily, since Lightning also asks for iterators that it never reads.
+        yield from zip(*(self._shuffled(rng, examples, own) for own in self.locations), strict=True)
 
     def _shuffled(
         self, rng: np.random.Generator, examples: Examples, locations: int
