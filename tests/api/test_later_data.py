@@ -35,6 +35,7 @@ EXTRAS = {
     "frequency": ["data.frequency=weekly"],
     "as_of": ["data.as_of=published"],
     "individuals": ["data.individuals=true"],
+    "holidays": ["data.holidays=US"],
     "gaps": [],
 }
 KINDS = {

@@ -110,6 +110,7 @@ def test_earlier_years_give_a_seasons_course_and_a_dip_that_recurs():
         made["usual change"], np.log(season[[309, 329, 351]] / season[299]), atol=0.05
     )
     holiday = (days - days[300] + 3.5) % 365.2425 < 7
+    np.testing.assert_allclose(made["usual median"], made["usual change"], atol=0.05)
     dips = np.random.default_rng(0).poisson(np.where(holiday, 500, 1000))
     np.testing.assert_allclose(
         guesses(dips[:300], [1, 3])["usual dip"], [np.log(0.5), 0], atol=0.07
@@ -169,6 +170,12 @@ def test_a_corpus_holds_only_train_sets_and_only_what_was_known():
     np.testing.assert_array_equal(corpus.panels[0].values, expected)
     examples = Mixture(real=1).draw(np.random.default_rng(0), corpus, 500, 4)
     assert all(np.isfinite(part).all() for part in examples)
+
+
+def test_a_sparse_target_keeps_its_calendar():
+    rows = cases(40, ["a"])
+    rows.iloc[[0, 1, 2, 3, *range(5, 40, 2)]].to_csv("sparse.csv", index=False)
+    assert read_corpus(Path()).panels[0].calendar == WEEKLY
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,6 @@ def corpus():
 def test_an_interrupted_run_ends_with_the_weights_of_a_whole_one(corpus, monkeypatch):
     whole = api.pretrain(*corpus, *TINY, "out=whole")
     assert whole.run_id
-    assert whole.tables["losses"]["validation"].is_monotonic_decreasing
     keep = pretraining._keep
 
     def interrupt(checkpoint, folder):
@@ -45,6 +44,12 @@ def test_an_interrupted_run_ends_with_the_weights_of_a_whole_one(corpus, monkeyp
     assert first.last_date == "2023-12-30"
     for name, tensor in first.tensors.items():
         np.testing.assert_array_equal(tensor, second.tensors[name])
+
+
+def test_the_validation_loss_falls_in_every_epoch():
+    words = "recipe.epoch_updates=60", "recipe.batch_size=512", "recipe.architectures=mlp"
+    losses = api.pretrain(*TINY, *words, "tracking=none").tables["losses"]
+    assert losses["validation"].is_monotonic_decreasing
 
 
 def test_lightnings_own_limits_and_checkpoints_work():

@@ -21,6 +21,14 @@ if TYPE_CHECKING:
 FILE_NAME = "weights.safetensors"
 _KEY, _FORMAT_VERSION = "outbreaklab", 2
 _UNNAMED_FEATURES = 145
+_BY_INPUT = {
+    "embed.weight": (0, 1),
+    "guesses.weight": (1, 1),
+    "trust.weight": (1, 0),
+    "trust.bias": (1, 0),
+    "features.weight": (2, 1),
+}
+"""The tensors that have an entry for each input: the field of `Names` that lists those, and the axis."""
 # Attention costs the square of the number of locations that it sees at once.
 _MOST_LOCATIONS = 256
 
@@ -118,15 +126,17 @@ class PretrainedWeights(Storable):
         """A tensor in which the inputs that were added since it was trained have no weight."""
         names, tensor = input_names(), self.tensors[name]
         known = self.inputs or (names.features[:_UNNAMED_FEATURES], *names[1:])
-        if not name.endswith("embed.weight"):
-            if known[1:] != names[1:]:
-                raise ValueError("the inputs for each step differ")
-            return tensor
-        summary = tensor.shape[1] - len(known[0])
-        columns = [*range(summary), *(summary + names.features.index(own) for own in known[0])]
-        wider = np.zeros((len(tensor), summary + len(names.features)), tensor.dtype)
-        wider[:, columns] = tensor
-        return wider
+        for ending, (kind, axis) in _BY_INPUT.items():
+            if name.endswith(ending):
+                # A network's summary of the sequence comes before its features.
+                first = tensor.shape[axis] - len(known[kind])
+                places = [*range(first), *(first + names[kind].index(own) for own in known[kind])]
+                wider = np.zeros(
+                    (first + len(names[kind]), *tensor.swapaxes(0, axis).shape[1:]), tensor.dtype
+                )
+                wider[places] = tensor.swapaxes(0, axis)
+                return np.ascontiguousarray(wider.swapaxes(0, axis))
+        return tensor
 
     @cached_property
     def _networks(self) -> "nn.ModuleList":

@@ -11,6 +11,7 @@ from outbreaklab.models.foundation.series import levels
 
 _YEARS = np.arange(1, 7)
 _AROUND = 3
+_USUAL_LEVELS = np.array([0.1, 0.25, 0.5, 0.75, 0.9])
 # A holiday falls in the same week again where that week ends within about so many days of this one.
 _ALIGNMENT_DAYS = 2.5
 
@@ -19,11 +20,13 @@ class _Then(NamedTuple):
     """Some steps in each earlier year, shape (years, rows, steps).
 
     Args:
+        nearby: The values of the two steps on either side.
         smooth: The mean of `value` and its neighbours.
         dip: How far `value` lies from what the steps around it lead one to expect.
     """
 
     value: np.ndarray
+    nearby: list[np.ndarray]
     smooth: np.ndarray
     dip: np.ndarray
     known: np.ndarray
@@ -36,10 +39,13 @@ def _then(path: np.ndarray, seen: np.ndarray, steps: np.ndarray, back: np.ndarra
     cells = times.clip(_AROUND, last) + np.arange(len(path))[:, None] * (last + 1 + _AROUND)
     flat, saw = (np.pad(own, [(0, 0), (0, _AROUND)], "edge").ravel() for own in (path, seen))
     value = flat[cells]
-    near, middle, far = ((flat[cells - n] + flat[cells + n]) / 2 for n in range(1, _AROUND + 1))
+    pairs = [(flat[cells - n], flat[cells + n]) for n in range(1, _AROUND + 1)]
+    near, middle, far = ((before + after) / 2 for before, after in pairs)
     # Means of pairs take out a slope, and their median ignores a dip next door.
     around = np.maximum(np.minimum(near, middle), np.minimum(np.maximum(near, middle), far))
-    return _Then(value, (value + 2 * near) / 3, value - around, inside & saw[cells])
+    return _Then(
+        value, [*pairs[0], *pairs[1]], (value + 2 * near) / 3, value - around, inside & saw[cells]
+    )
 
 
 def _mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -48,6 +54,14 @@ def _mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 def _deviation(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return np.sqrt(_mean(np.square(values - _mean(values, weights)), weights))
+
+
+def _usual_range(then: _Then) -> np.ndarray:
+    """The `_USUAL_LEVELS` of the values around each step in all years, shape (levels, rows, steps)."""
+    values = np.concatenate(np.where(then.known, [then.value, *then.nearby], np.inf))
+    ordered, count = np.sort(np.moveaxis(values, 0, -1)), 5 * then.known.sum(axis=0)[..., None]
+    quantiles = np.take_along_axis(ordered, (count * _USUAL_LEVELS).astype(int), axis=-1)
+    return np.moveaxis(np.where(count > 0, quantiles, 0), -1, 0)
 
 
 def earlier_years(own: Scaled, steps: np.ndarray) -> Evidence:
@@ -67,7 +81,13 @@ def earlier_years(own: Scaled, steps: np.ndarray) -> Evidence:
     )
     known, both = ahead.known, ahead.known & start.known
     change, peer_change = ahead.value - start.smooth, peers.value - peer_start.smooth
+    lowest, low, median, high, highest = _usual_range(ahead)
+    last_year = np.s_[:, -back[0] :]
     changes = {
+        "usual median": median,
+        "usual high": high,
+        "long mean": _mean(path.T, seen.T)[:, None],
+        "last year's mean": _mean(path[last_year].T, seen[last_year].T)[:, None],
         "usual level": _mean(ahead.smooth, known),
         "usual value": _mean(ahead.value, known),
         "last years' level": _mean(ahead.smooth, known * recent),
@@ -81,6 +101,10 @@ def earlier_years(own: Scaled, steps: np.ndarray) -> Evidence:
         "peers' usual dip now": _mean(peer_start.dip, peer_start.known * aligned),
     }
     errors = {
+        "usual median, upwards": highest - median,
+        "usual median, downwards": median - lowest,
+        "usual median": high - low,
+        "long mean": _deviation(path.T, seen.T)[:, None],
         "usual level": _deviation(ahead.smooth, known),
         "usual change": _deviation(change, both),
         "usual dip": _deviation(ahead.dip, known * aligned),

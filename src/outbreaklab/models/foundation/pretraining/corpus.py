@@ -189,7 +189,8 @@ def _grid(table: pd.DataFrame, path: Path) -> tuple[Calendar, np.ndarray, pd.Ind
     gaps = np.diff(days[order])[np.diff(rows[order]) == 0]
     if np.count_nonzero(gaps) < _FEWEST_STEPS - 1 or not (table["value"] > 0).any():
         return None
-    usual = np.median(gaps[gaps > 0])
+    # A sparse target lists few of its dates, and so has mostly longer gaps.
+    usual = np.quantile(gaps[gaps > 0], 0.1, method="higher")
     calendar = min(DAILY, WEEKLY, MONTHLY, key=lambda own: abs(np.log(usual / own.mean_days)))
     if not 0.9 <= usual / calendar.mean_days <= 1.1:
         raise UserError(

@@ -57,6 +57,12 @@ def pinball(quantiles: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
     return (losses.mean(dim=-1) * weights).sum(dim=-1).mean()
 
 
+def _evened(quantiles: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
+    """`pinball`, with more weight on narrow forecasts, whose small errors would teach too little."""
+    width = (quantiles[..., -2] - quantiles[..., 1]).detach()
+    return pinball(quantiles, targets, weights * (width / 3 + 0.02) ** -0.35)
+
+
 def fast_precision(accelerator: str) -> str:
     """Mixed bfloat16 where the hardware that trains computes in it, which about halves the time."""
     if accelerator == "cpu" or not torch.accelerator.is_available():
@@ -188,7 +194,7 @@ class Pretraining(lightning.LightningModule):
 
     def training_step(self, batches: Sequence[Batch], index: int) -> Tensor:
         losses = [
-            pinball(network(*inputs), targets, weights)
+            _evened(network(*inputs), targets, weights)
             for network, (*inputs, targets, weights) in zip(self.networks, batches, strict=True)
         ]
         self._losses += [loss.detach() for loss in losses]

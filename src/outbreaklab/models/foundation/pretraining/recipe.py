@@ -26,8 +26,8 @@ class Recipe:
         passes: How often each example is shown. Networks that see one twice begin to memorise it.
     """
 
-    architectures: Architectures = ("mlp", "mlp")
-    width: Annotated[int, Field(gt=0, multiple_of=8)] = 224
+    architectures: Architectures = ("mlp", "mlp", "mlp")
+    width: Annotated[int, Field(gt=0, multiple_of=8)] = 192
     depth: PositiveInt = 4
     epochs: PositiveInt = 7
     epoch_updates: PositiveInt = 200

@@ -7,17 +7,17 @@ from outbreaklab.models.foundation.pretraining.dynamics import Draws
 
 
 def reported(
-    draw: Draws, mean: np.ndarray, day: np.ndarray, calendar: Calendar, tidy: float
+    draw: Draws, mean: np.ndarray, day: np.ndarray, calendar: Calendar, tidy: np.ndarray
 ) -> np.ndarray:
     """Counts or rates with expected value `mean`, shape (panels, locations, steps), on dates `day`.
 
-    A share `tidy` of the panels are Poisson counts, with no artefact but the calendar's.
+    The panels of the mask `tidy` are Poisson counts, with no artefact but the calendar's.
     """
-    mean, tidy_panels = mean * _holidays(draw, day, calendar), draw.chance(tidy)
+    mean = mean * _holidays(draw, day, calendar)
     if calendar.has_weekdays:
         mean = mean * _weekday_shares(draw)
-    mean = mean * np.where(tidy_panels, 1, _level_shifts(draw, calendar))
-    noisy = mean * np.where(tidy_panels, 1, _overdispersion(draw))
+    mean = mean * np.where(tidy, 1, _level_shifts(draw, calendar))
+    noisy = mean * np.where(tidy, 1, _overdispersion(draw))
     plain = draw.rng.poisson(np.minimum(noisy, 1e8)).astype(np.float32)
     # Estimates and smoothed series have less noise than any count.
     counts = np.where(
@@ -25,9 +25,7 @@ def reported(
     )
     if calendar.has_weekdays:
         counts = _batched(counts, _silent_days(draw))
-    return np.where(
-        tidy_panels, plain, _with_gaps(draw, _as_rates(draw, _with_errors(draw, counts)))
-    )
+    return np.where(tidy, plain, _with_gaps(draw, _as_rates(draw, _with_errors(draw, counts))))
 
 
 def counted_exactly(draw: Draws, mean: np.ndarray) -> np.ndarray:

@@ -60,9 +60,10 @@ def simulate(
     if family in _PLAIN_REPORTS:
         values = _PLAIN_REPORTS[family](draw, mean)
     else:
+        tidy = draw.chance(0.3 if signals or family in ("steady", "seasons") else 0.12)
         if signals:
-            mean, others = linked(draw, mean, day, calendar, signals)
-        values = reported(draw, mean, day, calendar, tidy=0.35 if family == "steady" else 0.15)
+            mean, others = linked(draw, mean, day, calendar, signals, tidy)
+        values = reported(draw, mean, day, calendar, tidy)
     values = values.reshape(-1, steps).astype(np.float32)
     counts = ~(values % 1 > 0).any(axis=1)
     has_ceiling = draw.chance(0.7 * (family == "shares")).ravel().repeat(locations)
