@@ -150,8 +150,8 @@ def _earlier(view: View, origins: int) -> View | None:
 
 
 def _corrected(earlier: View) -> View:
-    """As it would have been shown then. Late reports and covariates are already out of its history."""
-    corrections = earlier.corrections & ~(Corrections.LATE_REPORTS | Corrections.COVARIATES)
+    """With that day's doubts and repairs. Late reports and covariates are already out of its history."""
+    corrections = earlier.corrections & (Corrections.OUTLIERS | Corrections.REPAIRS)
     nowcast = Nowcast(earlier.panel, earlier.cutoff, corrections)
     donors = tuple(map(nowcast.repaired, earlier.donors))
     return replace(earlier, panel=nowcast.panel, donors=donors, levels=KNOTS)
