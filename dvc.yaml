@@ -69,7 +69,7 @@ stages:
   pretrain:
     frozen: true
     cmd: scripts/pretrain
-    deps: [scripts/pretrain, src/outbreaklab/models/foundation/pretraining]
+    deps: [scripts/pretrain, scripts/shipped_corpus.py, src/outbreaklab/models/foundation/pretraining]
     outs:
       - src/outbreaklab/models/foundation/weights: {cache: false}
 

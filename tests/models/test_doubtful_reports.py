@@ -57,3 +57,10 @@ def test_a_mixture_has_the_weighted_sum_of_its_parts_probabilities(gap, weight):
     mixed = mixture(parts, np.array([[weight], [1 - weight]]), HUB_LEVELS)[0, 0] - 10
     reached = weight * stats.norm.cdf(mixed) + (1 - weight) * stats.norm.cdf(mixed, gap)
     np.testing.assert_allclose(reached, HUB_LEVELS, atol=0.012)
+
+
+@pytest.mark.parametrize("since", [0, 3])
+def test_a_single_backlog_is_taken_for_no_habit(since):
+    made = outbreaklab.forecast(steady("D", [0, 0, 0, 0, 300, *[60] * since]), model="foundation")
+    assert made.summary.query("location == 'a'")["median"].between(50, 70).all()
+    assert list(made.tables["repairs"]["used"]) == [60] * 5

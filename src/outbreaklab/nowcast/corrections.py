@@ -12,7 +12,7 @@ class Corrections(Flag):
     REVISIONS = auto()
     """The smaller changes that such values have lately had."""
     OUTLIERS = auto()
-    """A newest value that is far from the earlier ones."""
+    """A newest value that is far from the earlier ones, and a daily series' only backlog."""
     REPAIRS = auto()
     """The batches, silences and backlogs all through a daily series, as `Panel.repaired`."""
     COVARIATES = auto()

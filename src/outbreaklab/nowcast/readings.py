@@ -12,7 +12,7 @@ from outbreaklab.nowcast.completion import Completion
 from outbreaklab.nowcast.corrections import Corrections
 from outbreaklab.nowcast.late_reports import completion
 from outbreaklab.nowcast.outliers import outliers
-from outbreaklab.nowcast.repairs import daily_changes, daily_doubts, with_repairs
+from outbreaklab.nowcast.repairs import daily_changes, daily_doubts, lone_backlogs, with_repairs
 from outbreaklab.nowcast.silences import silences
 from outbreaklab.nowcast.truncation import INCOMPLETE, suspected_truncation
 from outbreaklab.transforms.changes import Changes
@@ -75,9 +75,17 @@ class Nowcast:
         return Effects.of(self._completed, self.steps) if wanted else None
 
     @cached_property
-    def _credited(self) -> Panel:
-        """Complete and without the effects of covariates, but with every report believed."""
+    def _usual(self) -> Panel:
         return self.effects.removed(self._completed) if self.effects else self._completed
+
+    @cached_property
+    def _backlogs(self) -> list[Changes]:
+        return lone_backlogs(self._usual) if Corrections.OUTLIERS in self.corrections else []
+
+    @cached_property
+    def _credited(self) -> Panel:
+        """With all corrections but the doubts."""
+        return _changed(self._usual, self._backlogs)
 
     @cached_property
     def doubts(self) -> list[Changes]:
@@ -109,12 +117,10 @@ class Nowcast:
     @cached_property
     def panel(self) -> Panel:
         """The likeliest reading, on which models are also fitted."""
-        return self._expected(self._credited)
+        return self.repaired(_changed(self._credited, self.doubts))
 
     def _expected(self, panel: Panel) -> Panel:
-        for doubt in self.doubts:
-            panel = panel.restated(np.where(doubt.where, doubt.used, panel.values))
-        return self.repaired(panel)
+        return self.repaired(_changed(panel, [*self._backlogs, *self.doubts]))
 
     def repaired(self, panel: Panel, *, believed: bool = False) -> Panel:
         wanted = Corrections.REPAIRS in self.corrections
@@ -142,12 +148,19 @@ class Nowcast:
 
     def changes(self) -> list[Changes]:
         """Every value that a model does not get as it was reported."""
-        found = [*self.doubts]
+        found = [*self._backlogs, *self.doubts]
         if Corrections.REPAIRS in self.corrections:
             found += daily_changes(self._credited)
         usual = self.effects.past if self.effects else 1
         found = [replace(own, panel=self.reported, used=own.used * usual) for own in found]
         return [*(self.late.changes(self._completed.values) if self.late else ()), *found]
+
+
+def _changed(panel: Panel, changes: list[Changes]) -> Panel:
+    for own in changes:
+        if own.where.any():
+            panel = panel.restated(np.where(own.where, own.used, panel.values))
+    return panel
 
 
 def _with_totals(doubt: Changes, undoubted: np.ndarray) -> Changes:

@@ -14,6 +14,7 @@ _NEVER_ZERO_LEVEL = 5
 _DUMP_RATIO, _DUMP_KEPT = 4, 2
 # A place that turns to weekly reports is silent for this long.
 _LONGEST_FIRST_SILENCE = 6
+_HABIT_DAYS = 4 * _MEMORY
 
 GAP, NO_REPORT, BATCH, DUMP = range(4)
 KINDS = ("gap", "no report (zero)", "batch of several days", "backlog dump")
@@ -133,3 +134,24 @@ def daily_doubts(panel: Panel) -> list[Changes]:
     newest = np.logical_and.accumulate(open_days[:, ::-1], axis=1)[:, ::-1]
     doubted = newest & np.isfinite(np.take_along_axis(found.if_true, last, axis=1))
     return [replace(own, where=own.where & doubted) for own in changes]
+
+
+def lone_backlogs(panel: Panel) -> list[Changes]:
+    """A recent batch with the silence before it, spread evenly, where it is a series' only one.
+
+    Models learn a series' habits of reporting, and would take that one for a new habit.
+    """
+    if not panel.calendar.has_weekdays:
+        return []
+    found, used = _repaired(panel), panel.values.copy()
+    kind, days = found.kind, np.arange(len(panel.dates))
+    batches = (kind == BATCH) & (days >= len(days) - _HABIT_DAYS)
+    for row in np.flatnonzero(batches.sum(axis=1) == 1):
+        last = batches[row].argmax()
+        first = np.flatnonzero(~np.isin(kind[row, :last], (GAP, NO_REPORT)))[-1] + 1
+        used[row, first : last + 1] = found.daily[row, last]
+    changed, used = np.isfinite(used) & (used != panel.values), panel.bounded(used)
+    return [
+        Changes(KINDS[code], panel, changed & (kind == code), used)
+        for code in (GAP, NO_REPORT, BATCH)
+    ]
