@@ -185,7 +185,8 @@ def test_the_worlds_cover_every_option_of_the_data():
 @given(worlds(), st.sampled_from([api.forecast, api.run, api.tune]), st.sampled_from([None, 2]))
 def test_until_gives_the_files_that_the_data_of_that_day_gives(world, command, other):
     words = [f"data.until={world.cutoff.date()}", "cv.folds=4", "cv.stride=2", "samples=3"]
-    words += ["search.trials=2"] if command is api.tune else []
+    # Days that are added up to weeks leave a search few origins.
+    words += ["search.trials=2", "cv.min_history=6"] if command is api.tune else []
     assert differing(*(made(command, world, own, *words) for own in (1, other))) == []
 
 

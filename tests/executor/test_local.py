@@ -105,3 +105,11 @@ def test_a_single_task_needs_no_other_process(work):
 
 def test_only_the_workspaces_own_modules_are_sent_to_other_machines(work):
     assert workspace_sources(list(sys.modules)) == {"tasks.py": TASKS.encode()}
+
+
+def test_a_pool_that_is_closed_with_many_tasks_open_ends_quietly(work, monkeypatch):
+    faults = []
+    monkeypatch.setattr("threading.excepthook", faults.append)
+    with closing(local.LocalPool([], 2)) as pool:
+        assert not isinstance(next(pool.map(work, range(500)))[1], Lost)
+    assert faults == []

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from functools import cache, partial
+from itertools import islice
 from typing import Any
 
 from joblib.externals import loky
@@ -35,6 +36,7 @@ class LocalPool(Pool):
     def __init__(self, context: Any, size: int) -> None:
         # As bytes, a worker takes it at once, and the next starts while the first one imports.
         self.size, self.packed = size, pickle.dumps(context)
+        self._newest: Future[Any] | None = None
         # Loky replaces a worker that has grown, as by a late import of torch, and loses no task.
         warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
         self.processes = self._started()
@@ -49,7 +51,8 @@ class LocalPool(Pool):
 
     def _submit(self, function: Callable[[Any, T], R], task: T) -> Future[R]:
         try:
-            return self.processes.submit(_call, function, task)
+            self._newest = self.processes.submit(_call, function, task)
+            return self._newest
         except BrokenProcessPool as error:
             refused: Future[R] = Future()
             refused.set_exception(error)
@@ -58,18 +61,30 @@ class LocalPool(Pool):
     def map(
         self, function: Callable[[Any, T], R], tasks: Sequence[T]
     ) -> Iterator[tuple[int, R | Lost]]:
-        futures = {self._submit(function, task): index for index, task in enumerate(tasks)}
-        return self._collect(futures, function, tasks)
+        return self._begun(list(range(len(tasks))), function, tasks)
+
+    def _begun(
+        self, indices: list[int], function: Callable[[Any, T], R], tasks: Sequence[T]
+    ) -> Iterator[tuple[int, R | Lost]]:
+        # No more at once than loky's queue of calls holds: see `close`.
+        submissions = ((self._submit(function, tasks[index]), index) for index in indices)
+        return self._collect(dict(islice(submissions, 2 * self.size)), submissions, function, tasks)
 
     def _collect(
-        self, futures: dict[Future[R], int], function: Callable[[Any, T], R], tasks: Sequence[T]
+        self,
+        futures: dict[Future[R], int],
+        later: Iterator[tuple[Future[R], int]],
+        function: Callable[[Any, T], R],
+        tasks: Sequence[T],
     ) -> Iterator[tuple[int, R | Lost]]:
         cut_short = []
-        for future in as_completed(futures):
+        while futures:
+            index = futures.pop(future := next(as_completed(futures)))
+            futures.update(islice(later, 1))
             try:
-                yield futures[future], future.result()
+                yield index, future.result()
             except BrokenProcessPool:
-                cut_short.append(futures[future])
+                cut_short.append(index)
         if not cut_short:
             return
         # One death fails every open task. Those that had begun run alone, to find the cause.
@@ -81,14 +96,16 @@ class LocalPool(Pool):
             except BrokenProcessPool:
                 self._restart()
                 yield index, Lost()
-        rest = {self._submit(function, tasks[index]): index for index in cut_short[self.size :]}
-        yield from self._collect(rest, function, tasks)
+        yield from self._begun(cut_short[self.size :], function, tasks)
 
     def _restart(self) -> None:
         self.close()
         self.processes = self._started()
 
     def close(self) -> None:
+        # Loky's manager fails if it is shut down with a task that it has not yet queued.
+        while self._newest and not (self._newest.running() or self._newest.done()):
+            time.sleep(0.001)
         self.processes.shutdown(kill_workers=True)
 
 
