@@ -1,5 +1,6 @@
 """The periods that series are reported in."""
 
+import datetime as dt
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
@@ -8,6 +9,12 @@ from outbreaklab.core.storage import Storable
 Frequency = Literal["daily", "weekly", "monthly"]
 T = TypeVar("T")
 YEAR = 365.2425
+_CHRISTMAS = (dt.date(2000, 12, 25) - dt.date(1970, 1, 1)).days
+
+
+def days_from_christmas(day: Any) -> Any:
+    """From the nearest one, for days counted since 1970. Negative before it."""
+    return (day - _CHRISTMAS + YEAR / 2) % YEAR - YEAR / 2
 
 
 @dataclass(frozen=True)

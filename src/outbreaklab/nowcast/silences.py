@@ -15,6 +15,8 @@ def silences(panel: Panel, late: Completion, cutoff: np.datetime64) -> list[Chan
 
     When cases stop, the reports of earlier ones thin out first. A silence falls at once.
     """
+    if not late.material.any():
+        return []
     releases, period, reach = (
         late.panel.releases,
         panel.calendar.steps_in(7),

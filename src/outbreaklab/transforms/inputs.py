@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
 from outbreaklab.core import Calendar, Panel
-from outbreaklab.core.calendar import YEAR
+from outbreaklab.core.calendar import YEAR, days_from_christmas
 from outbreaklab.transforms.scaling import Roots, fill_forward
 
 # These bring typical inputs and changes to about one, where networks learn best.
@@ -18,7 +18,6 @@ _TYPICAL_HEIGHT = 0.7
 _MOST_NEIGHBOURS = 500
 _PEAK_MEMORY_DAYS = 730
 _CONTEXT_WEEKS = (4, 13, 26, 52)
-_CHRISTMAS = np.datetime64("2000-12-25")
 # The last week counts twice.
 _PATTERN_WEEKS = (1, 1, 2, 3, 4, 5)
 
@@ -94,9 +93,7 @@ class Moments:
 
     @cached_property
     def days_from_christmas(self) -> np.ndarray:
-        return (
-            (self.panel.dates[self.times] - _CHRISTMAS).astype(int) + YEAR / 2
-        ) % YEAR - YEAR / 2
+        return days_from_christmas(self.panel.dates[self.times].astype(int))
 
 
 Input = Callable[[Moments], np.ndarray]

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from outbreaklab.core.calendar import YEAR
+from outbreaklab.core.calendar import YEAR, days_from_christmas
 from outbreaklab.models.foundation.context import RECENT
-from outbreaklab.models.foundation.features import days_from_christmas
 from outbreaklab.models.foundation.scale import Named, Scaled
 from outbreaklab.models.foundation.series import fading
 
@@ -37,7 +36,7 @@ def damped(steps: np.ndarray, stride: int) -> np.ndarray:
 
 def recent_course(own: Scaled, steps: np.ndarray) -> Evidence:
     """A return to a recent mean, and growth that goes on."""
-    stride, context = own.calendar.choose(daily=4, weekly=1, monthly=1), own.context
+    stride, context = own.stride, own.context
     means = {}
     for memory in (2, 8, 50):
         weights = own.seen * fading(RECENT, memory * stride)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from outbreaklab.core.calendar import YEAR
+from outbreaklab.core.calendar import YEAR, days_from_christmas
 from outbreaklab.models.foundation.context import RECENT, rises
 from outbreaklab.models.foundation.scale import WINDOW, Named, Scaled, each, fading_mean
 from outbreaklab.models.foundation.series import fading
@@ -11,7 +11,6 @@ _STRETCHES = ((16, 26), (26, 39), (39, 52), (52, 104), (104, RECENT))
 _SEASON_OFFSETS = np.array([-8, -4, -2, -1, 1, 2, 3, 4, 6, 8, 12, 18, 26])
 _MOST_YEARS = 6
 _RELATED_STEPS = 44
-_CHRISTMAS = float(np.datetime64("2000-12-25").astype(int))
 
 
 def description(own: Scaled) -> Named:
@@ -145,10 +144,6 @@ def earlier_years(own: Scaled) -> Named:
         *repeats,
     ]
     return each("{}", names, np.column_stack(columns))
-
-
-def days_from_christmas(day: np.ndarray) -> np.ndarray:
-    return (day - _CHRISTMAS + YEAR / 2) % YEAR - YEAR / 2
 
 
 def calendar(own: Scaled) -> Named:

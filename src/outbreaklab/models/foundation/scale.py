@@ -33,6 +33,7 @@ class Scaled:
     """Paths have shape (rows, `RECENT`), and end in 0.
 
     Attributes:
+        stride: The steps that slopes and a signal's lags are counted in.
         unit: Shape (rows, 1): one case.
         size: The newest level, in cases.
         age: Steps since the first value, and `late` since the last.
@@ -47,6 +48,7 @@ class Scaled:
             context.calendar,
             context.values[:, -RECENT:],
         )
+        self.stride = self.calendar.choose(daily=4, weekly=1, monthly=1)
         self.seen = np.isfinite(self.values)
         self.level, self.unit = levels(self.values, self.calendar), resolution(self.values)[:, -1:]
         logs = np.log(self.level + self.unit)

@@ -74,7 +74,7 @@ def signal_evidence(own: Scaled, steps: np.ndarray) -> Evidence:
     )
     if not signals.shape[1]:
         return made
-    rows, stride = len(signals), own.calendar.choose(daily=4, weekly=1, monthly=1)
+    rows, stride = len(signals), own.stride
     flat = signals.reshape(-1, SIGNAL_HISTORY)
     flat = flat - np.fmin.reduce(flat, axis=1, initial=0, keepdims=True)
     logs = _logs(levels(flat, own.calendar), 0.002).reshape(signals.shape)
