@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pandas as pd
-from pydantic import NonNegativeFloat
+from pydantic import NonNegativeFloat, NonNegativeInt
 from pydantic_core import to_jsonable_python
 from tqdm.auto import tqdm
 
@@ -43,18 +43,20 @@ class Sources:
     Attributes:
         emphasis: Factors for the weights of the datasets whose names match each pattern.
         start: Weights to go on from.
+        workers: Processes that draw the examples, which are the same for any number.
     """
 
     corpus: Path | None = None
     until: dt.date | None = None
     emphasis: dict[str, NonNegativeFloat] = field(default_factory=dict)
     start: Path | None = None
+    workers: NonNegativeInt | None = None
 
 
 class PretrainingJob(Job):
     """A job whose config also has the `KEYS` that only `pretrain` reads."""
 
-    KEYS = ("corpus", "until", "emphasis", "start", "recipe")
+    KEYS = ("corpus", "until", "emphasis", "start", "workers", "recipe")
 
     def __init__(self, config: Config) -> None:
         own = {key: config[key] for key in self.KEYS if config.get(key) is not None}
@@ -133,6 +135,7 @@ def execute(job: PretrainingJob) -> Result:
                 job.recipe,
                 corpus,
                 seed=job.settings.seed,
+                workers=job.inputs.workers,
                 trainer=trainer,
                 after_epoch=after_epoch,
             )

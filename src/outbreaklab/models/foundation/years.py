@@ -49,7 +49,7 @@ def _then(path: np.ndarray, seen: np.ndarray, steps: np.ndarray, back: np.ndarra
 
 
 def _mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return (values * weights).sum(axis=0) / (weights.sum(axis=0) + np.float32(1e-6))
+    return (values * weights).sum(axis=0) / (weights.sum(axis=0, dtype=np.float32) + 1e-6)
 
 
 def _deviation(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -116,7 +116,9 @@ def earlier_years(own: Scaled, steps: np.ndarray) -> Evidence:
         "one year": years == 1,
         "dip recurs": np.arcsinh(changes["usual dip"] / (errors["usual dip"] + 0.03)) * (years > 1),
     }
-    overall = _agreement(path, seen, back[:2]) | {
+    overall = _agreement(path, seen, back[:2]) | _burden("", path, seen, back[0])
+    overall |= _burden("peers' ", own.peer_history, own.context.peer_change != 0, back[0])
+    overall |= {
         name: np.arcsinh(changes[name][:, 0] / own.volatility[:, 0])
         for name in ("usual dip now", "peers' usual dip now")
     }
@@ -125,16 +127,31 @@ def earlier_years(own: Scaled, steps: np.ndarray) -> Evidence:
 
 def _agreement(path: np.ndarray, seen: np.ndarray, back: np.ndarray) -> Named:
     """How far the series has lain from itself one and two years before, beside its whole range."""
-
-    def mean(values: np.ndarray, known: np.ndarray) -> np.ndarray:
-        return (values * known).sum(axis=1) / (known.sum(axis=1, dtype=np.float32) + 1e-6)
-
-    centre = mean(path, seen)
-    spread = mean(np.abs(path - centre[:, None]), seen)
+    path, seen = path.T, seen.T
+    centre = _mean(path, seen)
+    spread = _mean(np.abs(path - centre), seen)
     made = {"long mean": np.arcsinh(centre), "long range": np.log(spread + 0.05) + 1}
     for years, lag in enumerate(back, start=1):
-        gap, both = path[:, lag:] - path[:, :-lag], seen[:, lag:] & seen[:, :-lag]
-        share = np.log((mean(np.abs(gap), both) + 0.02) / (spread + 0.02))
-        made[f"distance over {years} years"] = share * both.any(axis=1)
-        made[f"drift over {years} years"] = np.arcsinh(2 * mean(gap, both))
+        gap, both = path[lag:] - path[:-lag], seen[lag:] & seen[:-lag]
+        share = np.log((_mean(np.abs(gap), both) + 0.02) / (spread + 0.02))
+        made[f"distance over {years} years"] = share * both.any(axis=0)
+        made[f"drift over {years} years"] = np.arcsinh(2 * _mean(gap, both))
     return made
+
+
+def _burden(whose: str, path: np.ndarray, seen: np.ndarray, period: int) -> Named:
+    """How this season's height and cases so far compare with those of whole earlier seasons."""
+    half = period // 2
+    years = min(len(_YEARS), max(path.shape[1] - half, 0) // period)
+    level = np.exp(np.minimum(path, 20)) * seen
+    earlier = np.s_[:, path.shape[1] - half - years * period : -half]
+    by_year, saw = (own[earlier].reshape(len(own), years, period) for own in (level, seen))
+    known = (saw.sum(axis=2) > half).T
+    peaks, totals = (np.log(own.T + 1e-6) for own in (by_year.max(axis=2), by_year.sum(axis=2)))
+    so_far = np.log(level[:, -half:].sum(axis=1) + 1e-6)
+    return {
+        f"{whose}usual peak": np.arcsinh(_mean(peaks, known)),
+        f"{whose}peaks' range": 2 * _deviation(peaks, known),
+        f"{whose}season so far": np.arcsinh(_mean(so_far - totals, known)),
+        f"{whose}seasons' range": 2 * _deviation(totals, known),
+    }

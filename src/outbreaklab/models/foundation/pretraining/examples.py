@@ -26,7 +26,7 @@ Probability = Annotated[float, Field(ge=0, le=1)]
 _ROWS_PER_DRAW = 1536
 _CELLS_PER_ROW = 64
 _LOCATIONS = (1, 1, 1, 2, 4, 8, 12, 24, 48)
-_LENGTHS = (44, 44, 110, 110, 110, 220, 220, 400, 400)
+_LENGTHS = (44, 44, 110, 110, 110, 220, 220, 400, 520)
 _SIGNALS = (0, 0, 0, 0, 0, 0, 1, 1, 2, 3)
 # An example has one step ahead from each stretch between these bounds, with that weight in the loss.
 _STRETCHES: dict[Frequency, tuple[int, ...]] = {
@@ -173,7 +173,8 @@ def _origins(
     # Long runs of zeros teach little, and the locations of one panel teach much the same.
     odds = np.where(cases > 0, 1, 0.2) * usable / np.sqrt(sizes[series.panel, None])
     if series.values.shape[1] > 150:
-        odds[:, :52] *= 0.3
+        # The short records show beginnings enough.
+        odds *= np.linspace(0.1, 1, odds.shape[1])
     odds *= np.where(_is_surging(series.values), 3, 1)
     if not odds.any():
         return np.empty(0, int), np.empty(0, int)

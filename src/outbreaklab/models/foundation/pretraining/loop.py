@@ -2,11 +2,12 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
+import joblib
 import lightning
 import numpy as np
 import torch
@@ -21,13 +22,13 @@ from outbreaklab.core.storage import Storable
 from outbreaklab.errors import UserError
 from outbreaklab.models.foundation.inputs import input_names
 from outbreaklab.models.foundation.pretrained_weights import PretrainedWeights
+from outbreaklab.models.foundation.pretraining.batches import Batch, Batches, Lots
 from outbreaklab.models.foundation.pretraining.corpus import Corpus
 from outbreaklab.models.foundation.pretraining.examples import Examples
 from outbreaklab.models.foundation.pretraining.optimizer import MuonWithAdamW
 from outbreaklab.models.foundation.pretraining.recipe import Recipe
 from outbreaklab.transforms.quantiles import KNOTS
 
-Batch = Sequence[Tensor]
 _WARM_UP, _COOL_DOWN = 0.03, 0.6
 _VALIDATION_ROWS = 65_536
 
@@ -50,10 +51,16 @@ class Checkpoint(Storable):
         return int(self.curve[-1]["step"]) if self.curve else 0
 
 
+@cache
+def _knots(device: torch.device) -> Tensor:
+    """Kept, since each copy to an accelerator waits for all its work."""
+    return torch.tensor(KNOTS, device=device)
+
+
 def pinball(quantiles: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
     """The weighted pinball loss, summed over steps and averaged over levels and rows."""
     errors = targets[..., None] - quantiles
-    losses = errors * quantiles.new_tensor(KNOTS) + torch.relu(-errors)
+    losses = errors * _knots(quantiles.device) + torch.relu(-errors)
     return (losses.mean(dim=-1) * weights).sum(dim=-1).mean()
 
 
@@ -82,10 +89,16 @@ def train(
     corpus: Corpus,
     *,
     seed: int = 0,
+    workers: int | None = 0,
     trainer: dict[str, Any] | None = None,
     after_epoch: Callable[[Checkpoint], None] | None = None,
 ) -> Checkpoint:
-    """Train for the epochs of `recipe` that `start` lacks. `trainer` has Lightning's arguments."""
+    """Train for the epochs of `recipe` that `start` lacks.
+
+    Args:
+        workers: Processes that draw examples. None takes the cores that an accelerator leaves idle.
+        trainer: Lightning's arguments.
+    """
     trainer, updates = trainer or {}, recipe.epochs * recipe.epoch_updates
     if (most := trainer.get("max_epochs") or -1) > 0:
         updates = min(updates, most * recipe.epoch_updates)
@@ -93,7 +106,7 @@ def train(
         updates = min(updates, most)
     if start.updates >= updates:
         return start
-    module = Pretraining(start, recipe, corpus, seed, updates, after_epoch)
+    module = Pretraining(start, recipe, corpus, seed, workers, updates, after_epoch)
     callbacks = np.atleast_1d(trainer.get("callbacks") or [])
     quiet: dict[str, Any] = {
         "accelerator": "cpu",
@@ -105,11 +118,7 @@ def train(
         "enable_model_summary": False,
         "plugins": [LightningEnvironment()],
     }
-    epochs = {
-        "max_epochs": -1,
-        "max_steps": updates - start.updates,
-        "reload_dataloaders_every_n_epochs": 1,
-    }
+    epochs = {"max_epochs": -1, "max_steps": updates - start.updates}
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="lightning")
@@ -122,38 +131,6 @@ def train(
     return module.checkpoint
 
 
-class Batches:
-    """One epoch of fresh examples. Each network gets them in an order of its own.
-
-    Args:
-        locations: For each network, how many locations of a panel it sees at once.
-    """
-
-    def __init__(
-        self, recipe: Recipe, corpus: Corpus, locations: Sequence[int], seed: Sequence[int]
-    ) -> None:
-        self.recipe, self.corpus, self.locations, self.seed = recipe, corpus, locations, seed
-
-    def __len__(self) -> int:
-        return self.recipe.epoch_updates
-
-    def __iter__(self) -> Iterator[Sequence[Batch]]:
-        rng, recipe, most = np.random.default_rng(self.seed), self.recipe, max(self.locations)
-        rows = math.ceil(len(self) / recipe.passes) * (recipe.batch_size + most)
-        examples = recipe.mixture.draw(rng, self.corpus, rows, most)
-        # Lazily, since Lightning also asks for iterators that it never reads.
-        yield from zip(*(self._shuffled(rng, examples, own) for own in self.locations), strict=True)
-
-    def _shuffled(
-        self, rng: np.random.Generator, examples: Examples, locations: int
-    ) -> Iterator[Batch]:
-        parts = [part.reshape(-1, locations, *part.shape[2:]) for part in examples]
-        order = np.concatenate([rng.permutation(len(parts[0])) for _ in range(self.recipe.passes)])
-        size = math.ceil(self.recipe.batch_size / locations)
-        for picks in order[: len(self) * size].reshape(len(self), size):
-            yield [torch.from_numpy(part[picks]) for part in parts]
-
-
 class Pretraining(lightning.LightningModule):
     """Minimises each network's pinball loss. It validates on simulations that it never trains on."""
 
@@ -163,15 +140,15 @@ class Pretraining(lightning.LightningModule):
         recipe: Recipe,
         corpus: Corpus,
         seed: int,
+        workers: int | None,
         updates: int,
         after_epoch: Callable[[Checkpoint], None] | None,
     ) -> None:
         super().__init__()
         self.networks = start.weights.build(seed)
-        self.locations: list[Any] = [network.locations for network in self.networks]
         self.checkpoint, self.recipe, self.corpus = start, recipe, corpus
         self.seed, self.after_epoch, self.first_epoch = seed, after_epoch, len(start.curve)
-        self.first_update, self.updates = start.updates, updates
+        self.workers, self.first_update, self.updates = workers, start.updates, updates
         self._losses: list[Tensor] = []
 
     def configure_optimizers(self) -> Any:
@@ -189,8 +166,11 @@ class Pretraining(lightning.LightningModule):
         return max(0, min(done / _WARM_UP, 1, (1 - done) / _COOL_DOWN))
 
     def train_dataloader(self) -> Batches:
-        seed = [self.seed, 1, self.first_epoch + self.current_epoch]
-        return Batches(self.recipe, self.corpus, self.locations, seed)
+        locations: list[Any] = [network.locations for network in self.networks]
+        epochs = range(self.first_epoch, math.ceil(self.updates / self.recipe.epoch_updates))
+        idle = 0 if self.device.type == "cpu" else joblib.cpu_count() - 1
+        lots = Lots(self.recipe, self.corpus, locations, self.seed, epochs)
+        return Batches(lots, idle if self.workers is None else self.workers, self.device)
 
     def training_step(self, batches: Sequence[Batch], index: int) -> Tensor:
         losses = [
