@@ -7,6 +7,10 @@ from pathlib import Path
 import pandas as pd
 
 _OWID_TARGETS = ["new_cases", "new_deaths", "hosp_patients", "icu_patients"]
+_VISITS = {
+    "us_hhs_flu_2020_2024": "influenza % of ED visits",
+    "us_covid_weekly_2020_2025": "covid % of ED visits",
+}
 
 
 def open_sets(corpus: Path) -> list[Path]:
@@ -40,11 +44,25 @@ def our_world_in_data(folder: Path) -> dict[str, pd.DataFrame]:
     }
 
 
+def with_emergency_visits(mirror: Path) -> dict[str, pd.DataFrame]:
+    """Admissions beside the visits for the same disease, since a signal must be in its target's file."""
+    states = pd.read_csv(mirror / "hubs/flusight/auxiliary-data/locations.csv", dtype=str)
+    visits = pd.read_parquet(mirror / "corpus/us_nssp_ed.parquet")
+    visits["location"] = visits["location"].map(states.set_index("location_name")["location"])
+    paired = {}
+    for name, target in _VISITS.items():
+        own = pd.read_parquet(mirror / "corpus" / f"{name}.parquet")
+        same = (visits["target"] == target) & (visits["date"] <= own["date"].max())
+        paired[name] = pd.concat([own, visits[same].dropna()])
+    return paired
+
+
 def main(mirror: Path, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for path in open_sets(mirror / "corpus"):
         shutil.copyfile(path, folder / path.name)
-    for name, rows in (johns_hopkins(mirror / "jhu") | our_world_in_data(mirror / "owid")).items():
+    made = johns_hopkins(mirror / "jhu") | our_world_in_data(mirror / "owid")
+    for name, rows in (made | with_emergency_visits(mirror)).items():
         rows.to_parquet(folder / f"{name}.parquet", index=False)
 
 

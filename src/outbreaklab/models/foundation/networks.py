@@ -13,7 +13,7 @@ from outbreaklab.models.foundation.scale import WINDOW
 from outbreaklab.transforms.quantiles import KNOTS
 
 _PATCH = 4
-_STEP_WIDTH = 64
+_STEP_WIDTH = 96
 _MEDIAN = len(KNOTS) // 2
 
 
@@ -24,11 +24,12 @@ class GatedBlock(nn.Module):
         super().__init__()
         self.norm = nn.LayerNorm(width)
         self.expand = nn.Linear(width, 2 * width)
+        self.dropout = nn.Dropout(0)
         self.contract = nn.Linear(width, width)
 
     def forward(self, state: Tensor) -> Tensor:
         gate, value = self.expand(self.norm(state)).chunk(2, dim=-1)
-        return state + self.contract(functional.silu(gate) * value)
+        return state + self.contract(self.dropout(functional.silu(gate) * value))
 
 
 class StepReader(nn.Module):
@@ -40,15 +41,14 @@ class StepReader(nn.Module):
         self.state = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, _STEP_WIDTH))
         self.guesses = nn.Linear(len(names.guesses), _STEP_WIDTH, bias=False)
         self.features = nn.Linear(len(names.step_features), _STEP_WIDTH, bias=False)
-        self.hidden = nn.Linear(_STEP_WIDTH, _STEP_WIDTH)
+        self.hidden = GatedBlock(_STEP_WIDTH)
         self.trust = _zeroed(nn.Linear(_STEP_WIDTH, len(names.guesses)))
         self.shape = _zeroed(nn.Linear(_STEP_WIDTH, len(KNOTS) + 1))
 
     def forward(self, state: Tensor, guesses: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
         """The weighted sum of the guesses, and changes to each level and to the log of all gaps."""
         own = self.guesses(guesses / (1 + guesses.abs() / 4)) + self.features(features)
-        own = functional.silu(own + self.state(state).unsqueeze(-2))
-        own = own + functional.silu(self.hidden(own))
+        own = self.hidden(functional.silu(own + self.state(state).unsqueeze(-2)))
         return (self.trust(own) * guesses).sum(dim=-1) / 4, self.shape(own).float()
 
 

@@ -60,13 +60,15 @@ class Draws:
 
 
 def compartments(draw: Draws, year: np.ndarray) -> np.ndarray:
-    """SIRS strains with seasonal forcing, drifting transmission, immune escape and imports."""
+    """SIRS strains with seasons, a winter break, drifting transmission, immune escape and imports."""
     burn_in = 60
     long = Draws(draw.rng, draw.panels, draw.locations, draw.steps + burn_in)
     year = year[..., :1] + (long.time - burn_in) / _WEEKS_PER_YEAR
     season = np.cos(2 * np.pi * (year - _peak_time(draw) + 0.1 + 0.02 * draw.normal(local=True)))
+    winter_break = np.exp(-np.square(np.minimum(np.abs((year + 0.5) % 1 - 0.51) * 40, 5)))
     forcing = (
         draw.sometimes(0.8, draw.uniform(0.03, 0.35)) * season
+        - draw.sometimes(0.6, draw.uniform(0, 0.25)) * winter_break
         + draw.log_uniform(0.01, 0.12) * long.drift(3, 25)
         + draw.log_uniform(0.01, 0.08) * long.drift(2, 20, local=True)
     )
@@ -106,7 +108,7 @@ def seasons(draw: Draws, year: np.ndarray) -> np.ndarray:
     """Up to three waves a year over a background, which repeat closely, loosely or every second year."""
     peak, lag = _peak_time(draw), draw.log_uniform(0.005, 0.05)
     irregular = np.where(
-        draw.chance(0.22), draw.log_uniform(0.005, 0.15), draw.log_uniform(0.15, 1.3)
+        draw.chance(0.28), draw.log_uniform(0.005, 0.15), draw.uniform(0.15, 1.5)
     )
     loose, rounded = np.minimum(irregular / 0.15, 1), draw.chance(0.3)
     alternating = draw.sometimes(0.12, draw.uniform(-1.5, 1.5))
@@ -133,7 +135,9 @@ def seasons(draw: Draws, year: np.ndarray) -> np.ndarray:
     background = draw.log_uniform(0.002, 1) * np.exp(
         draw.uniform(0, 0.6) * np.cos(2 * np.pi * (year - peak))
     )
-    return np.log(total + background) + loose * _wandering(draw, 0.3)
+    swings = draw.drift(2, 8) + draw.uniform(0.2, 0.8) * draw.drift(2, 8, local=True)
+    swings = draw.sometimes(0.6, draw.uniform(0, 0.4)) * lfilter([0.4], [1, -0.6], swings)
+    return np.log(total + background) + loose * (_wandering(draw, 0.3) + swings.astype(np.float32))
 
 
 def _wandering(draw: Draws, most: float) -> np.ndarray:

@@ -61,6 +61,7 @@ def fine_tuned(
             batch_size=_BATCH_SIZE,
             lr=lr,
             weight_decay=0.05,
+            dropout=0,
             mixture=Mixture(real=real, frequencies={view.panel.calendar.frequency: 1}),
         )
         done = train(

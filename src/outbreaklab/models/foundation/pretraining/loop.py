@@ -14,7 +14,7 @@ import torch
 from lightning.pytorch.callbacks import Checkpoint as CheckpointCallback
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
-from torch import Tensor
+from torch import Tensor, nn
 
 import outbreaklab.training.trainer  # noqa: F401  (quietens Lightning)
 from outbreaklab.core.build import construct
@@ -120,7 +120,7 @@ def train(
     }
     epochs = {"max_epochs": -1, "max_steps": updates - start.updates}
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), torch.random.fork_rng(devices=[]):
             warnings.filterwarnings("ignore", module="lightning")
             construct(lightning.Trainer, quiet | trainer | epochs, "trainer").fit(module)
     except MisconfigurationException as error:
@@ -146,6 +146,9 @@ class Pretraining(lightning.LightningModule):
     ) -> None:
         super().__init__()
         self.networks = start.weights.build(seed)
+        for name, layer in self.networks.named_modules():
+            if isinstance(layer, nn.Dropout) and ".blocks." in name:
+                layer.p = recipe.dropout
         self.checkpoint, self.recipe, self.corpus = start, recipe, corpus
         self.seed, self.after_epoch, self.first_epoch = seed, after_epoch, len(start.curve)
         self.workers, self.first_update, self.updates = workers, start.updates, updates
@@ -172,6 +175,10 @@ class Pretraining(lightning.LightningModule):
         lots = Lots(self.recipe, self.corpus, locations, self.seed, epochs)
         return Batches(lots, idle if self.workers is None else self.workers, self.device)
 
+    def on_train_epoch_start(self) -> None:
+        seeds = np.random.SeedSequence([self.seed, 3, self.first_epoch + self.current_epoch])
+        torch.manual_seed(int(seeds.generate_state(1)[0]))
+
     def training_step(self, batches: Sequence[Batch], index: int) -> Tensor:
         losses = [
             _evened(network(*inputs), targets, weights)
@@ -190,7 +197,8 @@ class Pretraining(lightning.LightningModule):
             torch.from_numpy(part).to(self.device) for part in self._validation
         )
         with torch.no_grad():
-            mean = torch.stack([network(*inputs) for network in self.networks]).mean(0)
+            mean = torch.stack([network(*inputs) for network in self.networks.eval()]).mean(0)
+        self.networks.train()
         point = {
             "step": self.first_update + self.global_step,
             "train": float(torch.stack(self._losses).mean()),

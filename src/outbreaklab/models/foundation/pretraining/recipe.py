@@ -24,6 +24,7 @@ class Recipe:
         depth: Gated blocks of `width` units.
         epoch_updates: Updates from one draw of examples, and one checkpoint, to the next.
         passes: How often each example is shown. Networks that see one twice begin to memorise it.
+        dropout: In the gated blocks, against the memorising of real epidemics.
     """
 
     architectures: Architectures = ("mlp", "mlp", "mlp")
@@ -35,4 +36,5 @@ class Recipe:
     passes: PositiveInt = 1
     lr: PositiveFloat = 0.004
     weight_decay: NonNegativeFloat = 0.1
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.25
     mixture: Mixture = field(default_factory=Mixture)
