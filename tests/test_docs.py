@@ -15,8 +15,8 @@ import yaml
 from helpers import ROOT, cases
 
 from outbreaklab.cli import main
-from outbreaklab.config.compose import merged
 from outbreaklab.config.groups import choices
+from outbreaklab.config.nested import merged
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w+)(?: (\S+))?\n(.*?)^```", re.MULTILINE | re.DOTALL)

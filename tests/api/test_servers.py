@@ -70,12 +70,10 @@ def test_a_served_model_answers_the_request_or_refuses_it():
     newer[newer["date"] < "2024"].to_csv("cases.csv", index=False)
     made = api.forecast(*OWN, "tracking=none")
 
-    def answer(rows, kind="csv"):
+    def answer(rows, kind="csv", **more):
         if kind == "json":
-            records = rows.astype(str).to_dict("records")
-            return requests.post(
-                f"{url}/invocations", json={"dataframe_records": records}, timeout=60
-            )
+            request = {"dataframe_records": rows.astype(str).to_dict("records")} | more
+            return requests.post(f"{url}/invocations", json=request, timeout=60)
         headers = {"Content-Type": "text/csv"}
         return requests.post(
             f"{url}/invocations", rows.to_csv(index=False), headers=headers, timeout=60
@@ -95,6 +93,11 @@ def test_a_served_model_answers_the_request_or_refuses_it():
                 refused = answer(newer.set_axis(columns, axis=1), kind)
                 assert refused.status_code == 400 and "The input has" in refused.text
         assert answer(newer[:0]).status_code == 400
+        near = answer(newer, "json", params={"horizon": 2}).json()["predictions"]
+        assert near == [row for row in plain if row["horizon"] <= 2]
+        for horizon in (0, 5, "soon"):
+            refused = answer(newer, "json", params={"horizon": horizon})
+            assert refused.status_code == 400 and "horizon" in refused.text
         lone = answer(newer.query("location == '01'")).json()["predictions"]
     assert {(row["reference_date"], row["location"]) for row in plain} == {
         ("2024-02-24", place) for place in ("01", "NA", "NO")

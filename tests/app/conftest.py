@@ -7,7 +7,7 @@ import yaml
 from browsing import served
 from helpers import ROOT
 
-from outbreaklab.config.compose import merged
+from outbreaklab.config.nested import merged
 from outbreaklab.core.workspace import write_files
 
 CHROMIUM_FLAGS = [

@@ -9,7 +9,7 @@ from browsing import PHONE, served
 from helpers import ROOT, shell
 
 from outbreaklab import api
-from outbreaklab.config.compose import merged
+from outbreaklab.config.nested import merged
 
 pytestmark = pytest.mark.browser
 

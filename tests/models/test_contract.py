@@ -10,8 +10,9 @@ import pytest
 from helpers import cases, panel_of, with_vintages
 from sklearn.base import is_classifier
 
-from outbreaklab.config.compose import compose, merged, read_config
+from outbreaklab.config.compose import compose
 from outbreaklab.config.groups import choices
+from outbreaklab.config.nested import merged, read_config
 from outbreaklab.core import storage
 from outbreaklab.core.build import with_defaults
 from outbreaklab.errors import UserError

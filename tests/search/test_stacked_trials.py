@@ -2,8 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from outbreaklab.config.compose import compose, read_config
+from outbreaklab.config.compose import compose
 from outbreaklab.config.groups import choices
+from outbreaklab.config.nested import read_config
 from outbreaklab.evaluation.loop import cross_validate, cross_validate_many
 from outbreaklab.jobs.job import Job
 from outbreaklab.options import option_values

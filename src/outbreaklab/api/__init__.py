@@ -8,6 +8,8 @@ COMMANDS = {
     "run": "Cross-validate a config beside the baseline; -m sweeps a grid",
     "forecast": "Fit on all that is known and forecast ahead",
     "tune": "Search a model's hyperparameters, then score the winner on later folds",
+    "promote": "Make a registered model the champion, if it beats the one that is",
+    "diff": "Show how two results differ in config, data, code and scores",
     "compare": "Compare search methods at equal budget over seeds",
     "benchmark": "Score models over a suite of test beds",
     "pretrain": "Train weights for model=foundation on simulations and a corpus",

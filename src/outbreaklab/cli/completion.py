@@ -47,8 +47,8 @@ def offers(line: str) -> list[str]:
         return []
     if not words or words[0] not in COMMANDS:
         return [name for name in COMMANDS if name.startswith(word)]
-    from outbreaklab.config.compose import flatten
     from outbreaklab.config.groups import choices
+    from outbreaklab.config.nested import flatten
 
     key, has_value, _ = word.partition("=")
     if has_value:

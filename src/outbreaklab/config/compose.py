@@ -1,6 +1,6 @@
-"""A whole configuration from the command line's words, and reading and writing one."""
+"""A whole configuration from the command line's words."""
 
-import copy
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -19,11 +19,14 @@ from outbreaklab.config.groups import (
     composing_from,
     show_info,
 )
+from outbreaklab.config.nested import flatten, merged, read_config
 from outbreaklab.config.overrides import Override, is_config_file, literal
+from outbreaklab.config.references import is_reference, label_of, referenced_model
 from outbreaklab.core.migrations import upgraded_config
 from outbreaklab.errors import UserError, listed
 
 _INCLUDED_FOLDERS = ("files", "lineages", "rank")
+_MEMBER = re.compile(r"model\.models\.[^.]+")
 _HYDRA_COUNTERPARTS = {
     "hydra.launcher": "Its counterpart is executor: executor=local executor.workers=N, or executor=ray.",
     "hydra.sweeper": "Sweep a grid with `run -m`, or search with `tune`.",
@@ -54,6 +57,9 @@ def compose_over(resolved: Config, words: Sequence[str]) -> Config:
 
 def _composed(saved: Config, words: Sequence[str], defaults: dict[str, str]) -> Config:
     overrides = [_with_known_spelling(Override.parse(word)) for word in words]
+    models = [own for own in overrides if own.key == "model"]
+    reference = models[-1].unquoted if models and is_reference(models[-1].unquoted) else None
+    overrides = [own for own in overrides if not (reference and own in models)]
     groups = [override for override in overrides if _selects_group(override)]
     chosen = {override.key for override in groups}
     try:
@@ -65,6 +71,8 @@ def _composed(saved: Config, words: Sequence[str], defaults: dict[str, str]) -> 
             # The default of `score.exclude_locations` follows the data, which `words` may choose.
             OmegaConf.update(config, key, saved[key], merge=key == "score")
         others = [override for override in overrides if override not in groups]
+        if reference:
+            _adopt(config, reference, others, with_transfer="transfer" not in chosen)
         for override in others:
             _apply(config, override)
         for override in others:
@@ -74,76 +82,118 @@ def _composed(saved: Config, words: Sequence[str], defaults: dict[str, str]) -> 
         raise UserError(f"{error.full_key} is required. Add {error.full_key}=...") from error
     except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
         raise UserError(f"Bad configuration: {' '.join(str(error).split()[:60])}") from error
+    tracking = resolved.get("tracking") or {}
+    if any(own.key == "model.models" for own in others):
+        _forget_members(resolved["model"], {own.key for own in others})
+    resolved["model"] = _with_members(resolved["model"], "model", tracking)
     for holder in (resolved, *(resolved.get("parts") or {}).values()):
         if isinstance(holder, dict) and "rivals" in holder:
-            holder["rivals"] = model_configs(holder["rivals"] or [], "rivals")
+            holder["rivals"] = model_configs(holder["rivals"] or [], "rivals", tracking)
     return resolved
 
 
-def model_configs(entries: Any, option: str) -> dict[str, Config]:
-    """Complete model configs from names, or from `label: {model: name, option: value}`."""
-    if not isinstance(entries, dict):
-        entries = {name: {} for name in (entries if isinstance(entries, list) else [entries])}
+def _adopt(
+    config: DictConfig, reference: str, overrides: Sequence[Override], *, with_transfer: bool
+) -> None:
+    """Put in the model that `reference` names, in the registry that the overrides name."""
+    for override in (
+        own for own in overrides if own.key.startswith("tracking.") and own.sign != "~"
+    ):
+        _apply(config, override)
+        _interpolate(config, override)
+    tracking: Any = OmegaConf.to_container(config.tracking, resolve=True)
+    model = literal(referenced_model(reference, tracking))
+    if (transfer := model.pop("transfer", None)) and with_transfer:
+        config.transfer = transfer
+    config.model = model
+
+
+def with_model(config: Config, model: Config) -> Config:
+    """`config` with another model, and with the transfer that this brings from its own run."""
+    if "name" not in (model.get("transfer") or {}):
+        return config | {"model": model}
+    own = {key: value for key, value in model.items() if key != "transfer"}
+    return config | {"model": own, "transfer": model["transfer"]}
+
+
+def model_configs(entries: Any, option: str, tracking: Config | None = None) -> dict[str, Config]:
+    """Complete model configs from names or references, or from `label: {model: name, option: value}`.
+
+    `tracking` names the registry.
+    """
     configs = {}
-    for label, entry in entries.items():
-        if not isinstance(entry or {}, dict):
+    for label, entry in _by_label(entries).items():
+        if not isinstance(
+            entry := {"model": entry} if isinstance(entry, str) else entry or {}, dict
+        ):
             raise UserError(f"{option}.{label} must hold options, such as `model: mlp`.")
-        changes = dict(entry or {})
-        base = {} if "_target_" in changes else _model_named(changes.pop("model", label), changes)
-        configs[str(label)] = merged(base, changes) | {"name": str(label)}
+        changes = dict(entry)
+        name = None if "_target_" in changes else str(changes.pop("model", label))
+        base = _model_named(name, changes, tracking or {}) if name else {}
+        model = merged(base, changes) | {"name": str(label)}
+        if "models" in changes and name:
+            model["models"] = _members_after(base.get("models") or {}, changes["models"])
+            _forget_members(model, {f"model.{key}" for key in changes})
+        configs[str(label)] = _with_members(model, f"{option}.{label}", tracking or {})
     return configs
 
 
-def _model_named(name: str, changes: Config) -> Config:
+def _by_label(entries: Any) -> Config:
+    if isinstance(entries, dict):
+        return entries
+    names = map(str, entries if isinstance(entries, list) else [entries])
+    return {label_of(name) if is_reference(name) else name: name for name in names}
+
+
+def _model_named(name: str, changes: Config, tracking: Config) -> Config:
+    if is_reference(name):
+        return referenced_model(name, tracking)
     # Options that the model's file leaves to the user must be there before it is resolved.
     needed = [f"model.{key}=given" for key in flatten(changes) if key.endswith("._target_")]
     with composing_from("config", None):
-        return compose([f"model={name}", *needed])["model"]
+        return compose([f"model={name}", *(key for key in needed if ".models." not in key)])[
+            "model"
+        ]
 
 
-def merged(base: Config, changes: Config) -> Config:
-    """`base` with nested `changes`. A change with its own `_target_` replaces what was there."""
-    result = copy.deepcopy(base)
-    for key, value in changes.items():
-        nested = (
-            isinstance(value, dict) and isinstance(base.get(key), dict) and "_target_" not in value
-        )
-        result[key] = merged(base[key], value) if nested else copy.deepcopy(value)
-    return result
+def _members_after(members: Config, changes: Any) -> Any:
+    """A list replaces the members, and a mapping changes or adds some."""
+    return merged(members, changes) if isinstance(changes, dict) else changes
 
 
-def flatten(config: Config, prefix: str = "") -> dict[str, Any]:
-    """Nested options under dotted keys."""
-    flat: dict[str, Any] = {}
-    for key, value in config.items():
-        nested = isinstance(value, dict) and value
-        flat |= flatten(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": value}
-    return flat
+def _forget_members(model: Config, given: set[str]) -> None:
+    """Drop what an ensemble's own file says of members that the user's have replaced."""
+    kept = _by_label(model.get("models") or {})
+    if isinstance(model.get("weights"), dict) and "model.weights" not in given:
+        model["weights"] = {
+            name: weight
+            for name, weight in model["weights"].items()
+            if name in kept or f"model.weights.{name}" in given
+        }
+    if isinstance(space := model.get("space"), dict):
+        gone = [key for key in space if key.startswith("weights.") and key[8:] not in kept]
+        model["space"] = {key: entry for key, entry in space.items() if key not in gone}
 
 
-def read_config(path: Path) -> Config:
-    try:
-        content = yaml.safe_load(path.read_bytes())
-    except OSError as error:
-        raise UserError(f"{path} cannot be read: {error.strerror}.") from error
-    except yaml.YAMLError as error:
-        raise UserError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
-    if not isinstance(content, dict):
-        raise UserError(f"{path} is not a configuration: it must map options to values.")
-    return _with_text_dates(content)
-
-
-def _with_text_dates(value: Any) -> Any:
-    match value:
-        case dict():
-            return {key: _with_text_dates(item) for key, item in value.items()}
-        case list():
-            return [_with_text_dates(item) for item in value]
-    return value.isoformat() if hasattr(value, "isoformat") else value
-
-
-def write_config(config: Config, path: Path) -> None:
-    path.write_text(yaml.safe_dump(config, allow_unicode=True, sort_keys=False), encoding="utf-8")
+def _with_members(model: Config, option: str, tracking: Config) -> Config:
+    """An ensemble's config, with whole configs for the members that it only names."""
+    if not str(model.get("_target_")).endswith(".Ensemble") or not model.get("models"):
+        return model
+    members = _by_label(model["models"])
+    named = {
+        label: own
+        for label, own in members.items()
+        if isinstance(own, str) or (isinstance(own, dict) and "_target_" not in own)
+    }
+    whole = model_configs(named, f"{option}.models", tracking)
+    for label, member in whole.items():
+        if member.get("transfer") or member.get("donors"):
+            raise UserError(
+                f"{option}.models.{label} learned from donors, and a member has none of its own. "
+                f"Name it by its config, and give the ensemble {option}.donors."
+            )
+        member.pop("donors", None)
+    return model | {"models": members | whole}
 
 
 def _with_known_spelling(override: Override) -> Override:
@@ -191,6 +241,9 @@ def _apply(config: DictConfig, override: Override) -> None:
         if not isinstance(node, DictConfig) or key not in node:
             raise UserError(f"{override}: there is no such option to remove.")
         del node[key]
+    elif _MEMBER.fullmatch(override.key) and isinstance(name := override.value(), str):
+        # As a mapping, which later words can add options to.
+        OmegaConf.update(config, override.key, {"model": name}, merge=False)
     else:
         OmegaConf.update(config, override.key, override.value(), merge=False)
 

@@ -13,7 +13,7 @@ from hydra.errors import HydraException
 from outbreaklab.errors import UserError
 
 _TEXT_KEYS = re.compile(
-    r"(out|from|run|also|register|name|round|(data|score|tracking|rank|explain|team|query)\..+|transfer\.(order|donors\..+))"
+    r"(out|from|run|also|register|undo|name|round|(data|score|tracking|rank|explain|team|query)\..+|transfer\.(order|donors\..+))"
 )
 _PATH_KEYS = re.compile(r"(.*\.)?(out|from|run|path|uri|reports|indicators)")
 _NAMING_KEYS = re.compile(r"name|register|round|tracking\..+|data\.(seed|start|end|until)")
@@ -40,6 +40,10 @@ class Override:
     def __str__(self) -> str:
         return f"{self.sign}{self.key}" + ("" if self.sign == "~" else f"={self.text}")
 
+    @property
+    def unquoted(self) -> str:
+        return _unquoted(self.text)
+
     def may_interpolate(self) -> bool:
         """Options that hold columns or codes never do, since those are the user's data."""
         named = _PATH_KEYS.fullmatch(self.key) or _NAMING_KEYS.fullmatch(self.key)
@@ -63,7 +67,8 @@ class Override:
 
     def choices(self) -> list["Override"]:
         """One override for each value of a sweep."""
-        is_file = _TEXT_KEYS.fullmatch(self.key) and os.path.lexists(self.text)
+        names_files = self.key == "model" or _TEXT_KEYS.fullmatch(self.key)
+        is_file = names_files and os.path.lexists(self.text)
         if self.key == "out" or is_file or self._is_by_location():
             texts = [self.text]
         elif _TEXT_KEYS.fullmatch(self.key) and not self.text.startswith(("{", "[{", "range(")):

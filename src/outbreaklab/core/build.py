@@ -20,6 +20,8 @@ from outbreaklab.options import option_fields, option_values
 T = TypeVar("T")
 Config = dict[str, Any]
 
+REFERENCE = "_reference_"
+"""The key under which a model's config says where it was taken from."""
 _HYDRA_KEYS = ("_target_", "_args_", "_partial_", "_convert_", "_recursive_")
 _LABELS = ("name", "space")
 
@@ -52,7 +54,7 @@ def instantiate(config: Any, option: str, without: tuple[str, ...] = ()) -> Any:
     values = {
         key: value if key in recipes else _nested(value, f"{option}.{key}")
         for key, value in config.items()
-        if key not in (*_HYDRA_KEYS, *without)
+        if key not in (*_HYDRA_KEYS, REFERENCE, *without)
     }
     if arguments := _nested(list(config.get("_args_") or ()), option):
         target = functools.partial(target, *arguments)

@@ -43,7 +43,8 @@ _ONE_ROW_EACH = (
 )
 _WITHOUT_LABELS = (
     *("metrics.json", "trials.json", "leaderboard.csv", "folds.csv"),
-    *("paired.csv", "calibration.csv", "losses.csv", "weights.csv"),
+    *("paired.csv", "calibration.csv", "losses.csv", "weights.csv", "pit.csv"),
+    *("scores_by_phase.csv", "plots/phases_and_pit.png"),
     *("plots/scores.png", "plots/losses.png", "plots/calibration.png", "plots/weights.png"),
 )
 _CONFIGS, _RECORD = ("config.yaml", "best.yaml"), "run.json"

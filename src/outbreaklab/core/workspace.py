@@ -1,6 +1,7 @@
 """The user's own modules, which other machines lack and on which stored results depend."""
 
 import ast
+import hashlib
 import importlib
 import importlib.util
 import sys
@@ -29,6 +30,10 @@ def workspace_sources(names: Iterable[str]) -> Sources:
                 sources[path.as_posix()] = path.read_bytes()
                 waiting += _imported_by(path)
     return dict(sorted(sources.items()))
+
+
+def source_digests(names: Iterable[str]) -> dict[str, str]:
+    return {path: hashlib.sha256(own).hexdigest() for path, own in workspace_sources(names).items()}
 
 
 def _files_along(name: str) -> Iterator[Path]:

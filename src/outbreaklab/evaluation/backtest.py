@@ -97,7 +97,7 @@ class Backtest(Problem):
         )
         self.overlap = int(np.ceil(len(horizons) / max(spacing, 1)))
         targets = ("target",) if panel.series["target"].nunique() > 1 else ()
-        self.groupings = ("horizon", "location", "season", *targets)
+        self.groupings = ("horizon", "location", "season", "phase", *targets)
         # Copies with other donors or folds share the work of cutting the panel.
         self._shared: dict[np.datetime64, Snapshot] = {}
         self._snapshots: dict[np.datetime64, Snapshot] = {}
@@ -131,6 +131,9 @@ class Backtest(Problem):
             "reference_date": [origin.reference_date for origin in self.folds],
             "cutoff": [origin.cutoff for origin in self.folds],
         }
+
+    def labelled(self, scored: pd.DataFrame) -> pd.DataFrame:
+        return scored.assign(phase=self.truth.phases(scored))
 
     def schedule(self, model: Forecaster) -> list[int | None]:
         schedule: list[int | None] = []

@@ -52,6 +52,10 @@ class Problem(ABC):
         """Columns that say, for each fold, what it is."""
         return {}
 
+    def labelled(self, scored: pd.DataFrame) -> pd.DataFrame:
+        """With those `groupings` that cost too much to add to every trial of a search."""
+        return scored
+
     def schedule(self, model: Any) -> list[int | None]:
         """For each fold, the fold in which its model is fitted."""
         return list(range(len(self.folds)))

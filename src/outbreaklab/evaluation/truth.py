@@ -1,6 +1,7 @@
 """Matching forecasts with what was observed in the end."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,10 +11,12 @@ from outbreaklab.core import Panel
 from outbreaklab.core.forecast import Forecast
 from outbreaklab.data.sources.base import locations_in
 from outbreaklab.data.strata import SEPARATOR, is_total
+from outbreaklab.derived.phases import PHASES, phases
 from outbreaklab.errors import UserError
 from outbreaklab.nowcast.late_reports import completion
 from outbreaklab.options import Names, options
 from outbreaklab.scoring.quantile import score_quantiles
+from outbreaklab.transforms.increments import increments
 
 _SEASON_START_MONTH = 10
 _PENDING = 0.05
@@ -65,15 +68,33 @@ class Truth:
             f"Values that are still incomplete are not scored: {pending.sum():,} since {first}."
         ]
 
+    def _cells(self, tasks: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        return self.panel.rows_of(tasks), self.panel.time_of(tasks["target_end_date"].to_numpy())
+
+    def observed(self, tasks: pd.DataFrame) -> np.ndarray:
+        """NaN for the tasks that have no observation, or do not count."""
+        return self._observed(tasks, *self._cells(tasks))
+
+    def _observed(self, tasks: pd.DataFrame, row: np.ndarray, time: np.ndarray) -> np.ndarray:
+        counts = (row >= 0) & (time >= 0) & (time < len(self.panel.dates))
+        counts &= tasks["horizon"].isin(self.horizons).to_numpy()
+        observed = np.full(len(tasks), np.nan)
+        observed[counts] = self.values[row[counts], time[counts]]
+        return observed
+
+    @cached_property
+    def _phases(self) -> np.ndarray:
+        # A value that is still incomplete would look like a decline.
+        return phases(increments(self.panel.with_values(self.values)))
+
+    def phases(self, scored: pd.DataFrame) -> pd.Categorical:
+        """The phase of each scored task's target date."""
+        return pd.Categorical.from_codes(self._phases[self._cells(scored)], pd.Index(PHASES))
+
     def score(self, forecasts: Forecast) -> pd.DataFrame:
         """A row of scores for each task that counts and has an observation."""
-        panel, tasks = self.panel, forecasts.tasks
-        row = panel.rows_of(tasks)
-        time = panel.time_of(tasks["target_end_date"].to_numpy())
-        inside = (row >= 0) & (time >= 0) & (time < len(panel.dates))
-        observed = np.full(len(tasks), np.nan)
-        observed[inside] = self.values[row[inside], time[inside]]
-        keep = np.isfinite(observed) & tasks["horizon"].isin(self.horizons).to_numpy()
+        panel, (row, time) = self.panel, self._cells(forecasts.tasks)
+        keep = np.isfinite(observed := self._observed(forecasts.tasks, row, time))
         kept, row = forecasts.take(keep), row[keep]
         reference = kept.tasks["reference_date"].to_numpy("datetime64[D]")
         last_known = panel.time_of(reference - (panel.rounds.lag if panel.rounds else 0))

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from outbreaklab.config import Config
-from outbreaklab.config.compose import flatten, read_config
+from outbreaklab.config.nested import flatten, read_config
 from outbreaklab.core import Panel
 from outbreaklab.core.migrations import as_format_1, upgraded_config
 from outbreaklab.data.reading.frames import IN_MEMORY

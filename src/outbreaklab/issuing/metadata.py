@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from outbreaklab.config.compose import write_config
+from outbreaklab.config.nested import write_config
 from outbreaklab.errors import UserError
 from outbreaklab.folders import Manifest
 from outbreaklab.hubs.config import Json

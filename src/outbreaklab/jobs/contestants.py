@@ -3,10 +3,9 @@
 from typing import Any
 
 from outbreaklab.config import Config
-from outbreaklab.config.compose import merged
+from outbreaklab.config.nested import merged
 from outbreaklab.core.build import instantiate, locate
 from outbreaklab.errors import UserError
-from outbreaklab.evaluation import Model
 from outbreaklab.options import option_fields
 
 _NOT_MODEL_OPTIONS = ("name", "space", "transfer", "donors")
@@ -54,14 +53,3 @@ def _passed_down(config: Any, given: Config) -> Any:
     if _is_network(config):
         return merged(given, {k: v for k, v in config.items() if v is not None or k not in given})
     return {key: _passed_down(value, given) for key, value in config.items()}
-
-
-def wrapped_estimator(estimator: Any) -> Model:
-    if not hasattr(estimator, "get_params"):
-        raise UserError(
-            f"{type(estimator).__name__} is not a model. Subclass outbreaklab.evaluation.Forecaster, "
-            "name a scikit-learn estimator, or give a torch module as model=torch model.network._target_=..."
-        )
-    from outbreaklab.models.regression import Regression
-
-    return Regression(estimator=estimator)

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 from outbreaklab.config import Config
-from outbreaklab.config.compose import compose, merged
+from outbreaklab.config.compose import compose
 from outbreaklab.config.groups import choices
+from outbreaklab.config.nested import merged
 from outbreaklab.core import DAILY, WEEKLY, Dataset, Panel
 from outbreaklab.core.build import instantiate
 from outbreaklab.data.resampling import resampled

@@ -1,5 +1,6 @@
 """A configuration turned into sources, models and folds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -8,10 +9,16 @@ from typing import Any, cast
 import pandas as pd
 
 from outbreaklab.config import Config
-from outbreaklab.config.compose import merged
+from outbreaklab.config.nested import merged
 from outbreaklab.config.settings import Settings
 from outbreaklab.core import Dataset, Panel
-from outbreaklab.core.build import construct, described_config, instantiate, with_defaults
+from outbreaklab.core.build import (
+    REFERENCE,
+    construct,
+    described_config,
+    instantiate,
+    with_defaults,
+)
 from outbreaklab.data.reading.frames import IN_MEMORY, sheet_of
 from outbreaklab.data.sources.base import Source
 from outbreaklab.data.sources.counting import load_on
@@ -24,16 +31,18 @@ from outbreaklab.evaluation.kfold import KFold
 from outbreaklab.evaluation.loop import Problem
 from outbreaklab.evaluation.truth import Scope
 from outbreaklab.executor import Executor
-from outbreaklab.jobs.contestants import build_models, wrapped_estimator
+from outbreaklab.jobs.contestants import build_models
 from outbreaklab.jobs.donors import brought, chained, donor_sources, suited
 from outbreaklab.jobs.key import Key
 from outbreaklab.models.baseline import Baseline
+from outbreaklab.models.wrapping import as_model
 from outbreaklab.options import option_fields
 from outbreaklab.tracking.registry import require_registrable
 from outbreaklab.tracking.store import Tracking
 from outbreaklab.training.transfer import Transfer
 
 BASELINE, CONTROL = "baseline", "control"
+_BESIDE_THE_PLAN = ("name", "pretrained", "donors", "by", "order")
 
 
 @dataclass
@@ -81,7 +90,9 @@ class Job:
         )
         # A model may bring donors of its own, which those of a transfer replace.
         self.model_donors = {
-            name: donor_sources(own.get("donors"), "model.donors")
+            name: donor_sources(
+                _own_transfer(own).get("donors") or own.get("donors"), "model.donors"
+            )
             for name, own in self.model_configs.items()
             if not self._transfers(name)
         }
@@ -101,8 +112,10 @@ class Job:
         return self.from_pretrained or bool(self.donor_sources)
 
     def _transfers(self, name: str) -> bool:
-        """Whether the run's transfer applies to a model: to a rival, only if it has a `transfer` key."""
-        own = name in (self.model_name, CONTROL) or self.model_configs.get(name, {}).get("transfer")
+        """Whether the run's transfer applies to a model: to a rival, only if it changes that one."""
+        config = self.model_configs.get(name, {})
+        changes = config.get("transfer") and not _own_transfer(config)
+        own = name in (self.model_name, CONTROL) or changes
         return self.is_transfer and bool(own)
 
     def changed(self, changes: Config) -> "Job":
@@ -181,6 +194,19 @@ class Job:
             if name in self.model_donors
         ]
 
+    def hindsight_notes(self, origins: Sequence[Any]) -> list[str]:
+        """On the models by reference whose options were tuned on some of `origins`."""
+        ends = {
+            name: own.get(REFERENCE, {}).get("tuned_before", "")
+            for name, own in self.model_configs.items()
+        }
+        return [
+            f"The options of {name} were tuned on origins before {end}, as {count} of these are. "
+            f"On the same data that flatters it: set cv.start={end}."
+            for name, end in ends.items()
+            if (count := sum(str(origin) < end for origin in origins))
+        ]
+
     def donor_hashes(self) -> dict[str, str]:
         donors = (pair for own in reversed(self._donors.values()) for pair in own.items())
         return {name: donor.fingerprint() for name, donor in donors}
@@ -225,15 +251,15 @@ class Job:
         for name, rival in self.rivals.items():
             models[name] = self._suited(rival)
             if changes := self.settings.rivals[name].get("transfer"):
-                plan = construct(Transfer, vars(self.transfer) | changes, f"rivals.{name}.transfer")
+                whole = _own_transfer(self.settings.rivals[name]) or vars(self.transfer) | changes
+                values = {key: own for key, own in whole.items() if key not in _BESIDE_THE_PLAN}
+                plan = construct(Transfer, values, f"rivals.{name}.transfer")
                 models[name] = plan.applied(models[name])
         models.setdefault(BASELINE, self._suited(Baseline()))
         return models
 
     def _suited(self, model: Any) -> Model:
-        dataset = self.dataset
-        if not hasattr(model, "tags"):
-            model = wrapped_estimator(model)
+        dataset, model = self.dataset, as_model(model)
         if not isinstance(dataset, Panel):
             return model.for_table(dataset.classifies) if model.tags.series else model
         if not model.tags.series:
@@ -294,6 +320,19 @@ class Job:
         return Job(
             self.config | {"data": self.config["data"] | changes}, self.datasets, self.objects
         )
+
+
+def _own_transfer(model: Config) -> Config:
+    """The whole transfer that a model brings from its run, as opposed to changes to this run's."""
+    transfer = model.get("transfer") or {}
+    if "name" not in transfer:
+        return {}
+    if transfer.get("by"):
+        raise UserError(
+            f"{model['name']} learned along a chain of this data's parts, as only model= can. "
+            "Run it alone, and compare the folders with `outbreaklab diff`."
+        )
+    return transfer
 
 
 def slug(label: str) -> str:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from outbreaklab.config.compose import read_config
 from outbreaklab.config.groups import choices
+from outbreaklab.config.nested import read_config
 from outbreaklab.config.overrides import Override
 from outbreaklab.core import storage
 from outbreaklab.core.build import construct

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -60,22 +61,11 @@ def plot_fans(
             complete = visible & ~np.isin(
                 panel.dates, own.tasks["target_end_date"].to_numpy("datetime64[D]") if own else []
             )
-            axis.plot(
-                panel.dates[complete],
-                panel.values[row, complete],
-                "k.-",
-                lw=0.8,
-                ms=2.5,
-                label="observed",
-            )
+            _draw_observed(axis, panel, row, complete)
             if own:
                 _draw_nowcast(axis, own, panel.values[row, visible & ~complete])
             _draw_fans(axis, forecasts.take(wanted & (series == row)))
-            axis.set_title((names or {}).get(labels[row], labels[row]))
-            axis.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-            axis.yaxis.set_major_formatter("{x:,.12g}")
-            if not panel.cumulative:
-                axis.set_ylim(bottom=0)
+            _finish(axis, panel, (names or {}).get(labels[row], labels[row]))
         entries = {
             label: handle
             for axis in axes
@@ -83,6 +73,38 @@ def plot_fans(
         }
         axes[0].legend(entries.values(), entries)
     return axes[0].figure
+
+
+def plot_worst(
+    panel: Panel, forecasts: Forecast, worst: pd.DataFrame, title: str, path: Path
+) -> None:
+    """A panel for each row of `worst`, which names a series and an origin."""
+    tasks, labels = forecasts.tasks, panel.labels
+    series, span = panel.rows_of(tasks), tasks["horizon"].nunique() * panel.calendar.days
+    with figure(path, title, len(worst), bare=True) as axes:
+        for axis, row, origin in zip(
+            axes,
+            panel.rows_of(worst),
+            worst["reference_date"].to_numpy("datetime64[D]"),
+            strict=True,
+        ):
+            near = (panel.dates >= origin - 3 * span) & (panel.dates <= origin + 2 * span)
+            _draw_observed(axis, panel, row, near)
+            _draw_fans(axis, forecasts.take((series == row) & (tasks["reference_date"] == origin)))
+            _finish(axis, panel, f"{labels[row]}, from {origin}")
+        axes[0].legend()
+
+
+def _draw_observed(axis: Any, panel: Panel, row: int, dates: np.ndarray) -> None:
+    axis.plot(panel.dates[dates], panel.values[row, dates], "k.-", lw=0.8, ms=2.5, label="observed")
+
+
+def _finish(axis: Any, panel: Panel, title: str) -> None:
+    axis.set_title(title)
+    axis.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axis.yaxis.set_major_formatter("{x:,.12g}")
+    if not panel.cumulative:
+        axis.set_ylim(bottom=0)
 
 
 def incomplete_dates(reported: np.ndarray, expected: np.ndarray) -> np.ndarray:

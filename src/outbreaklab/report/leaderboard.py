@@ -19,7 +19,7 @@ _BESIDE = {
     "mae": ["rmse", "r2"],
     "log_loss": ["accuracy", "balanced_accuracy"],
 }
-_GROUPINGS = ("horizon", "location", "season", "column")
+_GROUPINGS = ("horizon", "location", "season", "phase", "column")
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,9 @@ def rank(runs: list[Folder]) -> Contest:
         tables["folds"]["reference_date"] = tables["folds"]["fold"].map(origins)
     # Where labels may name people, a run shares no more than its overall scores.
     keys = _GROUPINGS if all("run.json" in run.public for run in runs) else ("horizon",)
-    tables |= {f"scores_by_{k}": compare(scored, [k], BASELINE) for k in keys if k in scored}
+    # Runs of earlier releases have no phases.
+    whole = scored.columns[scored.notna().all()]
+    tables |= {f"scores_by_{k}": compare(scored, [k], BASELINE) for k in keys if k in whole}
     best, overlap = board["model_id"].iloc[0], int(runs[0].tags.get("overlap", 1))
     against = {
         other: {

@@ -29,7 +29,7 @@ _ORDER = ("Backtests and cross-validations", *dict.fromkeys(_SECTIONS.values()))
 _MAIN_TABLES = ("ranks", "ranking", "leaderboard", "summary")
 # What the leaderboards show already, and what is too long to read.
 _RANKED = ("leaderboard", "folds", "calibration", "scores")
-_UNREAD = ("forecast", "losses", "shap_values", "convergence")
+_UNREAD = ("forecast", "losses", "shap_values", "convergence", "pit")
 _HUB_SCORES = [
     "model_id",
     "tasks",

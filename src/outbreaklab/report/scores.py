@@ -13,15 +13,18 @@ from outbreaklab.scoring.quantile import COVERAGES
 _MOST_POINTS = 3000
 
 
-def _lines(axis: Any, table: pd.DataFrame, x: str, y: str, models: list[str]) -> None:
+def _style(model: str, models: list[str]) -> dict[str, str]:
     """Panels share one legend, so a model's look follows from its place in `models`."""
-    others = [model for model in models if model != "baseline"]
+    if model == "baseline":
+        return {"label": model, "color": GREY, "ls": "--"}
+    turn, colour = divmod([own for own in models if own != "baseline"].index(model), len(COLOURS))
+    return {"label": model, "color": COLOURS[colour], "ls": ":" if turn else "-"}
+
+
+def _lines(axis: Any, table: pd.DataFrame, x: str, y: str, models: list[str]) -> None:
     for model in models:
-        rows, style = table[table["model_id"] == model], {"color": GREY, "ls": "--"}
-        if model in others:
-            turn, colour = divmod(others.index(model), len(COLOURS))
-            style = {"color": COLOURS[colour], "ls": ":" if turn else "-"}
-        axis.plot(rows[x], rows[y], marker=".", ms=4, lw=1.1, label=model, **style)
+        rows = table[table["model_id"] == model]
+        axis.plot(rows[x], rows[y], marker=".", ms=4, lw=1.1, **_style(model, models))
     axis.set(xlabel=x.replace("_", " "), ylabel=y.replace("_", " "))
     if x != "reference_date":
         axis.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
@@ -65,6 +68,24 @@ def plot_scores(
             coverage["observed_coverage"] *= 100
             _lines(axes[2], coverage, "nominal_coverage", "observed_coverage", models)
             axes[2].axline((50, 50), slope=1, color="k", lw=0.6)
+
+
+def plot_failures(tables: dict[str, pd.DataFrame], title: str, path: Path) -> None:
+    """WIS over the baseline's in each phase, and the PIT histogram."""
+    phases, histograms = tables["scores_by_phase"], tables["pit"]
+    models = list(histograms["model_id"].unique())
+    with figure(path, title, 2, size=(5, 3.2)) as (by_phase, pit):
+        for model in models:
+            own, bins = (rows[rows["model_id"] == model] for rows in (phases, histograms))
+            style = _style(model, models)
+            by_phase.plot(own["phase"].astype(str), own["relative_wis"], marker="o", **style)
+            pit.stairs(bins["share"], [0, *bins["upper"]], baseline=None, lw=1.4, **style)
+        by_phase.set(xlabel="phase", ylabel="WIS over the baseline's", ylim=(0, None))
+        by_phase.legend()
+        pit.axhline(1 / len(bins), color="k", lw=0.6)
+        pit.set(
+            xlabel="PIT: the forecast's chance of a lower value", ylabel="share", ylim=(0, None)
+        )
 
 
 def plot_losses(losses: pd.DataFrame, title: str, path: Path) -> None:

@@ -20,6 +20,7 @@ from outbreaklab.evaluation.progress import announced
 from outbreaklab.jobs.job import BASELINE, Job
 from outbreaklab.runs import scorecard
 from outbreaklab.runs.derived_scores import add_derived, derived_scores
+from outbreaklab.runs.diagnostics import pit_table, worst_forecasts
 from outbreaklab.runs.finished import Finished
 from outbreaklab.runs.predictions import write_predictions
 from outbreaklab.runs.recording import Record, claiming, recording
@@ -50,6 +51,7 @@ def evaluate(job: Job) -> Evaluated:
         for label, model in announced(job.contestants().items())
     }
     scored = pd.concat([outcome.scored for outcome in outcomes.values()], ignore_index=True)
+    scored = problem.labelled(scored)
     tables = scorecard.score_tables(problem, scored)
     paired = scorecard.comparisons(scored, name, problem.headline, problem.overlap)
     if len(paired):
@@ -68,6 +70,10 @@ def evaluate(job: Job) -> Evaluated:
     derived = []
     if isinstance(problem, Backtest):
         _describe_forecasts(problem.panel, name, outcomes, result)
+        forecasts = {label: outcome.predictions for label, outcome in outcomes.items()}
+        result.tables["pit"] = pit_table(problem.truth, forecasts)
+        result.tables["worst_forecasts"] = worst_forecasts(scored, name, problem.overlap)
+        result.notes += job.hindsight_notes([fold.reference_date for fold in problem.folds])
         result.notes += nowcast_notes(problem.snapshot(-1))
         if job.scope.derived:
             derived = derived_scores(job, problem, outcomes)
@@ -172,15 +178,32 @@ def _write_forecasts(job: Job, problem: Backtest, run: Evaluated, record: Record
     keep_model(saved.without_people(own.predictions.take(newest)), run.result, record)
     if job.settings.plots:
         plot_backtest(job, run, job.model_name, record.folder / "plots/fan_chart.png")
+        _plot_failures(job, run, record.folder / "plots")
+
+
+def _plot_failures(job: Job, run: Evaluated, folder: Path) -> None:
+    from outbreaklab.report.forecasts import plot_worst
+    from outbreaklab.report.scores import plot_failures
+
+    tables, made = run.result.tables, _first_seed(job, run, job.model_name)
+    plot_failures(tables, run.result.title, folder / "phases_and_pit.png")
+    title = f"The worst forecasts of {run.result.title}"
+    plot_worst(job.panel, made, tables["worst_forecasts"], title, folder / "worst_forecasts.png")
+
+
+def _first_seed(job: Job, run: Evaluated, model: str) -> Forecast:
+    made = run.outcomes[model].predictions
+    return made.take(made.tasks["seed"] == job.settings.seed)
 
 
 def plot_backtest(job: Job, run: Evaluated, model: str, path: Path | None = None) -> "Figure":
     from outbreaklab.report.forecasts import largest, plot_fans
 
-    panel, made = cast(Panel, job.dataset), run.outcomes[model].predictions
-    first_seed = made.take(made.tasks["seed"] == job.settings.seed)
-    title = model + run.result.title.removeprefix(job.model_name)
-    return plot_fans(panel, first_seed, largest(panel, _FANS), title, path)
+    title, made = (
+        model + run.result.title.removeprefix(job.model_name),
+        _first_seed(job, run, model),
+    )
+    return plot_fans(job.panel, made, largest(job.panel, _FANS), title, path)
 
 
 def _write_rows(problem: KFold, run: Evaluated, own: Outcome, record: Record) -> None:

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 import pandas as pd
@@ -10,7 +11,9 @@ from markupsafe import Markup
 from omegaconf import DictConfig, OmegaConf
 
 from outbreaklab.config import Config
-from outbreaklab.config.compose import compose, merged, model_configs
+from outbreaklab.config.compose import compose, model_configs, with_model
+from outbreaklab.config.nested import merged
+from outbreaklab.config.references import label_of
 from outbreaklab.config.settings import Settings
 from outbreaklab.core import Forecast
 from outbreaklab.core.build import described_config
@@ -48,7 +51,7 @@ def job_for(frame: pd.DataFrame, models: Any, options: dict[str, Any]) -> Job:
     ]
     settings["tracking"] = _tracking(settings["tracking"])
     data = {key: value for key, value in options.items() if key not in option_fields(Settings)}
-    configs, objects = _models(models)
+    configs, objects = _models(models, settings["tracking"])
     trainer = settings.get("trainer") or {}
     if trainer and objects:
         raise UserError(
@@ -61,7 +64,7 @@ def job_for(frame: pd.DataFrame, models: Any, options: dict[str, Any]) -> Job:
         described_config(settings | {"data": data}),
     )
     job = Job(
-        config | {"model": model, "rivals": {own["name"]: own for own in rivals}},
+        with_model(config, model) | {"rivals": {own["name"]: own for own in rivals}},
         Datasets(),
         objects,
     )
@@ -77,7 +80,7 @@ def _tracking(choice: Any) -> Config:
     return {"enabled": True, "uri": str(choice)}
 
 
-def _models(models: Any) -> tuple[dict[str, Config], dict[str, Any]]:
+def _models(models: Any, tracking: Config) -> tuple[dict[str, Config], dict[str, Any]]:
     """Each model's config by label, and those that came ready-made."""
     if isinstance(models, Mapping) and not {"_target_", "model"} & models.keys():
         entries = list(models.items())
@@ -89,21 +92,21 @@ def _models(models: Any) -> tuple[dict[str, Config], dict[str, Any]]:
         raise UserError("Name at least one model, as in models=['mlp'].")
     configs, objects = dict[str, Config](), {}
     for label, model in entries:
-        name, config = _config_of(model)
+        name, config = _config_of(model, tracking)
         name = str(label or name)
         label = name if name not in configs else f"{name} {len(configs) + 1}"
         configs[label] = config | {"name": label}
-        if not (isinstance(model, str | Mapping) or inspect.isclass(model)):
+        if not (isinstance(model, str | Path | Mapping) or inspect.isclass(model)):
             objects[label] = model
     # The baseline is always scored, and is nobody's rival.
     return dict(sorted(configs.items(), key=lambda entry: entry[0] == "baseline")), objects
 
 
-def _config_of(model: Any) -> tuple[str, Config]:
+def _config_of(model: Any, tracking: Config) -> tuple[str, Config]:
     if isinstance(model, DictConfig):
         model = OmegaConf.to_container(model, resolve=True)
-    if isinstance(model, str):
-        model = {"model": model}
+    if isinstance(model, str | Path):
+        model = {"model": str(model), "name": label_of(str(model))}
     if inspect.isclass(model):
         is_network = hasattr(model, "forward")
         model = (
@@ -130,7 +133,7 @@ def _config_of(model: Any) -> tuple[str, Config]:
         or entry.get("model")
         or described_config(entry)["_target_"].rpartition(".")[2].lower()
     )
-    return name, model_configs({name: entry}, "model")[name]
+    return name, model_configs({name: entry}, "model", tracking)[name]
 
 
 def _as_html(result: Result) -> str:

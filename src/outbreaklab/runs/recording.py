@@ -11,18 +11,19 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
-from outbreaklab.config.compose import flatten, write_config
-from outbreaklab.core.build import targets_in
+from outbreaklab.config.nested import flatten, write_config
+from outbreaklab.core.build import REFERENCE, targets_in
 from outbreaklab.core.privacy import labels_identify, private_files
 from outbreaklab.core.storage import FORMAT_VERSION
-from outbreaklab.core.workspace import workspace_sources
+from outbreaklab.core.workspace import source_digests, workspace_sources
 from outbreaklab.errors import UserError, command_line, without_password
 from outbreaklab.files import write_csv, write_json
 from outbreaklab.folders import claimed, files_under, publishing
 from outbreaklab.jobs.job import Job
+from outbreaklab.jobs.lineage import datasets_of
 from outbreaklab.jobs.provenance import git_state
 from outbreaklab.runs.result import Result
-from outbreaklab.tracking.registry import register
+from outbreaklab.tracking.registry import SCHEME, register
 from outbreaklab.tracking.runs import RECORD, log_folder
 
 _PACKAGES = (
@@ -40,6 +41,8 @@ _SCORES = (
         "scores_of_*.csv",
         "losses.csv",
         "fallbacks.csv",
+        "pit.csv",
+        "worst_forecasts.csv",
         "repairs.csv",
     ),
     *(
@@ -55,6 +58,8 @@ _SCORES = (
         f"plots/{name}.png"
         for name in (
             "fan_chart",
+            "phases_and_pit",
+            "worst_forecasts",
             "scores",
             "losses",
             "calibration",
@@ -186,7 +191,12 @@ def recording(
         parameters = flatten(config | record.parameters)
         datasets, files = job.datasets.loaded.values(), files_under(folder)
         tags = {"command": command, "data": job.source.name, "model": job.model_name}
+        lineage, reference = datasets_of(job), config.get("model", {}).get(REFERENCE, {})
+        tags |= {key: own[key] for own in lineage for key in own.keys() & {"dvc_hash"}}
+        tags |= {"reference": reference["address"]} if reference else {}
         content = vars(record) | {
+            "datasets": lineage,
+            "code": source_digests(targets_in(job.config)),
             "format_version": FORMAT_VERSION,
             "private": sorted({*private_files(datasets, files, parameters, record.with_rows)}),
             "title": result.title,
@@ -211,9 +221,10 @@ def tracked(job: Job, result: Result) -> Result:
                 f"{error}\nThe results are whole in {result.out}. Log them later with: "
                 + command_line("ui", f"from={result.out}")
             ) from error
-        if job.settings.register:
+        if entry := job.settings.register:
+            address, entry = register(job.tracking, result.run_id, entry), f"{SCHEME}{entry}"
             result.findings.append(
-                f"Registered as {register(job.tracking, result.run_id, job.settings.register)}."
+                f"Registered as {address}{f' and {entry}' if '@' in entry else ''}."
             )
     return result
 

@@ -9,7 +9,7 @@ from outbreaklab.jobs.job import BASELINE, CONTROL
 from outbreaklab.scoring.paired import paired_difference, verdict
 from outbreaklab.scoring.summary import compare
 
-_SHOWN = {
+SHOWN = {
     "wis": ["wis", "relative_wis", "relative_log_wis", "mae", "coverage_50", "coverage_95"],
     "mae": ["mae", "relative_mae", "rmse", "r2"],
     "log_loss": ["log_loss", "relative_log_loss", "accuracy", "balanced_accuracy"],
@@ -34,7 +34,7 @@ def score_tables(problem: Problem, scored: pd.DataFrame) -> dict[str, pd.DataFra
 def shown(tables: dict[str, pd.DataFrame], headline: str) -> pd.DataFrame:
     """The leaderboard for the terminal, with the seasons if there are just a few."""
     board, seasons = tables["leaderboard"], tables.get("scores_by_season")
-    columns = ["model_id", "tasks", *_SHOWN[headline]]
+    columns = ["model_id", "tasks", *SHOWN[headline]]
     if seasons is None or not 1 < seasons["season"].nunique() <= 3:
         return board[columns]
     by_season = seasons.sort_values(["season", headline], kind="stable")
@@ -49,7 +49,7 @@ def flat_metrics(tables: dict[str, pd.DataFrame], model: str, headline: str) -> 
         "tasks": int(board.loc[model, "tasks"]),
         "folds": len(folds),
     }
-    for score in _SHOWN[headline]:
+    for score in SHOWN[headline]:
         metrics |= {
             f"{score}_fold_mean": folds[score].mean(),
             f"{score}_fold_std": folds[score].std(),
@@ -59,12 +59,12 @@ def flat_metrics(tables: dict[str, pd.DataFrame], model: str, headline: str) -> 
             name for name in board if not name.startswith(("relative_", "delta_", "tasks"))
         ]
         if other == BASELINE or other != model:
-            names = own_scores if other == BASELINE else _SHOWN[headline]
+            names = own_scores if other == BASELINE else SHOWN[headline]
             metrics |= {f"{other}_{name}": scores[name] for name in names}
     if "scores_by_season" in tables:
         seasons = tables["scores_by_season"]
         for row in seasons[seasons["model_id"] == model].to_dict("records"):
-            metrics |= {f"{name}_{row['season']}": row[name] for name in _SHOWN[headline]}
+            metrics |= {f"{name}_{row['season']}": row[name] for name in SHOWN[headline]}
     return rounded(metrics)
 
 

@@ -4,7 +4,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from outbreaklab.config.compose import flatten
+from outbreaklab.config.nested import flatten
 from outbreaklab.core.build import construct
 from outbreaklab.core.workspace import write_files
 from outbreaklab.executor import Executor

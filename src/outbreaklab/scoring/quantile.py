@@ -58,6 +58,20 @@ def coverage(
     return inside.astype(float)
 
 
+def pit_histogram(
+    observed: np.ndarray, predicted: np.ndarray, levels: np.ndarray, edges: np.ndarray
+) -> np.ndarray:
+    """The share of observations whose probability integral transform lies between each two `edges`.
+
+    Each is spread evenly between the levels next below and above it, so that ties among counts
+    leave a calibrated forecast's histogram flat (Czado, Gneiting and Held 2009).
+    """
+    padded = np.concatenate([[0], levels, [1]])
+    low = padded[(predicted < observed[:, None]).sum(axis=1)]
+    high = padded[(predicted <= observed[:, None]).sum(axis=1) + 1]
+    return np.diff([np.clip((edge - low) / (high - low), 0, 1).mean() for edge in edges])
+
+
 def score_quantiles(
     observed: np.ndarray, predicted: np.ndarray, levels: np.ndarray
 ) -> pd.DataFrame:

@@ -13,7 +13,8 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from outbreaklab.config import Config
-from outbreaklab.config.compose import compose, flatten, model_configs
+from outbreaklab.config.compose import compose, model_configs
+from outbreaklab.config.nested import flatten
 from outbreaklab.core import Panel
 from outbreaklab.core.build import construct
 from outbreaklab.errors import UserError, listed

@@ -3,7 +3,10 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
+import pandas as pd
+
 from outbreaklab.config import Config
+from outbreaklab.core.workspace import source_digests
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation.backtest import Backtest
 from outbreaklab.executor import Lost, Pool
@@ -16,7 +19,7 @@ from outbreaklab.runs.scorecard import rounded
 from outbreaklab.runs.workers import Packed
 from outbreaklab.scoring.paired import verdict
 from outbreaklab.search.nesting import fold_groups
-from outbreaklab.search.objectives import Evaluation, checked_objectives
+from outbreaklab.search.objectives import Evaluation, checked_objectives, own_objectives, own_value
 from outbreaklab.search.space import Params
 from outbreaklab.search.subject import Subject, Verdict
 from outbreaklab.search.trials import DEFAULT, Tuning
@@ -56,6 +59,8 @@ class DatasetTuning(Subject):
             "search.holdout": search.holdout,
             "search.prune": search.prunes,
         } | {key: config.get(key) for key in _SCORING}
+        if code := source_digests(own_objectives(self.objectives)):
+            parts["the objective's code"] = code
         return self.job.key(parts)
 
     def evaluate_on(
@@ -82,6 +87,8 @@ class DatasetTuning(Subject):
         result.title = f"Tuned {result.title}"
         ratios = ("ratio", "ratio_low", "ratio_high")
         result.metrics |= rounded({f"tuned_over_default_{name}": paired[name] for name in ratios})
+        for name in own_objectives(self.objectives):
+            _add_own(name, pd.read_parquet(record.folder / "scores.parquet"), result)
         result.findings.insert(
             0,
             verdict("On the held-out folds it", "the default options", headline, paired.to_dict()),
@@ -94,3 +101,12 @@ class DatasetTuning(Subject):
         if isinstance(held_out, Backtest):
             job = job.changed({"cv": {"folds": len(held_out.folds)}})
         return {k: v for k, v in job.saved_config().items() if k not in ("search", "executor")}
+
+
+def _add_own(objective: str, scored: pd.DataFrame, result: Result) -> None:
+    """The user's own objective on the held-out folds, for the winner and each model beside it."""
+    models = scored.groupby("model_id", sort=False)
+    values = {str(model): own_value(objective, rows) for model, rows in models}
+    result.metrics |= rounded({f"{model}_{objective}": value for model, value in values.items()})
+    shown = ", ".join(f"{model} {value:.4g}" for model, value in values.items())
+    result.findings.append(f"{objective} on the held-out folds: {shown}.")

@@ -2,7 +2,10 @@
 
 import copy
 import json
+import random
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 from optuna import Trial
@@ -21,6 +24,7 @@ Params = dict[str, Any]
 _KEYS = ("low", "high", "log", "step", "choices", "when")
 _FORMAT = "Write {low: 0.1, high: 1.0}, optionally with log or step, or {choices: [a, b]}."
 _ABSENT = object()
+_RANDOM_ATTEMPTS = 100
 
 
 def _label(choice: Any) -> Any:
@@ -54,6 +58,18 @@ class Dimension:
             return False
         steps = (value - kind.low) / kind.step if kind.step else 0
         return abs(steps - round(steps)) < 1e-8
+
+    def params(self, rng: random.Random) -> Sequence[Any]:
+        """All that it can take or, for a continuous range, one at random."""
+        match self.distribution:
+            case IntDistribution(low=low, high=high, step=step):
+                return range(low, high + 1, step)
+            case FloatDistribution(low=low, high=high, step=step) if step:
+                return [min(low + n * step, high) for n in range(round((high - low) / step) + 1)]
+            case FloatDistribution(low=low, high=high, log=log):
+                share = rng.random()
+                return [low * (high / low) ** share if log else low + share * (high - low)]
+        return [_label(choice) for choice in self.examples]
 
     def suggest(self, trial: Trial, name: str) -> Any:
         match self.distribution:
@@ -99,12 +115,37 @@ class Space:
 
         return all(current(name) in values for name, values in dimension.when.items())
 
-    def suggest(self, trial: Trial) -> Params:
+    def _filled(self, choose: Callable[[str, Dimension], Any]) -> Params:
         params: Params = {}
         for name, dimension in self.dimensions.items():
             if self._applies(dimension, params):
-                params[name] = dimension.suggest(trial, name)
+                params[name] = choose(name, dimension)
         return params
+
+    def suggest(self, trial: Trial) -> Params:
+        return self._filled(lambda name, dimension: dimension.suggest(trial, name))
+
+    def alternatives(self, near: Params, rng: random.Random) -> Iterator[Params]:
+        """Configs that differ from `near` in more and more options, and then every config."""
+
+        def varied(chance: float, name: str, dimension: Dimension) -> Any:
+            keeps = name in near and rng.random() > chance
+            return near[name] if keeps else rng.choice(dimension.params(rng))
+
+        for attempt in range(_RANDOM_ATTEMPTS):
+            yield self._filled(partial(varied, (1 + attempt / 10) / len(self.dimensions)))
+        yield from self._completions({}, list(self.dimensions), rng)
+
+    def _completions(
+        self, params: Params, names: list[str], rng: random.Random
+    ) -> Iterator[Params]:
+        if not names:
+            yield params
+        elif self._applies(dimension := self.dimensions[names[0]], params):
+            for param in dimension.params(rng):
+                yield from self._completions(params | {names[0]: param}, names[1:], rng)
+        else:
+            yield from self._completions(params, names[1:], rng)
 
     def defaults(self) -> Params | None:
         """The model's own options as a trial, if they lie in the space."""
@@ -118,6 +159,14 @@ class Space:
 
     def values(self, params: Params) -> dict[str, Any]:
         return {name: self.dimensions[name].value(param) for name, param in params.items()}
+
+
+def identity(params: Params) -> frozenset[tuple[str, str]]:
+    """Equal for equal configs, though a step's multiples may differ in their last digit."""
+    return frozenset(
+        (name, f"{own:.12g}" if type(own) in (int, float) else repr(own))
+        for name, own in params.items()
+    )
 
 
 def with_options(model: dict[str, Any], values: dict[str, Any]) -> dict[str, Any]:

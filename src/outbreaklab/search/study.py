@@ -3,9 +3,12 @@
 Nothing depends on the order in which trials end, so workers and interruptions change no result.
 """
 
+import random
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import takewhile
 
 import numpy as np
 import optuna
@@ -15,7 +18,7 @@ from tqdm.auto import tqdm
 from outbreaklab.samplers.methods import SWARMS, make_sampler
 from outbreaklab.search.objectives import Evaluation, direction, measure
 from outbreaklab.search.settings import Search
-from outbreaklab.search.space import Params, Space
+from outbreaklab.search.space import Params, Space, identity
 from outbreaklab.search.trial_store import TrialStore
 
 Evaluate = Callable[[dict[int, Params], list[int]], Iterator[tuple[int, Evaluation]]]
@@ -42,20 +45,20 @@ class Study:
         self.objectives, self.groups, self.seed = objectives, groups, seed
         self.batch = search.round_size(workers)
         self.signs = [-1 if direction(name) == "maximize" else 1 for name in objectives]
-        self.memory = optuna.create_study(
-            directions=[direction(name) for name in objectives], sampler=self._sampler(seed)
-        )
+        self.memory = self._in_memory(self._sampler(seed))
+        self.tried = {identity(trial.params) for trial in store.trials}
+        self.exhausted = False
         self.seen: dict[int, list[float]] = defaultdict(list)
         self.worst = np.full(len(objectives), -np.inf)
 
     def run(self, evaluate: Evaluate) -> None:
-        """Continue until the budget, which counts what the trial store holds already, is spent."""
+        """Continue until every config has been tried, or the budget is spent with those of the store."""
         first, trials = 0, self.store.trials
         with tqdm(desc="trials", total=self.search.trials, disable=None, leave=False) as progress:
-            while size := self._round_size(first):
-                started, numbers = time.monotonic(), range(first, first + size)
-                for number in numbers:
-                    self._propose(number, first)
+            while not self.exhausted and (size := self._round_size(first)):
+                started, wanted = time.monotonic(), range(first, first + size)
+                size = len(list(takewhile(partial(self._propose, first), wanted)))
+                self.exhausted, numbers = size < len(wanted), wanted[:size]
                 if not all(trials[number].state.is_finished() for number in numbers):
                     self._evaluate(numbers, evaluate)
                     self.store.spend(time.monotonic() - started)
@@ -83,7 +86,13 @@ class Study:
             population=search.population or generation,
         )
 
-    def _propose(self, number: int, first: int) -> None:
+    def _in_memory(self, sampler: optuna.samplers.BaseSampler) -> optuna.Study:
+        return optuna.create_study(
+            directions=list(map(direction, self.objectives)), sampler=sampler
+        )
+
+    def _propose(self, first: int, number: int) -> bool:
+        """Returns whether the space had a config left for trial `number`, of the round from `first`."""
         stored = number < len(self.store.trials)
         defaults = self.space.defaults() if number == 0 else None
         if stored or defaults:
@@ -94,20 +103,37 @@ class Study:
             # Optuna stores no random state: one seed for all would repeat proposals on resuming.
             entropy = np.random.SeedSequence([self.seed, number])
             self.memory.sampler = self._sampler(int(entropy.generate_state(1)[0]))
+        trial = self._ask()
+        if stored:
+            return True
+        if identity(trial.params) in self.tried:
+            others = self.space.alternatives(trial.params, random.Random(f"{self.seed} {number}"))
+            untried = next((own for own in others if identity(own) not in self.tried), None)
+            if untried is None:
+                return False
+            # Optuna cannot take a trial back, so the sampler gets a study without it.
+            earlier, self.memory = self.memory, self._in_memory(self.memory.sampler)
+            self.memory.add_trials(earlier.get_trials(deepcopy=False)[:-1])
+            self.memory.enqueue_trial(untried)
+            trial = self._ask()
+        self.tried.add(identity(trial.params))
+        self.store.propose(
+            optuna.create_trial(
+                state=TrialState.RUNNING,
+                params=trial.params,
+                distributions=trial.distributions,
+                user_attrs={"round": first} | ({"default": True} if defaults else {}),
+            )
+        )
+        return True
+
+    def _ask(self) -> optuna.Trial:
         trial = self.memory.ask()
         if self.search.sampler == "cmaes":
             # CMA-ES counts a trial towards a generation only once it has been asked to sample it.
             _ = trial.relative_params
         self.space.suggest(trial)
-        if not stored:
-            self.store.propose(
-                optuna.create_trial(
-                    state=TrialState.RUNNING,
-                    params=trial.params,
-                    distributions=trial.distributions,
-                    user_attrs={"round": first} | ({"default": True} if defaults else {}),
-                )
-            )
+        return trial
 
     def _evaluate(self, numbers: range, evaluate: Evaluate) -> None:
         trials = self.store.trials

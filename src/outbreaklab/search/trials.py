@@ -15,7 +15,7 @@ from outbreaklab.executor import Lost, Pool
 from outbreaklab.jobs.job import Datasets, Job
 from outbreaklab.runs.workers import Packed, run_packed
 from outbreaklab.search.nesting import Nested, nested
-from outbreaklab.search.objectives import Evaluation, evaluate
+from outbreaklab.search.objectives import Evaluation, evaluate, own_objectives
 from outbreaklab.search.settings import Search
 from outbreaklab.search.space import Params, Space, with_options
 from outbreaklab.training.together import stack_key
@@ -89,7 +89,8 @@ class Tuning:
     def evaluate(self, task: tuple[list[Params], list[int]]) -> list[Evaluation]:
         trials, folds = task
         self.warm_up()
-        return evaluate(self.folds.inner, self.model, trials, self.job.settings.seeds, folds)
+        seeds, whole = self.job.settings.seeds, bool(own_objectives(self.search.objectives))
+        return evaluate(self.folds.inner, self.model, trials, seeds, folds, whole=whole)
 
     def run_held_out(self, params: Params) -> Packed:
         """The winner beside the config's own options and the baseline, on the held-out folds."""

@@ -12,7 +12,8 @@ import pandas as pd
 from optuna.trial import FrozenTrial
 
 from outbreaklab.config import Config
-from outbreaklab.config.compose import compose, write_config
+from outbreaklab.config.compose import compose
+from outbreaklab.config.nested import write_config
 from outbreaklab.core.privacy import labels_identify
 from outbreaklab.errors import UserError, command_line, without_password
 from outbreaklab.executor import Pool
@@ -75,6 +76,10 @@ def execute(subject: Subject) -> Result:
                 )
                 study.run(partial(subject.evaluate_on, pool, log.update))
                 result = _conclude(subject, pool, log, started)
+            if study.exhausted:
+                result.notes.append(
+                    f"The space has {len(store.trials)} configs, and all were tried."
+                )
             if earlier:
                 result.notes.append(f"{earlier} trials had finished before and were kept.")
             return tracked(job, result)
@@ -99,6 +104,7 @@ def _conclude(subject: Subject, pool: Pool, log: "TrialLog", started: float) -> 
         best: Config = subject.best(winner.params) | {"command": subject.command}
         write_config(best, record.folder / "best.yaml")
         record.id, record.parameters = log.store.id, {"model": best["model"]}
+        record.tags["study"] = f"{log.store.study.study_name} in {_address(subject)}"
         write_json({"trials": log.records()}, record.folder / TRIALS)
     return result
 
@@ -149,6 +155,11 @@ def winner_of(trials: list[FrozenTrial], objectives: tuple[str, ...]) -> FrozenT
     return complete[0]
 
 
+def _address(subject: Subject) -> str:
+    storage = subject.tuning.search.storage
+    return without_password(storage) if storage else str(subject.out / JOURNAL)
+
+
 def _describe(result: Result, subject: Subject, trials: pd.DataFrame, winner: FrozenTrial) -> None:
     search, out, states = subject.tuning.search, subject.out, trials["state"].value_counts()
     counts = {state.lower(): int(states.get(state, 0)) for state in ("COMPLETE", "PRUNED", "FAIL")}
@@ -163,14 +174,13 @@ def _describe(result: Result, subject: Subject, trials: pd.DataFrame, winner: Fr
         f"{name}={value:.4g}" if isinstance(value, float) else f"{name}={value}"
         for name, value in winner.params.items()
     )
-    address = without_password(search.storage) if search.storage else out / JOURNAL
     result.findings = [
         f"{len(trials)} {search.sampler} trials on {sum(map(len, subject.groups))} {subject.units}: "
         f"{counts['complete']} complete, {counts['pruned']} pruned, {counts['fail']} failed.",
         f"The winner is trial {winner.number}: {chosen}.",
         *result.findings,
         f"To run it: {command_line(subject.command, out / 'best.yaml')}",
-        f"To browse: optuna-dashboard {shlex.quote(str(address))}",
+        f"To browse: optuna-dashboard {shlex.quote(_address(subject))}",
     ]
     if counts["fail"]:
         result.notes.append(f"The first failed trial says: {trials['error'].dropna().iloc[0]}")

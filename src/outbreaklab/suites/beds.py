@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from outbreaklab.config import Config
-from outbreaklab.config.compose import compose, compose_over
+from outbreaklab.config.compose import compose, compose_over, with_model
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation import Forecaster, View
 from outbreaklab.evaluation.backtest import Backtest
@@ -82,7 +82,7 @@ class BedScorer:
             raise UserError(f"{self.bed.suite}, bed {self.bed.bed}: {error}") from error
 
     def job(self, model: Config, *, transfer: bool = True) -> Job:
-        config = self.config | {"model": model, "rivals": {}, "analyses": []}
+        config: Config = with_model(self.config, model) | {"rivals": {}, "analyses": []}
         if not transfer or model["name"] == BASELINE:
             config |= {"transfer": {"name": "none"}, "trainer": {}}
         return Job(config, self.datasets)

@@ -12,7 +12,8 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from outbreaklab.config import Config
-from outbreaklab.config.compose import compose, model_configs, read_config
+from outbreaklab.config.compose import compose, model_configs
+from outbreaklab.config.nested import read_config
 from outbreaklab.config.overrides import is_config_file
 from outbreaklab.errors import UserError, described, listed
 from outbreaklab.executor import Lost
@@ -59,7 +60,9 @@ class SuiteJob(Job):
         self.has_one_model = not models
         self.suites = [str(name) for name in (suites if isinstance(suites, list) else [suites])]
         self.models = (
-            model_configs(models, "models") if models else {self.model_name: config["model"]}
+            model_configs(models, "models", config["tracking"])
+            if models
+            else {self.model_name: config["model"]}
         )
         self.models.setdefault(BASELINE, compose([f"model={BASELINE}"])["model"])
         self.shared = {k: v for k, v in super().saved_config().items() if k not in _OF_EACH_BED}

@@ -9,7 +9,8 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from outbreaklab.config import Config
-from outbreaklab.config.compose import compose, merged
+from outbreaklab.config.compose import compose
+from outbreaklab.config.nested import merged
 from outbreaklab.data.reading.frames import IN_MEMORY
 from outbreaklab.errors import UserError
 from outbreaklab.executor import Lost

@@ -9,8 +9,9 @@ from pathlib import Path
 import pandas as pd
 
 from outbreaklab.config import Config
-from outbreaklab.config.compose import compose, flatten, read_config, write_config
+from outbreaklab.config.compose import compose
 from outbreaklab.config.groups import choices
+from outbreaklab.config.nested import flatten, read_config, write_config
 from outbreaklab.core import storage
 from outbreaklab.core.build import targets_in
 from outbreaklab.core.workspace import workspace_sources

@@ -9,7 +9,8 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from outbreaklab.config import Config
-from outbreaklab.config.compose import compose, merged
+from outbreaklab.config.compose import compose
+from outbreaklab.config.nested import merged
 from outbreaklab.config.overrides import grid
 from outbreaklab.core.privacy import holds_labels, labels_identify
 from outbreaklab.errors import UserError, described

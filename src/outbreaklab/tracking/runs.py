@@ -1,6 +1,7 @@
 """Logging a finished output folder as an MLflow run."""
 
 import hashlib
+import json
 import math
 import os
 import platform
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
 RECORD = "run.json"
 _ID_TAG = "outbreaklab.id"
 _PLACE_TAG = "outbreaklab.place"
+_OWN_TAGS = "tracking.tags."
+_LONGEST_DIGEST = 32
 _FOLD_SCORES = re.compile(r"(relative_)?(wis|log_wis|mae|log_loss)|(?!relative_|delta_|unshared).*")
 
 
@@ -96,6 +99,7 @@ def _log(client: "MlflowClient", experiment: str, folder: Path, parent: str | No
                 [Param(key, value) for key, value in new.items()],
                 [RunTag(key, value) for key, value in _tags(record, public).items()],
             )
+            _log_datasets(client, run_id, record.get("datasets", []))
             _log_files(client, experiment, run_id, folder, public.files)
             if TRIALS in public.files:
                 trials = read_json(folder / TRIALS)["trials"]
@@ -157,6 +161,11 @@ def _tags(record: dict[str, Any], public: Shared) -> dict[str, str]:
     tags = {
         "mlflow.note.content": "\n\n".join(map(_markdown_text, public.notes))[:7000],
         "mlflow.source.git.commit": record["tags"].get("git_commit"),
+        **{
+            key.removeprefix(_OWN_TAGS): str(value).lower() if isinstance(value, bool) else value
+            for key, value in public.parameters.items()
+            if key.startswith(_OWN_TAGS) and not key.startswith(f"{_OWN_TAGS}outbreaklab.")
+        },
         **record["tags"],
         **{f"version.{name}": version for name, version in record["versions"].items()},
     }
@@ -188,6 +197,30 @@ def _metrics(folder: Path, record: dict[str, Any]) -> list[tuple[str, float, int
     points = [(logged, totals[key], 0) for key, logged in logged_names(totals, others).items()]
     points += [(curve_name(valid_key(key)), value, step) for key, value, step in curves]
     return [(k, float(v), int(step)) for k, v, step in points if v is not None and math.isfinite(v)]
+
+
+def _log_datasets(client: "MlflowClient", run_id: str, datasets: list[dict[str, str]]) -> None:
+    from mlflow.entities import Dataset, DatasetInput, InputTag
+
+    inputs = [
+        DatasetInput(
+            Dataset(
+                own["name"],
+                own["digest"][:_LONGEST_DIGEST],
+                "local" if "path" in own else "code",
+                json.dumps(
+                    {"uri": own["path"]} if "path" in own else {"tags": {"data": own["name"]}}
+                ),
+            ),
+            [
+                InputTag("mlflow.data.context", own["context"]),
+                *([InputTag("dvc_hash", own["dvc_hash"])] if "dvc_hash" in own else []),
+            ],
+        )
+        for own in datasets
+    ]
+    if inputs:
+        client.log_inputs(run_id, inputs)
 
 
 def _log_files(

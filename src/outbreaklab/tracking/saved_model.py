@@ -127,10 +127,25 @@ class SavedForecaster(storage.Storable):
         """A forecast in hubverse columns, from a history in the trained or the usual columns."""
         sheet = _request(history)
         forecast = self.forecast(self._panel(sheet) if any(sheet.cells.shape) else None)
+        forecast = forecast.take(forecast.tasks["horizon"] <= self._last_horizon(params or {}))
         rows = replace(forecast, tasks=forecast.tasks[TASK_KEYS]).to_long()
         for column in ("reference_date", "target_end_date"):
             rows[column] = rows[column].dt.date
         return rows.rename(columns={"reference_date": self.round_column})
+
+    def parameters(self) -> dict[str, int]:
+        """Those of a request, with their defaults."""
+        return {"horizon": len(self.origin.horizons)}
+
+    def _last_horizon(self, params: dict[str, Any]) -> int:
+        """A hub's horizons may start at 0 or -1, so the parameter counts them."""
+        horizons = self.origin.horizons
+        if (count := params.get("horizon", len(horizons))) not in range(1, len(horizons) + 1):
+            raise UserError(
+                f"horizon={count} is not allowed: the model was fitted for 1 to {len(horizons)} "
+                "steps. For more, register one with a longer horizon=."
+            )
+        return horizons[int(count) - 1]
 
     def columns(self) -> list[str]:
         """The columns that it was trained on."""
@@ -261,6 +276,9 @@ class SavedTableModel(storage.Storable):
     def columns(self) -> list[str]:
         return list(self.numeric)
 
+    def parameters(self) -> dict[str, int]:
+        return {}
+
     def outputs(self) -> dict[str, Any]:
         return dict.fromkeys(self.classes or ["predicted"], "double")
 
@@ -288,11 +306,12 @@ def _signature(saved: SavedForecaster | SavedTableModel) -> Any:
     The product's own reader checks the request, and names any column that it lacks.
     """
     from mlflow.models import ModelSignature
-    from mlflow.types.schema import ColSpec, Schema
+    from mlflow.types.schema import ColSpec, ParamSchema, ParamSpec, Schema
 
-    return ModelSignature(
-        outputs=Schema([ColSpec(kind, name) for name, kind in saved.outputs().items()])
-    )
+    params = [ParamSpec(name, "long", default) for name, default in saved.parameters().items()]
+    outputs = Schema([ColSpec(kind, name) for name, kind in saved.outputs().items()])
+    schema: Any = ParamSchema(params) if params else None
+    return ModelSignature(outputs=outputs, params=schema)
 
 
 def save_model(saved: SavedForecaster | SavedTableModel, folder: Path) -> None:

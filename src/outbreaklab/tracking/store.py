@@ -11,6 +11,7 @@ import threading
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, unquote
@@ -36,6 +37,7 @@ class Tracking:
     enabled: bool = True
     uri: str | None = None
     experiment: str = "outbreaklab"
+    tags: dict[str, Any] = field(default_factory=dict)
 
     def address(self) -> str:
         uri = self.uri or os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE}mlflow.db"

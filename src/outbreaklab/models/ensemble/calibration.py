@@ -1,14 +1,16 @@
 """Moving and widening any forecaster's quantiles by what its recent record needed."""
 
 from dataclasses import field
+from typing import Annotated
 
 import numpy as np
-from pydantic import NonNegativeFloat, PositiveFloat
+from pydantic import BeforeValidator, NonNegativeFloat, PositiveFloat
 
 from outbreaklab.core.storage import Storable
 from outbreaklab.evaluation import Forecaster, View
 from outbreaklab.models.ensemble.record import Record
 from outbreaklab.models.ensemble.replayed import Replayed
+from outbreaklab.models.wrapping import as_model
 from outbreaklab.options import options
 from outbreaklab.transforms.features import has_short_history
 from outbreaklab.transforms.quantiles import KNOTS, normal_scores
@@ -69,7 +71,7 @@ class Calibrated(Replayed):
         16
     """
 
-    model: Forecaster
+    model: Annotated[Forecaster, BeforeValidator(as_model)]
     calibration: Calibration = field(default_factory=Calibration)
 
     def members(self) -> dict[str, Forecaster]:

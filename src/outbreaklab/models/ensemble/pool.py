@@ -4,7 +4,7 @@ from dataclasses import field, replace
 from typing import Annotated, Self
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat, PositiveFloat
+from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat
 
 from outbreaklab.errors import listed
 from outbreaklab.evaluation import Forecaster, View
@@ -12,6 +12,7 @@ from outbreaklab.models.ensemble.calibration import Calibration, half_width
 from outbreaklab.models.ensemble.record import Record
 from outbreaklab.models.ensemble.replay import Replay
 from outbreaklab.models.ensemble.replayed import Replayed
+from outbreaklab.models.wrapping import as_model
 from outbreaklab.nowcast.corrections import Corrections
 from outbreaklab.options import Names, learned, options
 from outbreaklab.training.transfer import Transfer
@@ -65,7 +66,9 @@ class Ensemble(Replayed):
         revisions: Whether it asks the nowcast for small revisions; `outliers` is the like.
     """
 
-    models: Annotated[dict[str, Forecaster | None], Field(min_length=1)]
+    models: Annotated[
+        dict[str, Annotated[Forecaster | None, BeforeValidator(as_model)]], Field(min_length=1)
+    ]
     weights: dict[str, PositiveFloat] = field(default_factory=dict)
     pretraining: Transfer = field(default_factory=Transfer)
     alone: Names = ()

@@ -77,7 +77,9 @@ class Batches:
         orders = (self._shuffled(rng, examples, own) for own in self.lots.locations)
         yield from zip(*orders, strict=True)
 
-    def _shuffled(self, rng: np.random.Generator, examples: Batch, locations: int) -> Iterator[Batch]:
+    def _shuffled(
+        self, rng: np.random.Generator, examples: Batch, locations: int
+    ) -> Iterator[Batch]:
         recipe = self.lots.recipe
         parts = [part.reshape(-1, locations, *part.shape[2:]) for part in examples]
         order = np.concatenate([rng.permutation(len(parts[0])) for _ in range(recipe.passes)])

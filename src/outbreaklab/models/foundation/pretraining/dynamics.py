@@ -107,9 +107,7 @@ def _peak_time(draw: Draws) -> np.ndarray:
 def seasons(draw: Draws, year: np.ndarray) -> np.ndarray:
     """Up to three waves a year over a background, which repeat closely, loosely or every second year."""
     peak, lag = _peak_time(draw), draw.log_uniform(0.005, 0.05)
-    irregular = np.where(
-        draw.chance(0.28), draw.log_uniform(0.005, 0.15), draw.uniform(0.15, 1.5)
-    )
+    irregular = np.where(draw.chance(0.28), draw.log_uniform(0.005, 0.15), draw.uniform(0.15, 1.5))
     loose, rounded = np.minimum(irregular / 0.15, 1), draw.chance(0.3)
     alternating = draw.sometimes(0.12, draw.uniform(-1.5, 1.5))
     usual_lag = lag * draw.normal(local=True)

@@ -1,0 +1,1 @@
+"""Registered models: promotion, and what differs between two results."""
