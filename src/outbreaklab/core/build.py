@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+import enum
 import functools
 import importlib
 import inspect
@@ -23,6 +24,7 @@ Config = dict[str, Any]
 REFERENCE = "_reference_"
 """The key under which a model's config says where it was taken from."""
 _HYDRA_KEYS = ("_target_", "_args_", "_partial_", "_convert_", "_recursive_")
+ADAPTED = ("darts", "neuralforecast")
 _LABELS = ("name", "space")
 
 
@@ -129,6 +131,27 @@ def with_defaults(config: Config, built: Any) -> Config:
     return config | to_jsonable_python(defaults, fallback=described_config)
 
 
+def library_of(value: Any) -> str | None:
+    """The one of `ADAPTED` from which an object's class descends."""
+    packages = (own.__module__.partition(".")[0] for own in type(value).__mro__)
+    return next((name for name in packages if name in ADAPTED), None)
+
+
+def own_config(value: Any) -> Config:
+    """The class and arguments of such an object. Models keep those, and losses have attributes."""
+    parameters = inspect.signature(type(value).__init__).parameters
+    given = getattr(value, "model_params", None) or getattr(value, "hparams", None)
+    given = given or {name: getattr(value, name) for name in parameters if hasattr(value, name)}
+    for name in (own.name for own in parameters.values() if own.kind is own.VAR_KEYWORD):
+        given = {key: own for key, own in given.items() if key != name} | given.get(name, {})
+    defaults = {name: own.default for name, own in parameters.items()}
+    return {"_target_": type(value)} | {
+        name: own.tolist() if hasattr(own, "tolist") else own
+        for name, own in given.items()
+        if name not in defaults or own is not defaults[name]
+    }
+
+
 def described_config(value: Any) -> Any:
     """Python objects as plain config: classes by name, and instances by their class and options."""
     match value:
@@ -142,6 +165,10 @@ def described_config(value: Any) -> Any:
             return described_config({"_target_": value.func, "_partial_": True} | value.keywords)
     if inspect.isclass(value) or inspect.isroutine(value):
         return f"{value.__module__}.{value.__qualname__}"
+    if isinstance(value, enum.Enum):
+        return described_config({"_target_": type(value), "_args_": [value.value]})
+    if library_of(value) in ADAPTED:
+        return described_config(own_config(value))
     if hasattr(value, "get_params"):
         return described_config({"_target_": type(value)} | value.get_params(deep=False))
     if dataclasses.is_dataclass(value):

@@ -22,6 +22,7 @@ class Facts(Storable):
     Args:
         parents: The `parent` that each location is part of.
         populations: Each location's first `population`.
+        static: The `name` and `value` of each static covariate. A label is a name, with value 1.
         first_rows: Where absent rows are zeros: each location's first row, before which nobody
             knew of it.
         unbounded: The day on which a percentage first passed 100.
@@ -29,6 +30,7 @@ class Facts(Storable):
 
     parents: pd.DataFrame | None = None
     populations: pd.DataFrame | None = None
+    static: pd.DataFrame | None = None
     first_rows: pd.DataFrame | None = None
     unbounded: np.datetime64 | None = None
 

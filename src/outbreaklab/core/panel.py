@@ -84,6 +84,7 @@ class Panel(Storable):
         censored: Shape (series, dates): suppressed counts, which are imputed and never scored.
         corrections: The negative values that were read as missing.
         future: Covariates known in advance.
+        static: Covariates that are constant for a location, as in `Facts`.
         holidays: The country, or region, whose public holidays are further ones.
         sums: For each location that is a sum, the locations that add up to it. Those are no sums.
         facts: The days from which the file gave its sums, populations and bounds.
@@ -114,6 +115,7 @@ class Panel(Storable):
     corrections: pd.DataFrame | None = None
     rounds: Rounds | None = None
     future: Covariates | None = None
+    static: pd.DataFrame | None = None
     holidays: str | None = None
     sums: Sums | None = None
     facts: Facts | None = None
@@ -260,6 +262,7 @@ class Panel(Storable):
         return replace(
             known,
             facts=facts,
+            static=facts.static,
             series=facts.described(known.series),
             sums=totals | facts.sums(),
             ceiling=PERCENT if later.unbounded != facts.unbounded else self.ceiling,
@@ -280,6 +283,17 @@ class Panel(Storable):
         """Shape (series, dates + steps, names) of `future`; NaN where it is not given."""
         assert self.future is not None
         return self.future.at(self.series["location"], self.edges(steps))
+
+    @property
+    def static_names(self) -> list[str]:
+        return [] if self.static is None else sorted(set(self.static["name"]))
+
+    def static_values(self, names: Sequence[str]) -> np.ndarray:
+        """Shape (series, names); NaN where a location has no such value or label."""
+        if self.static is None:
+            return np.full((len(self), len(names)), np.nan)
+        table = self.static.pivot(index="location", columns="name", values="value")
+        return table.reindex(index=self.series["location"], columns=names).to_numpy(float)
 
     def edges(self, steps: int) -> np.ndarray:
         """The date before the first, every date, and `steps` more."""
@@ -404,6 +418,8 @@ class Panel(Storable):
             digest.update(defined.tobytes())
         if self.future is not None:
             digest.update(self.future.rows.to_csv(index=False).encode())
+        if self.static is not None:
+            digest.update(self.static.to_csv(index=False).encode())
         digest.update((self.holidays or "").encode())
         return digest.hexdigest()
 

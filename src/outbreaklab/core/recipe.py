@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import field
@@ -64,6 +65,10 @@ class Recipe(Storable):
 
     def imports(self) -> Iterator[str]:
         return targets_in(self.config)
+
+    def unnamed_parts(self) -> Iterator[str]:
+        """Its arguments that a config cannot describe, such as a lambda."""
+        return iter(re.findall(r"'([\w.]*<[\w.]+>[\w.]*)'", repr(self.config)))
 
     def restored(self) -> None:
         self._given = dict(self.config)

@@ -13,6 +13,7 @@ import pandas as pd
 from outbreaklab.config import Config
 from outbreaklab.config.nested import flatten, read_config
 from outbreaklab.core import Panel
+from outbreaklab.core.build import REFERENCE
 from outbreaklab.core.migrations import as_format_1, upgraded_config
 from outbreaklab.data.reading.frames import IN_MEMORY
 from outbreaklab.data.reading.sheet import plain
@@ -25,10 +26,11 @@ from outbreaklab.tracking.saved_model import SavedForecaster, load_model
 OBSERVED = "observed.parquet"
 _OBSERVED_STEPS = 52
 _BACKTEST, _FORECAST = ("predictions.parquet",), ("forecast.csv", "samples.parquet")
+_INPUTS = ("signals", "future", "static", "holidays")
 # These say which part of the series is read and what goes with it, and not what it counts.
 _BESIDE_THE_SERIES = (
     *("name", "until", "start", "end", "locations", "totals", "parent"),
-    *("signals", "future", "holidays"),
+    *_INPUTS,
     *("as_of", "population", "delay", "individuals", "revision", "replay_revision", "checksums"),
 )
 
@@ -43,8 +45,8 @@ def model_options(config: Config, name: str | None = None) -> dict[str, Any]:
     """The flat options that make a model the same one: the config's own, or its rival `name`."""
     model: Config = (config.get("rivals") or {}).get(name) or config["model"]
     options = {
-        "model": {key: value for key, value in model.items() if key != "space"},
-        "data": {key: config["data"].get(key) for key in ("signals", "future", "holidays")},
+        "model": {key: value for key, value in model.items() if key not in ("space", REFERENCE)},
+        "data": {key: config["data"].get(key) for key in _INPUTS},
         "cv": {"window": config["cv"].get("window")},
     } | {key: config.get(key) for key in ("transfer", "trainer", "nowcast", "seed")}
     flat = flatten(as_format_1(options))

@@ -43,19 +43,21 @@ class NetworkForecaster(PooledForecaster):
         architecture: Architecture = vars(self)["architecture"]
         return architecture.build(shape, members)
 
+    @property
+    def shape(self) -> Shape:
+        features = self.features_
+        return Shape(
+            inputs=len(features.names()),
+            window=features.window,
+            channels=len(features.channels),
+            prediction_length=features.prediction_length,
+            per_step=len(KNOTS),
+        )
+
     def learn(
         self, models: Sequence[Self], datasets: Sequence[TrainingData], seeds: Sequence[int]
     ) -> None:
-        shapes = [
-            Shape(
-                inputs=len(features.names()),
-                window=features.window,
-                channels=len(features.channels),
-                prediction_length=features.prediction_length,
-                per_step=len(KNOTS),
-            )
-            for features in (model.features_ for model in models)
-        ]
+        shapes = [model.shape for model in models]
         fits = fit_networks(models, datasets, shapes, seeds, "pinball", self.transfer)
         for model, networks in zip(models, fits, strict=True):
             model.networks_ = networks

@@ -121,35 +121,51 @@ class PooledForecaster(FitsTogether, Forecaster):
     def newest_windows(self, panel: Panel) -> Windows:
         return self.features_.windows(panel, np.arange(len(panel)), panel.last_time())
 
+    def changes_after(self, view: View, inputs: np.ndarray) -> np.ndarray:
+        """`infer` for the newest window of each of the view's series."""
+        return self.infer(inputs)
+
     def predict(self, view: View, dates: np.ndarray) -> np.ndarray:
         windows = self.newest_windows(view.panel)
-        changes = np.sort(self.infer(windows.inputs), axis=2) @ interpolation(KNOTS, view.levels)
+        changes = np.sort(self.changes_after(view, windows.inputs), axis=2)
+        changes = changes @ interpolation(KNOTS, view.levels)
         steps = np.minimum(view.panel.steps_to(dates), changes.shape[1])
         return np.take_along_axis(windows.to_values(changes), steps[:, :, None] - 1, axis=1)
 
 
-def training_rows(panel: Panel, features: Features, most: int, *, donor: bool = False) -> Rows:
-    """A window for each observed value that is followed by another within the steps ahead."""
+def training_cells(panel: Panel, features: Features) -> tuple[np.ndarray, ...]:
+    """The series and time of each observed value that is followed by another within the steps ahead."""
     seen = np.isfinite(panel.values)
     so_far = seen.cumsum(axis=1)
     ahead = so_far[
         :, np.minimum(np.arange(seen.shape[1]) + features.prediction_length, seen.shape[1] - 1)
     ]
-    cells = np.flatnonzero(seen & (ahead > so_far))
-    if len(cells) > most:
-        cells = np.sort(np.random.default_rng(0).choice(cells, most, replace=False))
-    if not len(cells):
+    return np.nonzero(seen & (ahead > so_far))
+
+
+def training_rows(panel: Panel, features: Features, most: int, *, donor: bool = False) -> Rows:
+    """A window for each of the `training_cells`, or for a sample of `most`."""
+    rows, times = training_cells(panel, features)
+    if len(rows) > most:
+        kept = np.sort(np.random.default_rng(0).choice(len(rows), most, replace=False))
+        rows, times = rows[kept], times[kept]
+    return rows_at(panel, features, rows, times, donor=donor)
+
+
+def rows_at(
+    panel: Panel, features: Features, rows: np.ndarray, times: np.ndarray, *, donor: bool
+) -> Rows:
+    if not len(rows):
         return Rows(
             np.empty((0, len(features.names())), "f4"),
             np.empty((0, features.prediction_length), "f4"),
-            cells,
+            times,
         )
-    rows, times = np.divmod(cells, seen.shape[1])
     windows = features.windows(panel, rows, times, donor=donor)
     padded = np.pad(panel.values, [(0, 0), (0, features.prediction_length)], constant_values=np.nan)
     future = padded[rows[:, None], times[:, None] + np.arange(1, features.prediction_length + 1)]
     # Places move together, so validation holds out stretches of time and not single rows.
-    block = max(1, min(panel.calendar.steps_in(_BLOCK_DAYS), seen.shape[1] // 12))
+    block = max(1, min(panel.calendar.steps_in(_BLOCK_DAYS), len(panel.dates) // 12))
     return Rows(windows.inputs, windows.to_changes(future).astype(np.float32), times // block)
 
 

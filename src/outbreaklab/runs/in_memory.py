@@ -16,7 +16,7 @@ from outbreaklab.config.nested import merged
 from outbreaklab.config.references import label_of
 from outbreaklab.config.settings import Settings
 from outbreaklab.core import Forecast
-from outbreaklab.core.build import described_config
+from outbreaklab.core.build import described_config, library_of
 from outbreaklab.core.forecast import TASK_KEYS
 from outbreaklab.data.reading.frames import IN_MEMORY
 from outbreaklab.errors import UserError
@@ -115,7 +115,7 @@ def _config_of(model: Any, tracking: Config) -> tuple[str, Config]:
             else {"_target_": model}
         )
     if not isinstance(model, Mapping):
-        if hasattr(model, "forward"):
+        if hasattr(model, "forward") and not library_of(model):
             raise UserError(
                 f"Give the class {type(model).__name__}, not an instance: each fit builds its own."
             )

@@ -7,6 +7,7 @@ _HEADLINE = (
     *("wis", "relative_wis", "coverage_50", "coverage_95", "baseline_wis", "transfer_wis_ratio"),
     *("log_loss", "relative_log_loss", "accuracy", "mae", "relative_mae"),
     *("all_wis_ratio_to_control", "all_wis_ratio_to_baseline", "tuned_over_default_ratio"),
+    *("promoted", "champion_ratio"),
 )
 _SCORES = ("wis", "log_loss", "mae")
 _MOST_HEADLINES = 8

@@ -57,6 +57,14 @@ def _restore_codes(sheet: Sheet, header: str, trained: Iterable[str]) -> None:
     sheet.cells[header] = cells.astype(object).fillna("NA") if "NA" in set(labels) else cells
 
 
+def _static_of_either(request: Panel, trained: Panel) -> pd.DataFrame | None:
+    """A request need not repeat the static covariates of the locations that the model knows."""
+    if request.static is None or trained.static is None:
+        return trained.static
+    others = ~trained.static["location"].isin(request.static["location"])
+    return pd.concat([request.static, trained.static[others]], ignore_index=True)
+
+
 def _date_columns(layout: dict[str, Any]) -> list[str]:
     date = layout.get("date", ())
     return [date] if isinstance(date, str) else list(date)
@@ -152,7 +160,7 @@ class SavedForecaster(storage.Storable):
         layout, known = self.known.layout or {}, self.known
         if not layout:
             return ["date", "location", "value", *known.signals]
-        named = (layout.get(role) or () for role in ("location", "target", "future"))
+        named = (layout.get(role) or () for role in ("location", "target", "future", "static"))
         own = [*_date_columns(layout), *chain(*named), layout["as_of"], layout["population"]]
         return list(dict.fromkeys(filter(None, [*own, *known.signals])))
 
@@ -173,6 +181,7 @@ class SavedForecaster(storage.Storable):
                 role for role in ("as_of", "population") if not sheet.find(layout.get(role) or role)
             ]
             options: dict[str, Any] = {"absent": "missing"} | layout | dict.fromkeys(absent)
+            options["static"] = tuple(filter(sheet.find, layout.get("static", ())))
             names = layout.get("target") or targets
         else:
             names = targets if len(targets) > 1 else (sheet.find(*_VALUES, *targets) or "value",)
@@ -231,6 +240,7 @@ class SavedForecaster(storage.Storable):
             sums=known.sums,
             future=panel.future or known.future,
             holidays=known.holidays,
+            static=_static_of_either(panel, known),
         )
 
 

@@ -1,5 +1,6 @@
 """What a network is, apart from how it is trained. Only `build` imports torch."""
 
+import inspect
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
@@ -13,6 +14,8 @@ from outbreaklab.options import Share, options
 if TYPE_CHECKING:
     from outbreaklab.training.layers import StackedNetwork
 
+NETWORK = "model.network"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Shape(Storable):
@@ -21,6 +24,8 @@ class Shape(Storable):
     Args:
         inputs: All inputs, of which the first are `window` steps of `channels` each.
         per_step: The quantities that are predicted, each for `prediction_length` steps.
+        locations: If not 0, a row holds the inputs of so many series, each followed by whether it
+            is present. The outputs are then by quantity, series and step.
     """
 
     inputs: int
@@ -28,6 +33,7 @@ class Shape(Storable):
     channels: int = 0
     prediction_length: int = 1
     per_step: int = 1
+    locations: int = 0
 
     @property
     def context(self) -> int:
@@ -111,7 +117,18 @@ class TorchModule(Architecture):
 
     network: Recipe = recipe()
 
+    @property
+    def across_locations(self) -> bool:
+        return bool(getattr(self.network.target(NETWORK), "across_locations", False))
+
+    @property
+    def keywords(self) -> list[str]:
+        """The attributes of a `Shape` that the class asks for."""
+        named = inspect.signature(self.network.target(NETWORK)).parameters
+        sizes = ("window", "channels", "context", "outputs", *["locations"] * self.across_locations)
+        return [name for name in sizes if name in named]
+
     def build(self, shape: Shape, members: int) -> "StackedNetwork":
         from outbreaklab.training.modules import StackedModule
 
-        return StackedModule(self.network, shape, members)
+        return StackedModule(self, shape, members)

@@ -78,7 +78,10 @@ def fit_networks(
     own_rates = rates if len(set(rates)) > 1 else [None] * len(rates)
     for shape in dict.fromkeys(shapes):
         fits = [n for n, other in enumerate(shapes) if other == shape]
-        fitter, training = _Fitter(networks[fits[0]], shape, loss, transfer), networks[0].training
+        fitter, training = (
+            _Fitter(networks[fits[0]], shape, loss, transfer),
+            networks[fits[0]].training,
+        )
         draws = training.updates * training.batch_size
         paths = [
             [

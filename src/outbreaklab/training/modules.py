@@ -1,6 +1,5 @@
 """A user's plain `nn.Module` as a stack of members."""
 
-import inspect
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,12 +10,11 @@ import torch
 from torch import nn
 from torch.func import functional_call, vmap
 
-from outbreaklab.core.recipe import Recipe
 from outbreaklab.errors import UserError, described
-from outbreaklab.training.architectures import Shape
+from outbreaklab.training.architectures import NETWORK, Shape, TorchModule
 from outbreaklab.training.layers import Dropout, StackedNetwork, Weights, no_dropout
 
-_OPTION = "model.network"
+_ARGUMENTS = ("sequence", "context", "present")
 _PROBE_ROWS = 3
 # Under vmap, torch runs these member by member or through slower kernels.
 _SLOWER_STACKED = (nn.RNNBase, nn.MultiheadAttention)
@@ -38,9 +36,9 @@ def _tensors(module: nn.Module) -> dict[str, torch.Tensor]:
 class StackedModule(StackedNetwork):
     """Holds every member's tensors, and lends them to one copy of the module for each call."""
 
-    def __init__(self, recipe: Recipe, shape: Shape, members: int) -> None:
+    def __init__(self, architecture: TorchModule, shape: Shape, members: int) -> None:
         super().__init__()
-        self.recipe, self.shape = recipe, shape
+        self.architecture, self.shape = architecture, shape
         self.frozen: Sequence[str] = ()
         module = self._new_module(np.random.default_rng(0))
         # In a list, so that its own weights are not among this network's.
@@ -54,35 +52,46 @@ class StackedModule(StackedNetwork):
                 self.register_buffer(f"tensor{n}", stacked)
 
     def _new_module(self, rng: np.random.Generator) -> nn.Module:
-        named = inspect.signature(self.recipe.target(_OPTION)).parameters
-        sizes = {
-            name: getattr(self.shape, name) for name in ("window", "channels", "context", "outputs")
-        }
+        sizes = {name: getattr(self.shape, name) for name in self.architecture.keywords}
         with seeded_torch(rng):
-            module = self.recipe.build(
-                _OPTION, **{k: size for k, size in sizes.items() if k in named}
-            )
+            module = self.architecture.network.build(NETWORK, **sizes)
             if not isinstance(module, nn.Module) or not list(module.parameters()):
-                raise UserError(f"{_OPTION} must build a torch.nn.Module that has weights.")
+                raise UserError(f"{NETWORK} must build a torch.nn.Module that has weights.")
             # The first call also gives lazy layers their size.
             self._require_contract(module.eval())
         return module
 
-    def _split(self, inputs: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        shape = self.shape
+    def _split(self, inputs: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        """The arguments of the module's `forward`."""
+        shape, masks = self.shape, []
+        if shape.locations:
+            inputs, flags = inputs.unflatten(-1, (-1, shape.inputs + 1)).split(shape.inputs, dim=-1)
+            # A row that only pads a batch has no series, over which attention would be undefined.
+            masks = [(flags[..., 0] > 0) | (flags.sum(dim=-2) == 0)]
         sequence, context = inputs.split([shape.window * shape.channels, shape.context], dim=-1)
-        return sequence.unflatten(-1, (shape.window, shape.channels)).contiguous(), context
+        return sequence.unflatten(-1, (shape.window, shape.channels)).contiguous(), context, *masks
+
+    def _called(self, state: dict[str, torch.Tensor], *parts: torch.Tensor) -> torch.Tensor:
+        outputs = functional_call(self.template[0], state, parts)
+        if not self.shape.locations:
+            return outputs
+        outputs = torch.where(parts[-1][..., None], outputs, 0)
+        return outputs.unflatten(-1, (self.shape.per_step, -1)).transpose(1, 2).flatten(1)
+
+    @property
+    def _width(self) -> int:
+        return self.shape.locations * (self.shape.inputs + 1) or self.shape.inputs
 
     @torch.no_grad()
     def _require_contract(self, module: nn.Module) -> None:
-        sequence, context = self._split(torch.zeros(_PROBE_ROWS, self.shape.inputs))
-        wanted = (_PROBE_ROWS, self.shape.outputs)
+        parts = self._split(torch.zeros(_PROBE_ROWS, self._width))
+        wanted = (*parts[1].shape[:-1], self.shape.outputs)
         rule = (
-            f"{type(module).__name__}.forward(sequence, context) must take shapes "
-            f"{tuple(sequence.shape)} and {tuple(context.shape)} to {wanted}"
+            f"{type(module).__name__}.forward({', '.join(_ARGUMENTS[: len(parts)])}) must take shapes "
+            f"{' and '.join(str(tuple(part.shape)) for part in parts)} to {wanted}"
         )
         try:
-            outputs = module(sequence, context)
+            outputs = module(*parts)
         except Exception as error:
             raise UserError(f"{rule}, but it raised {described(error)}") from error
         if (made := tuple(getattr(outputs, "shape", ()))) != wanted:
@@ -111,20 +120,17 @@ class StackedModule(StackedNetwork):
             return self._all_at_once(inputs)
         return torch.stack(
             [
-                functional_call(module, {k: own[n] for k, own in state.items()}, self._split(rows))
+                self._called({k: own[n] for k, own in state.items()}, *self._split(rows))
                 for n, rows in enumerate(inputs)
             ]
         )
 
     def _all_at_once(self, inputs: torch.Tensor) -> torch.Tensor:
-        def one(state: dict[str, torch.Tensor], *parts: torch.Tensor) -> torch.Tensor:
-            return functional_call(self.template[0], state, parts)
-
-        return vmap(one)(self.state(), *self._split(inputs))
+        return vmap(self._called)(self.state(), *self._split(inputs))
 
     def _probe(self) -> torch.Tensor:
         members = len(next(self.parameters()))
-        return torch.ones(members, _PROBE_ROWS, self.shape.inputs).cumsum(dim=1)
+        return torch.ones(members, _PROBE_ROWS, self._width).cumsum(dim=1)
 
     def draws_from_torch(self) -> bool:
         with seeded_torch(np.random.default_rng(0)):

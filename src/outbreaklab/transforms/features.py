@@ -24,6 +24,20 @@ def has_short_history(panel: Panel) -> bool:
     return len(panel.dates) * panel.calendar.days < SHORT_HISTORY_DAYS
 
 
+def _static_scales(panel: Panel) -> tuple[tuple[str, float, float], ...]:
+    """One that has a single value, as a label has, tells only who has it."""
+    scales = []
+    for name, values in zip(
+        panel.static_names, panel.static_values(panel.static_names).T, strict=True
+    ):
+        known = values[np.isfinite(values)]
+        if len(known):
+            varies = np.ptp(known) > 0
+            centre, spread = (known.mean(), known.std()) if varies else (known[0] - 1, 1)
+            scales.append((name, float(centre), float(spread)))
+    return tuple(scales)
+
+
 @dataclass(frozen=True)
 class Windows:
     """Inputs for some (series, time) pairs, and the way between changes and values."""
@@ -48,6 +62,7 @@ class Features(Storable):
     """A recipe for inputs. They start with `window` steps of each channel, oldest step first.
 
     Args:
+        static: Each static covariate's name, mean and standard deviation.
         seasonal: Whether the time of year is an input.
         daily: Whether the series is taken apart into a seven-day mean and a weekday pattern.
         short_history: Whether the dataset is short, so that donors are cut into pieces as short.
@@ -58,6 +73,7 @@ class Features(Storable):
     window: int
     prediction_length: int
     signals: tuple[str, ...] = ()
+    static: tuple[tuple[str, float, float], ...] = ()
     seasonal: bool = True
     daily: bool = False
     short_history: bool = False
@@ -82,6 +98,7 @@ class Features(Storable):
             window=window or panels[0].calendar.choose(daily=14, weekly=8, monthly=12),
             prediction_length=prediction_length,
             signals=panels[0].signals,
+            static=_static_scales(panels[0]),
             daily=panels[0].calendar.has_weekdays,
             short_history=has_short_history(panels[0]),
             single_location=panels[0].series["location"].nunique() == 1,
@@ -108,6 +125,7 @@ class Features(Storable):
         return [
             *inputs.CONTEXT.items(),
             *((f"{name} level", inputs.signal_level(name)) for name in self.signals),
+            *((own[0], inputs.static_value(*own)) for own in self.static),
             *(inputs.SEASONAL.items() if self.seasonal else ()),
             *(inputs.DAILY.items() if self.daily else ()),
         ]

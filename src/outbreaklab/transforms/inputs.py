@@ -173,6 +173,10 @@ def signal_level(name: str) -> Input:
     return height
 
 
+def static_value(name: str, centre: float, spread: float) -> Input:
+    return lambda m: np.nan_to_num((m.panel.static_values([name])[m.rows, 0] - centre) / spread)
+
+
 def season(wave: np.ufunc) -> Input:
     return lambda m: wave(2 * np.pi * m.days_from_christmas / YEAR)
 

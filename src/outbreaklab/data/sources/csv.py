@@ -14,9 +14,10 @@ from outbreaklab.core.calendar import Frequency
 from outbreaklab.core.facts import PERCENT
 from outbreaklab.core.privacy import people_in
 from outbreaklab.data.assembly import Duplicates, assemble
-from outbreaklab.data.publication import ahead, covariates_in, facts_in
+from outbreaklab.data.publication import ahead, constant, covariates_in, facts_in
 from outbreaklab.data.reading import Sheet, parse_dates
 from outbreaklab.data.reading.guessing import guessed
+from outbreaklab.data.reading.numbers import numeric_share
 from outbreaklab.data.reading.periods import parse_periods, split_date_headers
 from outbreaklab.data.reading.wide import date_headers, to_long
 from outbreaklab.data.resampling import WeekEnd, resampled
@@ -65,6 +66,7 @@ class CsvSource(PanelSource, FileOptions):
     population: str | None = None
     signals: Names = ()
     future: Names = ()
+    static: Names = ()
     date_format: str | None = None
     timezone: str | None = None
     absent: Absent | None = None
@@ -83,7 +85,7 @@ class CsvSource(PanelSource, FileOptions):
             self.as_of or "as_of",
             self.population or "population",
         ]
-        others = [*self.signals, *self.future, *filter(None, [self.parent])]
+        others = [*self.signals, *self.future, *self.static, *filter(None, [self.parent])]
         return self.parse(self.open([*self.date, *self.target, *names, *others]))
 
     def parse(self, sheet: Sheet) -> Panel:
@@ -110,11 +112,12 @@ class CsvSource(PanelSource, FileOptions):
         )
         records, calendar = timeline.placed(records)
         future, rows = covariates_in(records, self.future), records[~records["later"]]
-        records = rows.drop(columns=["later", "parent", *map(ahead, self.future)], errors="ignore")
+        beside = ["later", "parent", *map(ahead, self.future), *map(constant, self.static)]
+        records = rows.drop(columns=beside, errors="ignore")
         records = self._completed(sheet, columns, records, calendar)
         in_percent, percent = percent or self.ceiling == PERCENT, percent and not self.ceiling
         filled = self._fills_zeros or self.aggregate == "count"
-        facts = facts_in(rows, records, self.delay, filled=filled, percent=percent)
+        facts = facts_in(rows, records, self.delay, self.static, filled=filled, percent=percent)
         if self.parent and in_percent:
             sheet.notes.append("Percentages cannot be added up, so data.parent makes no totals.")
         elif facts:
@@ -127,6 +130,7 @@ class CsvSource(PanelSource, FileOptions):
             panel,
             series=facts.described(panel.series) if facts else panel.series,
             future=future,
+            static=facts.static if facts else None,
             sums=(facts and facts.sums()) or None,
             facts=facts,
             delay=self.delay,
@@ -198,7 +202,14 @@ class CsvSource(PanelSource, FileOptions):
         return columns | {"date": dates, "location": places}
 
     def _unused(self, sheet: Sheet, columns: dict[str, Any]) -> list[str]:
-        named = [*self.target, *self.signals, *self.future, *columns["date"], *columns["location"]]
+        named = [
+            *self.target,
+            *self.signals,
+            *self.future,
+            *self.static,
+            *columns["date"],
+            *columns["location"],
+        ]
         used = {*map(sheet.find, named), columns["as_of"], columns["population"]}
         headers = sheet.cells.columns
         return [name for name in headers[~headers.duplicated(keep=False)] if name not in used]
@@ -209,6 +220,8 @@ class CsvSource(PanelSource, FileOptions):
         layout["absent"] = self.absent or "missing"
         if calendar == MONTHLY:
             layout["frequency"] = calendar.frequency
+        if self.static:
+            layout["static"] = self.static
         if self.aggregate != "count":
             layout["target"] = tuple(map(sheet.require, self.target))
         return layout
@@ -316,6 +329,10 @@ class CsvSource(PanelSource, FileOptions):
             shared[signal] = self.numbers(sheet, sheet.require(signal, "data.signals")).values
         for name in self.future:
             shared[ahead(name)] = self.numbers(sheet, sheet.require(name, "data.future")).values
+        for name in self.static:
+            shared[constant(name)] = self._numbers_or_labels(
+                sheet, sheet.require(name, "data.static")
+            )
         if self.aggregate == "count":
             return shared.assign(target="count", value=1.0), False
         parts, percent = [], True
@@ -329,6 +346,12 @@ class CsvSource(PanelSource, FileOptions):
             parts.append(shared.assign(target=label, **cells))
             percent = percent and (numbers.percent or bool(_PERCENTAGE.search(header)))
         return pd.concat(parts), percent
+
+    def _numbers_or_labels(self, sheet: Sheet, header: str) -> np.ndarray:
+        if numeric_share(sheet, header) >= 0.5:
+            return self.numbers(sheet, header).values
+        labels = np.asarray(sheet.names(header), object)
+        return np.where(labels == "", np.nan, labels)
 
     def _publication_days(self, sheet: Sheet, header: str) -> np.ndarray:
         """`date_format` describes the dates; publication days may be spelled like them, or not."""

@@ -65,7 +65,7 @@ class Mixture:
         undated: The share of examples whose time of year is hidden.
     """
 
-    real: Probability = 0.5
+    real: Probability = 0.4
     augmentation: Annotated[float, Field(ge=0, le=1.6)] = 1.1
     undated: Probability = 0.25
     families: dict[str, NonNegativeFloat] = field(

@@ -30,11 +30,11 @@ class Recipe:
     architectures: Architectures = ("mlp", "mlp", "mlp")
     width: Annotated[int, Field(gt=0, multiple_of=8)] = 192
     depth: PositiveInt = 4
-    epochs: PositiveInt = 7
+    epochs: PositiveInt = 6
     epoch_updates: PositiveInt = 200
     batch_size: PositiveInt = 2048
     passes: PositiveInt = 1
-    lr: PositiveFloat = 0.004
-    weight_decay: NonNegativeFloat = 0.1
+    lr: PositiveFloat = 0.003
+    weight_decay: NonNegativeFloat = 0.2
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.25
     mixture: Mixture = field(default_factory=Mixture)
