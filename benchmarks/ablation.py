@@ -15,6 +15,7 @@ VARIANTS = {
     "whole": [],
     "no_foundation": ["model.models.foundation=null"],
     "no_fitted_members": ["model.models.seasonal=null", "model.models.trees=null"],
+    "all_members": ["model.standby=[]"],
     "no_revisions": ["model.revisions=false"],
     "no_outliers": ["model.outliers=false"],
     "no_calibration": ["model.calibrate=false"],

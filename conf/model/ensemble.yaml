@@ -1,5 +1,5 @@
-# The default forecaster: the pretrained networks and models fitted to your data, pooled and calibrated.
-# `weights` and `pooling` come from `tune` on a suite: docs/ensemble.md.
+# The default forecaster: the pretrained networks, calibrated. Given signals, static covariates or donors,
+# models that are fitted to your data join them: docs/ensemble.md.
 _target_: outbreaklab.models.ensemble.pool.Ensemble
 models:
   foundation:
@@ -21,13 +21,14 @@ models:
     lateness: 3
     min_history: 40
 weights: {foundation: 6, seasonal: 3.85, trees: 0.74}
+standby: [seasonal, trees]
 revisions: true
 outliers: true
 calibrate: true
 skill: true
 refit_weeks: 16
 fewest_cases: 3
-pooling: {width: 1.08, short_width: 1.04, prior_origins: 8, shift: 0.22, learning_rate: 0.135, spread: 1.7}
+pooling: {width: 1.02, short_width: 1.04, prior_origins: 25, shift: 0.4, learning_rate: 0.135, spread: 1.7}
 
 space:
   weights.seasonal: {low: 0.2, high: 6, log: true}

@@ -17,7 +17,7 @@ from outbreaklab.errors import UserError
 from outbreaklab.models.foundation.context import context_at
 from outbreaklab.models.foundation.inputs import encode, input_names
 from outbreaklab.models.foundation.networks import ARCHITECTURES
-from outbreaklab.models.foundation.pretraining.corpus import read_corpus
+from outbreaklab.models.foundation.pretraining.corpus import Corpus, RealPanel, read_corpus
 from outbreaklab.models.foundation.pretraining.dynamics import FAMILIES
 from outbreaklab.models.foundation.pretraining.examples import Mixture
 from outbreaklab.models.foundation.pretraining.loop import pinball
@@ -191,3 +191,11 @@ def test_a_faulty_corpus_is_refused(rows, message):
     rows.to_csv("own.csv", index=False)
     with pytest.raises(UserError, match=message):
         read_corpus(Path())
+
+
+def test_a_value_after_years_of_silence_gives_finite_examples():
+    values = np.full((8, 520), np.nan, np.float32)
+    values[:, :60] = values[:, 300:302] = 50
+    corpus = Corpus((RealPanel("gap", WEEKLY, values, pd.Index(range(8)), 0, 1),))
+    examples = Mixture(real=1, augmentation=0).draw(np.random.default_rng(0), corpus, 20_000, 1)
+    assert all(np.isfinite(part).all() for part in examples)

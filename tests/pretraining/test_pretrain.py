@@ -111,3 +111,13 @@ def test_fine_tuning_takes_no_gpu_unasked(corpus, monkeypatch, words, asked):
     tuned = ["model=foundation", "transfer=pretrained", "model.steps=2", *words]
     api.forecast("data=csv", "data.path=corpus/cases.csv", *tuned, *QUICK)
     assert seen == [asked]
+
+
+def test_the_weights_are_the_same_whichever_processes_draw_the_examples():
+    words = ("recipe.epochs=2", "recipe.epoch_updates=3", "recipe.batch_size=32", "recipe.width=16")
+    alone, helped = (
+        api.pretrain(*words, "tracking=none", f"workers={n}", f"out=own{n}").out for n in (0, 2)
+    )
+    assert (alone / "weights.safetensors").read_bytes() == (
+        helped / "weights.safetensors"
+    ).read_bytes()

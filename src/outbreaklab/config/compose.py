@@ -83,8 +83,7 @@ def _composed(saved: Config, words: Sequence[str], defaults: dict[str, str]) -> 
     except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
         raise UserError(f"Bad configuration: {' '.join(str(error).split()[:60])}") from error
     tracking = resolved.get("tracking") or {}
-    if any(own.key == "model.models" for own in others):
-        _forget_members(resolved["model"], {own.key for own in others})
+    _follow_the_users_members(resolved["model"], {own.key for own in others})
     resolved["model"] = _with_members(resolved["model"], "model", tracking)
     for holder in (resolved, *(resolved.get("parts") or {}).values()):
         if isinstance(holder, dict) and "rivals" in holder:
@@ -133,7 +132,10 @@ def model_configs(entries: Any, option: str, tracking: Config | None = None) -> 
         model = merged(base, changes) | {"name": str(label)}
         if "models" in changes and name:
             model["models"] = _members_after(base.get("models") or {}, changes["models"])
-            _forget_members(model, {f"model.{key}" for key in changes})
+        if name:
+            _follow_the_users_members(
+                model, {f"model.{key}" for key in (*changes, *flatten(changes))}
+            )
         configs[str(label)] = _with_members(model, f"{option}.{label}", tracking or {})
     return configs
 
@@ -161,9 +163,20 @@ def _members_after(members: Config, changes: Any) -> Any:
     return merged(members, changes) if isinstance(changes, dict) else changes
 
 
-def _forget_members(model: Config, given: set[str]) -> None:
-    """Drop what an ensemble's own file says of members that the user's have replaced."""
+def _follow_the_users_members(model: Config, given: set[str]) -> None:
+    """Suit an ensemble's file to the options that are `given`.
+
+    A member that they concern leaves standby, and one that they replace loses its weight.
+    """
     kept = _by_label(model.get("models") or {})
+    if model.get("standby") and "model.standby" not in given:
+        model["standby"] = [
+            name
+            for name in model["standby"]
+            if name in kept and not any(_concerns(key, name) for key in given)
+        ]
+    if "model.models" not in given:
+        return
     if isinstance(model.get("weights"), dict) and "model.weights" not in given:
         model["weights"] = {
             name: weight
@@ -173,6 +186,11 @@ def _forget_members(model: Config, given: set[str]) -> None:
     if isinstance(space := model.get("space"), dict):
         gone = [key for key in space if key.startswith("weights.") and key[8:] not in kept]
         model["space"] = {key: entry for key, entry in space.items() if key not in gone}
+
+
+def _concerns(key: str, member: str) -> bool:
+    own = rf"model\.(models|weights)\.{re.escape(member)}|model\.weights$"
+    return bool(re.match(rf"({own}|trainer|model\.(optimizer|scheduler|loss|trainer))(\.|$)", key))
 
 
 def _with_members(model: Config, option: str, tracking: Config) -> Config:

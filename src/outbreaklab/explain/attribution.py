@@ -11,7 +11,9 @@ import pandas as pd
 from outbreaklab.core import Table
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation import Forecaster, TableModel, View
+from outbreaklab.explain.pretrained import shapley_values
 from outbreaklab.models.ensemble.pool import Ensemble
+from outbreaklab.models.foundation.forecaster import Foundation
 from outbreaklab.models.pooled import PooledForecaster, training_rows
 from outbreaklab.models.regression import StepRegression
 from outbreaklab.models.trees import XGBoost, step_spread
@@ -60,14 +62,14 @@ def explain_forecasts(
     """
     if isinstance(model, Ensemble):
         fitted = [pair for pair in model.weighted_members().values() if not pair[0].tags.pretrained]
-        if not fitted:
-            raise UserError(
-                "Only the ensemble's pretrained member forecast this short history, and explain "
-                "covers fitted models. Explain a run of model=mlp or model=xgboost."
-            )
-        models, weights = zip(*fitted, strict=True)
+        # The two kinds are explained on different scales.
+        models, weights = zip(*fitted or model.weighted_members().values(), strict=True)
         parts = [explain_forecasts(member, fitted_on, views, keep, step) for member in models]
         return Attributions.weighted_sum(parts, list(np.divide(weights, sum(weights))))
+    if isinstance(model, Foundation):
+        values = pd.concat([shapley_values(model, view, step) for view in views])[keep].fillna(0)
+        values, output = values.reset_index(drop=True), values.sum(axis=1).to_numpy()
+        return Attributions(values * np.nan, values, 0 * output, output, "withholding")
     if not isinstance(model, PooledForecaster | StepRegression):
         raise UserError(
             f"{type(model).__name__} is not fitted to inputs from your data, so it has none to explain. "

@@ -21,15 +21,19 @@ def plot_bar(importance: pd.Series, title: str, path: Path) -> None:
 def plot_beeswarm(found: Attributions, title: str, path: Path) -> None:
     import shap
 
+    has_inputs = bool(found.inputs.notna().any(axis=None))
+    inputs = found.inputs.to_numpy() if has_inputs else None
     explanation = shap.Explanation(
-        found.values.to_numpy(), data=found.inputs.to_numpy(), feature_names=list(found.values)
+        found.values.to_numpy(), data=inputs, feature_names=list(found.values)
     )
     with figure(path, title, size=(7, 4.6)) as (axis,):
         # SHAP jitters the dots with NumPy's global generator.
         before = np.random.get_state()  # noqa: NPY002
         np.random.seed(0)  # noqa: NPY002
         try:
-            shap.plots.beeswarm(explanation, _SHOWN, ax=axis, plot_size=None, show=False, s=10)
+            shap.plots.beeswarm(
+                explanation, _SHOWN, ax=axis, plot_size=None, show=False, s=10, color_bar=has_inputs
+            )
         finally:
             np.random.set_state(before)  # noqa: NPY002
         axis.tick_params(labelsize="medium")
@@ -40,7 +44,8 @@ def plot_waterfall(found: Attributions, row: int, title: str, path: Path) -> Non
     """From the mean output to one row's, the largest contributions last."""
     values = found.values.iloc[row]
     top = values[values.abs().nlargest(_SHOWN - 1).index[::-1]]
-    steps = top.rename(lambda name: f"{name} = {found.inputs[name].iloc[row]:.3g}")
+    inputs = found.inputs.iloc[row].dropna()
+    steps = top.rename({name: f"{name} = {value:.3g}" for name, value in inputs.items()})
     if rest := len(values) - len(top):
         steps = pd.concat([pd.Series({f"{rest} other inputs": values.sum() - top.sum()}), steps])
     base, output = found.base[row], found.output[row]

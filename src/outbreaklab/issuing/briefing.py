@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from outbreaklab.core import Panel
+from outbreaklab.data.reading.frames import IN_MEMORY
 from outbreaklab.derived.outlook import Outlook
 from outbreaklab.derived.sums import sum_notes
 from outbreaklab.derived.thresholds import limits_of
@@ -20,7 +21,7 @@ from outbreaklab.runs.result import Result
 from outbreaklab.transforms.increments import falls
 
 _MOST_ROWS, _MOST_CHARTS = 60, 3
-_EVERYWHERE = "All locations"
+_EVERYWHERE, _UNNAMED = "All locations", "your data"
 _MATTERS = 0.1
 
 
@@ -33,8 +34,13 @@ def brief_of(issued: Issued, result: Result) -> str:
     outlook, settings = issued.outlook, issued.job.settings
     series, (order, led) = outlook.completed.series, outlook.total_first()
     table, limits = result.tables["outlook"][: len(series)], issued.limits_for(series)
-    title = issued.job.settings.name or Path(issued.snapshot.known.name).stem
-    labels = [title] if outlook.completed.labels == ["all"] else outlook.completed.labels
+    source = Path(issued.snapshot.known.name).stem
+    title = issued.job.settings.name or (_UNNAMED if source == IN_MEMORY else source)
+    labels = (
+        [_EVERYWHERE if title == _UNNAMED else title]
+        if outlook.completed.labels == ["all"]
+        else outlook.completed.labels
+    )
     last = issued.distribution.take(
         issued.distribution.tasks["target_end_date"] == outlook.dates[-1]
     )

@@ -1,13 +1,15 @@
 """Several forecasters pooled by their recent skill."""
 
-from dataclasses import field, replace
-from typing import Annotated, Self
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat
 
 from outbreaklab.errors import listed
 from outbreaklab.evaluation import Forecaster, View
+from outbreaklab.evaluation.contracts import FitsTogether
 from outbreaklab.models.ensemble.calibration import Calibration, half_width
 from outbreaklab.models.ensemble.record import Record
 from outbreaklab.models.ensemble.replay import Replay
@@ -54,6 +56,27 @@ class Pooling(Calibration):
             return (np.nan_to_num(quantiles) * shares).sum(axis=0) / shares.sum(axis=0)
 
 
+@dataclass
+class _OnStandby(FitsTogether, Forecaster):
+    """Is fitted only to data that has signals, static covariates or donors, and is then `model`."""
+
+    model: Forecaster
+
+    @property
+    def corrections(self) -> Corrections:
+        return self.model.corrections
+
+    def can_forecast(self, view: View) -> np.ndarray:
+        called = bool(view.panel.signals or view.panel.static_names or view.donors)
+        return self.model.can_forecast(view) & called
+
+    def fit_many(self, views: Sequence[View], seeds: Sequence[int]) -> list[Any]:
+        return self.model.fit_many(views, seeds)
+
+    def predict(self, view: View, dates: np.ndarray) -> np.ndarray:
+        return self.model.predict(view, dates)
+
+
 @options
 class Ensemble(Replayed):
     """Pools any forecasters by their recent skill, and calibrates the result.
@@ -62,6 +85,7 @@ class Ensemble(Replayed):
 
     Attributes:
         weights: Each model's weight before any record exists; 1 by default.
+        standby: The models that join the others only given signals, static covariates or donors.
         alone: The models that learn without donors.
         revisions: Whether it asks the nowcast for small revisions; `outliers` is the like.
     """
@@ -71,6 +95,7 @@ class Ensemble(Replayed):
     ]
     weights: dict[str, PositiveFloat] = field(default_factory=dict)
     pretraining: Transfer = field(default_factory=Transfer)
+    standby: Names = ()
     alone: Names = ()
     revisions: bool = True
     outliers: bool = True
@@ -81,19 +106,30 @@ class Ensemble(Replayed):
     weights_: np.ndarray = learned()
 
     def __post_init__(self) -> None:
-        if unknown := {*self.weights, *self.alone} - set(self.models):
-            raise ValueError(f"weights and alone must name models, and {listed(unknown)} is none")
+        if unknown := {*self.weights, *self.standby, *self.alone} - set(self.models):
+            raise ValueError(
+                f"weights, standby and alone must name models, and {listed(unknown)} is none"
+            )
         if not any(self.models.values()):
             raise ValueError("models must hold at least one model")
 
     def members(self) -> dict[str, Forecaster]:
         plan = self.transfer or self.pretraining
         members = {name: model for name, model in self.models.items() if model is not None}
-        return members | {
+        members |= {
             name: plan.applied(model)
             for name, model in members.items()
             if model.tags.transfer and not model.tags.pretrained and name not in self.alone
         }
+        if members.keys() <= set(self.standby):
+            return members
+        return {
+            name: _OnStandby(own) if name in self.standby else own for name, own in members.items()
+        }
+
+    def fit_key(self) -> str:
+        # A member on standby does not show its transfer.
+        return repr([super().fit_key(), self.transfer or self.pretraining, self.alone])
 
     @property
     def origins(self) -> int:

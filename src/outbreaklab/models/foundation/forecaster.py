@@ -110,7 +110,7 @@ class Foundation(FitsTogether, Forecaster):
         knots = np.full((len(panel), len(dates), len(KNOTS)), np.nan)
         for rows in panel.series.groupby("target", observed=True).indices.values():
             if len(rows := rows[able[rows]]):
-                readings = _inputs(view, rows, steps)
+                readings = inputs_at_end(series_of(view, rows), view, steps)
                 outputs = np.mean([weights.outputs(inputs) for inputs in readings], axis=0)
                 knots[rows] = readings[0].to_values(outputs)
         # On the log scale, the tails beyond the outer knots would grow out of all measure.
@@ -137,11 +137,11 @@ def _origin(view: View) -> np.datetime64:
     return min(view.cutoff, view.panel.dates[-1])
 
 
-def _inputs(view: View, rows: np.ndarray, steps: np.ndarray) -> list[Inputs]:
-    """The inputs of series `rows`, which are each other's peers, at the panel's last date."""
+def series_of(view: View, rows: np.ndarray) -> SeriesSet:
+    """The series `rows`, which are each other's peers."""
     panel, cube = view.panel, view.panel.cube[rows, -HISTORY:].astype(np.float32)
     last, count = cube.shape[1] - 1, len(rows)
-    series = SeriesSet(
+    return SeriesSet(
         calendar=panel.calendar,
         values=np.maximum(cube[..., 0], 0),
         panel=np.zeros(count, int),
@@ -150,6 +150,10 @@ def _inputs(view: View, rows: np.ndarray, steps: np.ndarray) -> list[Inputs]:
         population=panel.people()[rows],
         ceiling=np.full(count, panel.ceiling),
     )
-    context = context_at(series, np.arange(count), np.full(count, last))
-    provisional = np.full(count, view.provisional or panel.releases is not None)
+
+
+def inputs_at_end(series: SeriesSet, view: View, steps: np.ndarray) -> list[Inputs]:
+    count, length = series.values.shape
+    context = context_at(series, np.arange(count), np.full(count, length - 1))
+    provisional = np.full(count, view.provisional or view.panel.releases is not None)
     return list(encode(replace(context, provisional=provisional), np.tile(steps, (count, 1))))

@@ -58,6 +58,8 @@ class Batches:
                 lots,
                 batch_size=None,
                 num_workers=workers,
+                # The whole next epoch, or drawing and training would take turns.
+                prefetch_factor=math.ceil(lots.per_epoch / workers) if workers else None,
                 worker_init_fn=_use_one_thread,
                 generator=torch.Generator(),
             )

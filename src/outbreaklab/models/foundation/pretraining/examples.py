@@ -11,7 +11,7 @@ from pydantic import Field, NonNegativeFloat
 
 from outbreaklab.core.calendar import Calendar, Frequency
 from outbreaklab.errors import listed
-from outbreaklab.models.foundation.context import Context, context_at
+from outbreaklab.models.foundation.context import RECENT, Context, context_at
 from outbreaklab.models.foundation.inputs import encode
 from outbreaklab.models.foundation.pretraining.augmentation import varied
 from outbreaklab.models.foundation.pretraining.corpus import Corpus
@@ -215,6 +215,6 @@ def _as_first_reported(rng: np.random.Generator, context: Context, locations: in
     )
     late = np.where(rng.random(rows) < 0.08, np.minimum(rng.geometric(0.45, rows), 12), 0)
     withheld = np.arange(12)[::-1] < late[:, None]
-    enough = np.isfinite(values).sum(axis=1) - late >= FEWEST_VALUES
+    enough = np.isfinite(values[:, -RECENT:]).sum(axis=1) - late >= FEWEST_VALUES
     values[:, -12:][withheld & enough[:, None]] = np.nan
     return replace(context, provisional=provisional)

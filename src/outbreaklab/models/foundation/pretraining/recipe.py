@@ -30,7 +30,7 @@ class Recipe:
     architectures: Architectures = ("mlp", "mlp", "mlp")
     width: Annotated[int, Field(gt=0, multiple_of=8)] = 192
     depth: PositiveInt = 4
-    epochs: PositiveInt = 6
+    epochs: PositiveInt = 4
     epoch_updates: PositiveInt = 200
     batch_size: PositiveInt = 2048
     passes: PositiveInt = 1

@@ -1,0 +1,94 @@
+"""What the pretrained networks learn from the series in front of them, where the truth is known."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import QUICK, cases, panel_of
+
+import outbreaklab
+from outbreaklab import api
+from outbreaklab.evaluation import View
+from outbreaklab.explain.pretrained import shapley_values
+from outbreaklab.models.foundation.forecaster import Foundation
+from outbreaklab.tracking.saved_model import load_model
+
+both_models = pytest.mark.parametrize("model", ["foundation", "ensemble"])
+
+
+def forecast(values, model, horizon, end="2025-11-01", **columns):
+    dates = pd.date_range(end=end, periods=len(values), freq="7D")
+    rows = pd.DataFrame({"date": dates, "value": values} | columns)
+    signals = [name for name in columns if name != "population"]
+    return outbreaklab.forecast(rows, model=model, horizon=horizon, signals=signals).summary
+
+
+@both_models
+@pytest.mark.parametrize("lead", [1, 3])
+def test_a_signal_is_read_at_its_own_lead_beside_a_useless_one(model, lead):
+    rng = np.random.default_rng(lead)
+    cases, other = 4000 * np.exp(rng.normal(0, 0.25, (2, 130)).cumsum(axis=1) * 0.6)
+    admissions = rng.poisson(np.roll(cases, lead) / 10)[10:]
+    made = forecast(admissions, model, lead, cases=cases[10:].round(), other=other[10:].round())
+    truth, alone = cases[-lead:] / 10, forecast(admissions, model, lead)
+    np.testing.assert_allclose(made["median"], truth, rtol=0.1)
+    width, without = ((own["upper_95"] - own["lower_95"]).iloc[-1] for own in (made, alone))
+    assert width < 0.6 * without
+
+
+@both_models
+def test_seasons_that_have_repeated_are_expected_a_year_ahead(model):
+    weeks = np.arange(7 * 52 + 52)
+    mean = 40 + 900 * np.exp(-(((weeks % 52.18 - 20) / 5) ** 2))
+    made = forecast(np.random.default_rng(0).poisson(mean[:-52]), model, 52)
+    assert np.abs(np.log(made["median"] / mean[-52:])).mean() < 0.15
+    assert abs(made["median"].argmax() - mean[-52:].argmax()) <= 1
+    assert (made["upper_95"] / mean[-52:]).median() < 2
+
+
+@both_models
+def test_a_dip_that_has_come_each_year_is_expected_at_any_time_of_year(model):
+    dates = pd.date_range(end="2025-10-25", periods=5 * 52, freq="7D")
+    closed = (dates.month == 11) & (dates.day <= 7)
+    values = np.random.default_rng(0).poisson(np.where(closed, 400, 800))
+    made = forecast(values, model, 2, end=dates[-1])
+    np.testing.assert_allclose(made["median"], [400, 800], rtol=0.25)
+
+
+@both_models
+def test_growth_ends_sooner_where_people_run_out(model):
+    values = (20 * 1.7 ** np.arange(9)).round()
+    town, country = (forecast(values, model, 6, population=n)["median"] for n in (12_000, 5e7))
+    assert town.sum() + values.sum() < 12_000 < country.sum()
+    assert town.iloc[-1] < town.max()
+
+
+def test_an_explanation_credits_the_earlier_years_with_a_dip_and_adds_up_to_the_forecast():
+    dates = pd.date_range(end="2025-10-25", periods=5 * 52, freq="7D")
+    values = np.random.default_rng(0).poisson(
+        np.where((dates.month == 11) & (dates.day <= 7), 400, 800)
+    )
+    panel = panel_of(pd.DataFrame({"date": dates, "value": values}))
+    view = View(panel=panel, cutoff=panel.dates[-1], prediction_length=1, levels=(0.5,))
+    model = Foundation(rounded=False).fit(view)
+    parts = shapley_values(model, view, 0).iloc[0]
+    median = model.predict(view, panel.dates_after(1)).item()
+    assert parts.sum() == pytest.approx(np.log((median + 1) / (values[-1] + 1)), abs=1e-3)
+    assert (parts.idxmin(), parts["other locations"]) == ("earlier years", 0)
+
+
+@pytest.mark.parametrize(
+    ("words", "members"),
+    [
+        ([], ["foundation"]),
+        (["data.signals=[tests]"], ["foundation", "seasonal", "trees"]),
+        (["model.standby=[]"], ["foundation", "seasonal", "trees"]),
+        (["model.models.trees.depth=2"], ["foundation", "trees"]),
+        (["model.models.foundation=null"], ["seasonal", "trees"]),
+    ],
+)
+def test_the_default_fits_members_only_where_they_have_more_to_read_or_are_asked_for(
+    words, members
+):
+    cases().assign(tests=lambda rows: 3 * rows["value"]).to_csv("cases.csv", index=False)
+    made = api.forecast("data=csv", "data.path=cases.csv", "model.memory=0", *words, *QUICK)
+    assert list(load_model(made.out / "model").model.weighted_members()) == members
