@@ -65,6 +65,14 @@ stages:
     outs:
       - experiments/weekly_questions.csv: {cache: false}
 
+  seasons:
+    frozen: true
+    cmd: python benchmarks/seasons.py
+    deps: [benchmarks/seasons.py, src/outbreaklab]
+    outs:
+      - experiments/year_ahead.csv: {cache: false}
+      - experiments/coverage.csv: {cache: false}
+
   # It needs a corpus that cannot be downloaded, and its weights are in git: docs/pretraining.md.
   pretrain:
     frozen: true

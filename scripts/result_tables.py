@@ -300,6 +300,12 @@ HUB_SEASONS = {
     "respicast_covid_2024": "RespiCast COVID-19 2024-25",
 }
 RATIOS = ["relative_wis", "relative_log_wis"]
+_BESIDE_A_HUB = {
+    "relative_wis": "WIS",
+    "relative_log_wis": "On the log scale",
+    "coverage_95": "95% interval covers",
+    "baseline": "The naive baseline's WIS",
+}
 
 
 def beds(model):
@@ -322,13 +328,7 @@ def on_hubs(model):
 
 def hub_headline():
     table = on_hubs("ensemble").assign(baseline=on_hubs("baseline")["relative_wis"])
-    columns = {
-        "relative_wis": "WIS",
-        "relative_log_wis": "On the log scale",
-        "coverage_95": "95% interval covers",
-        "baseline": "The naive baseline's WIS",
-    }
-    return shown(table, "Hub, season", HUB_SEASONS | {"mean": "Geometric mean"}, columns)
+    return shown(table, "Hub, season", HUB_SEASONS | {"mean": "Geometric mean"}, _BESIDE_A_HUB)
 
 
 def hub_members():
@@ -339,6 +339,38 @@ def hub_members():
         own.loc["mean"] = geometric_mean(own)
         table[f"The ensemble, dates six weeks {shift}"] = both_ratios(own)
     return shown(table, "Hub, season", HUB_SEASONS | {"mean": "Geometric mean"})
+
+
+def contests():
+    own = beds("ensemble").query("kind in ('contest', 'held_out_contest')")
+    table = own[[*RATIOS, "coverage_95"]].assign(baseline=beds("baseline")["relative_wis"])
+    names = {bed: f"`{bed}`{'*' * (kind != 'contest')}" for bed, kind in own["kind"].items()}
+    means = {"mean": table, "held_out": table[own["kind"] != "contest"]}
+    for name, rows in means.items():
+        table.loc[name] = geometric_mean(
+            rows.loc[rows.index.isin(names)].drop(columns="coverage_95")
+        )
+    rows = names | {"mean": "Geometric mean", "held_out": "Of those marked *"}
+    return shown(table, "Contest", rows, _BESIDE_A_HUB)
+
+
+def coverage_by_weeks():
+    rows = pd.read_csv(ROOT / "experiments/coverage.csv").dropna()
+    covered = (rows["tasks"] * rows["coverage_95"]).groupby(rows["weeks"]).sum()
+    tasks = rows.groupby("weeks")["tasks"].sum()
+    table = pd.DataFrame(
+        {"Tasks": tasks.map("{:,}".format), "95% interval covers": covered / tasks}
+    )
+    names = {"all": "All", "onset": "Onsets", "christmas": "Christmas week and the next"}
+    return shown(table, "Weeks", names)
+
+
+def year_ahead():
+    table = pd.read_csv(ROOT / "experiments/year_ahead.csv", index_col="dataset")
+    names = code(*table.index) | {"mean": "Geometric mean"}
+    table.loc["mean"] = geometric_mean(table[RATIOS])
+    columns = {key: name for key, name in _BESIDE_A_HUB.items() if key != "baseline"}
+    return shown(table, "Dataset", names, columns)
 
 
 def kinds_of_bed(held_out=False):
