@@ -345,7 +345,7 @@ def contests():
     own = beds("ensemble").query("kind in ('contest', 'held_out_contest')")
     table = own[[*RATIOS, "coverage_95"]].assign(baseline=beds("baseline")["relative_wis"])
     names = {bed: f"`{bed}`{'*' * (kind != 'contest')}" for bed, kind in own["kind"].items()}
-    means = {"mean": table, "held_out": table[own["kind"] != "contest"]}
+    means = {"mean": table, "held_out": table.loc[own.index[own["kind"] != "contest"]]}
     for name, rows in means.items():
         table.loc[name] = geometric_mean(
             rows.loc[rows.index.isin(names)].drop(columns="coverage_95")

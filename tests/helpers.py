@@ -175,7 +175,7 @@ def train(model, datasets, *rest):
 
 
 def contents(folder):
-    """The files of a result, without the ids and times that differ between any two runs."""
+    """The files of a result, without ids, times and the hash of the input file's bytes."""
     found = {}
     for path in sorted(Path(folder).rglob("[!.]*")):
         name = path.relative_to(folder).as_posix()
@@ -200,7 +200,7 @@ def contents(folder):
 
 def _timeless(value, folder):
     if isinstance(value, dict):
-        varying = ("id", "started", "finished", "seconds")
+        varying = ("id", "started", "finished", "seconds", "dvc_hash")
         return {key: _timeless(own, folder) for key, own in value.items() if key not in varying}
     if isinstance(value, list):
         return [_timeless(own, folder) for own in value]

@@ -92,7 +92,9 @@ def test_a_users_other_files_outlive_every_run_and_stay_out_of_mlflow():
     for seed in (0, 1):
         api.run(*OWN, "out=.", "plots=true", "tracking=mlflow", f"seed={seed}")
     assert before.items() <= content().items()
-    assert {path.name for path in Path("mlruns").rglob("*.png")} == {"fan_chart.png", "scores.png"}
+    assert {path.name for path in Path("mlruns").rglob("*.png")} == {
+        f"{name}.png" for name in ("fan_chart", "scores", "phases_and_pit", "worst_forecasts")
+    }
 
 
 def test_a_result_that_was_edited_is_not_replaced(no_work):

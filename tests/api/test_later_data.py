@@ -36,6 +36,7 @@ EXTRAS = {
     "as_of": ["data.as_of=published"],
     "individuals": ["data.individuals=true"],
     "holidays": ["data.holidays=US"],
+    "static": ["data.static=[density]"],
     "gaps": [],
 }
 KINDS = {
@@ -126,6 +127,7 @@ class World:
         # What the past leaves blank, only some futures fill in.
         blank = (rows["location"] == "c") & (not is_later or rng.random() < 0.3)
         parents = rows["location"].map({"a1": "a", "R": ""}).fillna("R")
+        rows["density"] = rows["location"].map(lambda name: ord(name[0])).mask(blank)
         rows["region"], rows["people"] = (
             parents.mask(blank, ""),
             np.where(blank, np.nan, 5000 + count),
@@ -137,9 +139,9 @@ class World:
             kept |= is_later & (rows["date"] <= ORIGIN)
             rows = rows[kept | (rng.random(count) > (0.03 if self.daily else 0.2))]
         if self.kind == "count":
-            rows = rows.loc[
-                rows.index.repeat(rng.poisson(1, len(rows)) + (rows["location"] == "a"))
-            ]
+            # So few cases could be the same in two futures by chance.
+            certain = (rows["location"] == "a") * (1 + 4 * is_later * seed[-1])
+            rows = rows.loc[rows.index.repeat(rng.poisson(1, len(rows)) + certain)]
             rows = rows.drop(columns="value")
         if "as_of" not in self.extras:
             return rows.assign(published=rows["date"] + pd.Timedelta(days=self.delay))

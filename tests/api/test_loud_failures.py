@@ -26,9 +26,11 @@ def own_file(workspace):
     ROWS.to_csv("cases.csv", index=False)
 
 
-@pytest.mark.parametrize("name", ["a/b", "flu:north", "flu@champion", "''", "x" * 300])
+@pytest.mark.parametrize(
+    "name", ["a/b", "flu:north", "flu@two words", "flu@latest", "''", "x" * 300]
+)
 def test_a_bad_name_is_refused_before_the_data_is_read(name):
-    with pytest.raises(UserError, match="cannot name a model"):
+    with pytest.raises(UserError, match=r"cannot name (a model|an alias)"):
         api.forecast("data=csv", "data.path=absent.csv", f"register={name}")
 
 

@@ -50,7 +50,9 @@ def typed(line, *words):
 
 
 def test_every_command_with_a_record_is_repeated_here():
-    without_record = {"query", "validate", "report", "app", "data", "ui", "init", "stage"}
+    without_record = {"query", "validate", "report", "app", "data", "ui", "init", "stage", "diff"}
+    # The record of `promote` is that of a `run`.
+    without_record.add("promote")
     assert {line.split()[0] for line in COMMANDS.values()} == api.COMMANDS.keys() - without_record
 
 

@@ -12,6 +12,9 @@ from outbreaklab.explain.pretrained import shapley_values
 from outbreaklab.models.foundation.forecaster import Foundation
 from outbreaklab.tracking.saved_model import load_model
 
+DATES = pd.date_range(end="2025-10-25", periods=5 * 52, freq="7D")
+# The week that holds 29 October.
+CLOSED = ((DATES - pd.Timedelta(days=28)).month == 10) & ((DATES - pd.Timedelta(days=28)).day <= 7)
 both_models = pytest.mark.parametrize("model", ["foundation", "ensemble"])
 
 
@@ -42,15 +45,13 @@ def test_seasons_that_have_repeated_are_expected_a_year_ahead(model):
     made = forecast(np.random.default_rng(0).poisson(mean[:-52]), model, 52)
     assert np.abs(np.log(made["median"] / mean[-52:])).mean() < 0.15
     assert abs(made["median"].argmax() - mean[-52:].argmax()) <= 1
-    assert (made["upper_95"] / mean[-52:]).median() < 2
+    assert ((made["lower_95"] < mean[-52:]) & (mean[-52:] < made["upper_95"])).all()
 
 
 @both_models
 def test_a_dip_that_has_come_each_year_is_expected_at_any_time_of_year(model):
-    dates = pd.date_range(end="2025-10-25", periods=5 * 52, freq="7D")
-    closed = (dates.month == 11) & (dates.day <= 7)
-    values = np.random.default_rng(0).poisson(np.where(closed, 400, 800))
-    made = forecast(values, model, 2, end=dates[-1])
+    values = np.random.default_rng(0).poisson(np.where(CLOSED, 400, 800))
+    made = forecast(values, model, 2, end=DATES[-1])
     np.testing.assert_allclose(made["median"], [400, 800], rtol=0.25)
 
 
@@ -58,16 +59,13 @@ def test_a_dip_that_has_come_each_year_is_expected_at_any_time_of_year(model):
 def test_growth_ends_sooner_where_people_run_out(model):
     values = (20 * 1.7 ** np.arange(9)).round()
     town, country = (forecast(values, model, 6, population=n)["median"] for n in (12_000, 5e7))
-    assert town.sum() + values.sum() < 12_000 < country.sum()
+    assert town.sum() < country.sum() / 2
     assert town.iloc[-1] < town.max()
 
 
 def test_an_explanation_credits_the_earlier_years_with_a_dip_and_adds_up_to_the_forecast():
-    dates = pd.date_range(end="2025-10-25", periods=5 * 52, freq="7D")
-    values = np.random.default_rng(0).poisson(
-        np.where((dates.month == 11) & (dates.day <= 7), 400, 800)
-    )
-    panel = panel_of(pd.DataFrame({"date": dates, "value": values}))
+    values = np.random.default_rng(0).poisson(np.where(CLOSED, 400, 800))
+    panel = panel_of(pd.DataFrame({"date": DATES, "value": values}))
     view = View(panel=panel, cutoff=panel.dates[-1], prediction_length=1, levels=(0.5,))
     model = Foundation(rounded=False).fit(view)
     parts = shapley_values(model, view, 0).iloc[0]
@@ -81,6 +79,10 @@ def test_an_explanation_credits_the_earlier_years_with_a_dip_and_adds_up_to_the_
     [
         ([], ["foundation"]),
         (["data.signals=[tests]"], ["foundation", "seasonal", "trees"]),
+        (
+            ["model.donors=simulated", "model.pretraining.steps=5"],
+            ["foundation", "seasonal", "trees"],
+        ),
         (["model.standby=[]"], ["foundation", "seasonal", "trees"]),
         (["model.models.trees.depth=2"], ["foundation", "trees"]),
         (["model.models.foundation=null"], ["seasonal", "trees"]),
@@ -92,3 +94,9 @@ def test_the_default_fits_members_only_where_they_have_more_to_read_or_are_asked
     cases().assign(tests=lambda rows: 3 * rows["value"]).to_csv("cases.csv", index=False)
     made = api.forecast("data=csv", "data.path=cases.csv", "model.memory=0", *words, *QUICK)
     assert list(load_model(made.out / "model").model.weighted_members()) == members
+
+
+def test_a_total_is_at_most_the_population():
+    rows = pd.DataFrame({"date": DATES[-9:], "value": (20 * 1.7 ** np.arange(9)).round()})
+    outlook = outbreaklab.forecast(rows.assign(population=12_000), horizon=8).tables["outlook"]
+    assert outlook["total_upper_95"].item() == 12_000

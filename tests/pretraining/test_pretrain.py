@@ -121,3 +121,8 @@ def test_the_weights_are_the_same_whichever_processes_draw_the_examples():
     assert (alone / "weights.safetensors").read_bytes() == (
         helped / "weights.safetensors"
     ).read_bytes()
+
+
+def test_a_shipped_set_is_a_start_by_its_name():
+    words = ("recipe.epoch_updates=1", "recipe.epochs=1", "recipe.batch_size=8", "tracking=none")
+    assert "real data up to 2019" in api.pretrain("start=2019-09-30", *words).findings[-1]

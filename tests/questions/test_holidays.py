@@ -47,3 +47,17 @@ def test_an_unknown_country_is_refused():
     write(pd.date_range("2024-01-01", periods=30), {})
     with pytest.raises(UserError, match=r"data\.holidays=XX: .*ISO code"):
         api.forecast(*WORDS, "data.holidays=XX")
+
+
+@pytest.mark.parametrize("factor", [0.1, 0.4])
+def test_a_holiday_beside_a_weekly_pattern_gets_its_level_and_its_counting_noise(factor):
+    days = pd.date_range(end="2026-04-13", periods=1114)
+    closed = days.isin(
+        pd.to_datetime(list(holidays.country_holidays("DE", years=range(2022, 2027))))
+    )
+    mean = 3000 * np.where(closed, factor, 1) * np.where(days.dayofweek > 4, 0.7, 1)
+    values = np.random.default_rng(2).poisson(mean[:1100])
+    pd.DataFrame({"date": days[:1100], "value": values}).to_csv("visits.csv", index=False)
+    made = api.forecast(*WORDS, "data.holidays=DE").tables["summary"][closed[1100:]]
+    np.testing.assert_allclose(made["median"], 3000 * factor, atol=2 * np.sqrt(3000 * factor))
+    assert (made["upper_95"] - made["lower_95"] > 0.95 * 2 * 1.96 * np.sqrt(3000 * factor)).all()

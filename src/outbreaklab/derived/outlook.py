@@ -125,7 +125,11 @@ class Outlook:
     def totals(self, levels: tuple[float, ...]) -> np.ndarray:
         """Quantiles of the sum over all dates, shape (series, levels)."""
         totals = quantiles_of(self.paths.sum(axis=1), levels)
-        return np.where(self.are_counts()[:, None], totals.round(), totals)
+        people, so_far = self.completed.people(), np.nancumsum(self.completed.values, axis=1)
+        stretches = so_far - np.pad(so_far, [(0, 0), (len(self.dates), 0)])[:, : so_far.shape[1]]
+        # Where as many dates have added up to more before, the same people are counted again.
+        most = np.where(stretches.max(axis=1) <= people, people, np.inf)[:, None]
+        return np.where(self.are_counts()[:, None], np.minimum(totals, most).round(), totals)
 
     def highest(self) -> np.ndarray:
         """Each path's highest value, shape (series, paths). A running total's is its last."""

@@ -116,7 +116,8 @@ class Pipeline(Storable):
         able = model.can_forecast(view) if model else np.zeros(len(view.panel), bool)
         model = model if able.any() else None
         made, inherited = self._mixed(model, view, nowcast.other_readings(), able)
-        made = made * nowcast.effects.ahead[..., None] if nowcast.effects else made
+        if nowcast.effects:
+            made = nowcast.effects.restored_to(made, self.grid, snapshot.reported.are_counts())
         sums = sums_in(snapshot.reported, leading=self.reconciles)
         paths = Paths(snapshot.new_counts, made, self.grid, inherited, sums)
         steps = self._joined(

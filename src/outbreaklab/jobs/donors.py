@@ -18,8 +18,10 @@ from outbreaklab.errors import UserError
 Load = Callable[[Source], Dataset]
 
 
-def donor_sources(configs: Config | None, option: str) -> dict[str, Source]:
+def donor_sources(configs: Any, option: str) -> dict[str, Source]:
     """Each donor's source. One that bears the name of a `data=` choice needs only its changes."""
+    if isinstance(configs, str | list):
+        configs = {str(name): {} for name in ([configs] if isinstance(configs, str) else configs)}
     return {
         name: instantiate({"name": name} | _completed(name, config), f"{option}.{name}")
         for name, config in (configs or {}).items()

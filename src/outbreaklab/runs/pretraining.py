@@ -22,6 +22,7 @@ from outbreaklab.jobs.key import digest
 from outbreaklab.models.foundation.pretrained_weights import FILE_NAME, PretrainedWeights
 from outbreaklab.models.foundation.pretraining.corpus import Corpus, read_corpus
 from outbreaklab.models.foundation.pretraining.recipe import Recipe
+from outbreaklab.models.foundation.shipped import located
 from outbreaklab.options import options
 from outbreaklab.runs.recording import recording, tracked
 from outbreaklab.runs.result import Result
@@ -64,7 +65,7 @@ class PretrainingJob(Job):
         super().__init__(rest | {"trainer": {}})
         self.config = config
         recipe, self.inputs = own.pop("recipe", {}), construct(Sources, own, "")
-        self.start = self.inputs.start and PretrainedWeights.read(self.inputs.start.expanduser())
+        self.start = self.inputs.start and PretrainedWeights.read(located(self.inputs.start))
         shape = {name: getattr(self.start, name) for name in _SHAPE if self.start}
         self.recipe = construct(Recipe, shape | recipe, "recipe")
 

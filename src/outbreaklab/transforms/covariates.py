@@ -1,6 +1,6 @@
 """Taking the effect of covariates that are known in advance out of a series, to put it back later."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from outbreaklab.core import Panel
 from outbreaklab.core.public_holidays import holiday_counts
+from outbreaklab.transforms.quantiles import normal_scores
 from outbreaklab.transforms.scaling import fill_forward, smallest_units
 
 # No covariate moves a series by more than this factor, unless it has been seen to cut it by more.
@@ -41,12 +42,29 @@ class Effects:
             y, x = (np.diff(own, 2, axis=1) for own in (rest, covariates[:, :length]))
             weight = np.sqrt(level / (level + 10 * unit)) * np.isfinite(y + x.sum(axis=2))
             y, x = np.nan_to_num(y * weight), np.nan_to_num(x * weight[..., None])
+            if panel.calendar.has_weekdays:
+                y, x = _beyond_weekdays(y, x, np.nan_to_num(weight))
             for rows in panel.series.groupby("target").indices.values():
                 slopes = _slopes(x[rows], y[rows])
                 logs[rows] += np.einsum("stc,sc->st", np.nan_to_num(covariates[rows]), slopes)
         least = logs[:, :length].min(axis=1, keepdims=True, initial=-np.log(_LARGEST_FACTOR))
         factors = np.exp(np.clip(logs, least, np.log(_LARGEST_FACTOR)))
         return cls(factors[:, :length], factors[:, length:])
+
+    def restored_to(
+        self, quantiles: np.ndarray, levels: Sequence[float], counts: np.ndarray
+    ) -> np.ndarray:
+        """A forecast with usual covariates, shape (series, steps, levels), under those that are ahead.
+
+        A count that is cut keeps each case by chance, which adds a binomial's variance.
+        """
+        factor, scores = self.ahead[..., None], normal_scores(levels)
+        median = quantiles[..., np.abs(scores).argmin(), None]
+        # The factors were estimated with half a case added.
+        kept = counts[:, None, None] * np.maximum(factor * median - 0.5, 0)
+        thinning = kept * np.maximum(1 - factor, 0)
+        reach = np.sqrt(np.square(factor * (quantiles - median)) + thinning * scores**2)
+        return np.maximum(factor * median + np.sign(scores) * reach, 0)
 
     def removed(self, panel: Panel) -> Panel:
         """The panel as it would have been with usual covariates, in every vintage."""
@@ -83,6 +101,22 @@ def _layers(panel: Panel, steps: int) -> Iterator[np.ndarray]:
         for own in (shared, special):
             if own.any():
                 yield np.broadcast_to(own.astype(float), (len(panel), *own.shape))
+
+
+def _beyond_weekdays(
+    y: np.ndarray, x: np.ndarray, weight: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Both without each series' weekly pattern, which would bias holidays that keep to some weekdays.
+
+    Covariates that only repeat each week are all that pattern, and stay as they are.
+    """
+    both = np.concatenate([y[..., None], x], axis=2)
+    for day in range(7):
+        own, weights = both[:, day::7], weight[:, day::7, None]
+        usual = (own * weights).sum(axis=1) / np.maximum(np.square(weights).sum(axis=1), 1e-300)
+        own -= weights * usual[:, None]
+    rest = np.where(np.abs(both[..., 1:]) > 1e-9, both[..., 1:], 0)
+    return (both[..., 0], rest) if rest.any() else (y, x)
 
 
 def _slopes(x: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -108,7 +108,7 @@ class Ensemble(Replayed):
     def __post_init__(self) -> None:
         if unknown := {*self.weights, *self.standby, *self.alone} - set(self.models):
             raise ValueError(
-                f"weights, standby and alone must name models, and {listed(unknown)} is none"
+                f"weights, standby and alone must name models, and there is no model {listed(unknown)}"
             )
         if not any(self.models.values()):
             raise ValueError("models must hold at least one model")

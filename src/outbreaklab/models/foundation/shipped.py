@@ -19,3 +19,12 @@ def shipped_weights() -> tuple[PretrainedWeights, ...]:
 
 def newest_before(origin: np.datetime64) -> PretrainedWeights:
     return [weights for weights in shipped_weights() if weights.precedes(origin)][-1]
+
+
+def located(weights: Path) -> Path:
+    """The user's own file or folder or, where there is none, the shipped set of that name."""
+    own, shipped = (
+        weights.expanduser(),
+        FOLDER / f"{str(weights).removesuffix('.safetensors')}.safetensors",
+    )
+    return shipped if shipped.is_file() and not own.exists() else own
