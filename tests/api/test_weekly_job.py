@@ -148,7 +148,9 @@ def test_the_summary_gives_the_chance_of_a_rise_and_of_passing_a_threshold():
     summary = api.forecast(
         "data=csv", "data.path=cases.csv", "model=baseline", "thresholds=[1,99999]", *QUICK
     ).tables["summary"]
-    assert (set(summary["p_rise"]), set(summary["p_above_99999"])) == ({0.5}, {0})
+    # A half, less half the chance that the count stays exactly the same.
+    assert summary["p_rise"].between(0.495, 0.4995).all()
+    assert set(summary["p_above_99999"]) == {0}
     assert summary["p_above_1"].min() > 0.8
 
 

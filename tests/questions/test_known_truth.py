@@ -378,3 +378,13 @@ def test_the_brief_gives_no_old_or_substituted_value_as_the_newest():
     assert (
         "running total fell" in outbreaklab.forecast(fallen, cumulative=True, model="stf").brief()
     )
+
+
+@pytest.mark.parametrize("level", [5, 50, 500])
+def test_any_date_is_at_least_as_likely_to_pass_a_threshold_as_one_of_them(level):
+    rows = pd.DataFrame(
+        {"date": pd.date_range("2024-01-06", periods=60, freq="7D"), "value": level}
+    )
+    tables = outbreaklab.forecast(rows, thresholds=[level]).tables
+    most = tables["summary"][f"p_above_{level}"].max()
+    assert tables["outlook"][f"p_any_above_{level}"].item() >= most - 0.01

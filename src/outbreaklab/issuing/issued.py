@@ -34,7 +34,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_FANS = 60
-_SMALL_COUNT = 50
 _MOST_SAMPLE_ROWS = 20_000_000
 
 
@@ -159,11 +158,11 @@ class Issued:
         columns = {name: forecast.at(level) for name, level in INTERVALS.items()}
         above = {"p_rise": completed.last_value()[rows]}
         above |= {f"p_above_{name}": limit for name, limit in limits.items()}
-        # A small count is above a limit once it rounds to a whole number above it, as in the paths.
+        # A count is above a limit once it rounds to a whole number above it, as in the paths.
         whole = completed.are_counts()[rows]
         for name, limit in above.items():
             columns[name] = probability_above(
-                forecast, np.where(whole & (limit < _SMALL_COUNT), np.floor(limit) + 0.5, limit)
+                forecast, np.where(whole, np.floor(limit) + 0.5, limit)
             ).round(3)
         highest = completed.bounded(np.full(len(forecast), np.inf), rows)
         columns |= {name: np.where(own >= highest, 0, columns[name]) for name, own in above.items()}
