@@ -55,7 +55,7 @@ def test_a_holiday_beside_a_weekly_pattern_gets_its_level_and_its_counting_noise
     closed = days.isin(
         pd.to_datetime(list(holidays.country_holidays("DE", years=range(2022, 2027))))
     )
-    mean = 3000 * np.where(closed, factor, 1) * np.where(days.dayofweek > 4, 0.7, 1)
+    mean = 3000 * np.where(closed, factor, 1) * np.where(days.day_of_week > 4, 0.7, 1)
     values = np.random.default_rng(2).poisson(mean[:1100])
     pd.DataFrame({"date": days[:1100], "value": values}).to_csv("visits.csv", index=False)
     made = api.forecast(*WORDS, "data.holidays=DE").tables["summary"][closed[1100:]]

@@ -109,7 +109,5 @@ def _by_date(panel: Panel, features: Features, width: int, most: int, *, donor: 
     blocks = np.zeros(len(dates), int)
     inputs[date, series] = np.column_stack([single.inputs, np.ones(len(single))])
     targets[date, series], blocks[date] = single.targets, single.blocks
-    inputs, targets = (
-        own.reshape(len(dates), math.prod(own.shape[1:])) for own in (inputs, targets)
-    )
-    return Rows(inputs, targets, blocks)
+    flat = [own.reshape(len(dates), math.prod(own.shape[1:])) for own in (inputs, targets)]
+    return Rows(flat[0], flat[1], blocks)
