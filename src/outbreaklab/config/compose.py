@@ -21,7 +21,7 @@ from outbreaklab.config.groups import (
 )
 from outbreaklab.config.nested import flatten, merged, read_config
 from outbreaklab.config.overrides import Override, is_config_file, literal
-from outbreaklab.config.references import is_reference, label_of, referenced_model
+from outbreaklab.config.references import is_reference, label_of, referenced_model, whole_transfer
 from outbreaklab.core.migrations import upgraded_config
 from outbreaklab.errors import UserError, listed
 
@@ -109,10 +109,10 @@ def _adopt(
 
 def with_model(config: Config, model: Config) -> Config:
     """`config` with another model, and with the transfer that this brings from its own run."""
-    if "name" not in (model.get("transfer") or {}):
+    if not (transfer := whole_transfer(model)):
         return config | {"model": model}
     own = {key: value for key, value in model.items() if key != "transfer"}
-    return config | {"model": own, "transfer": model["transfer"]}
+    return config | {"model": own, "transfer": transfer}
 
 
 def model_configs(entries: Any, option: str, tracking: Config | None = None) -> dict[str, Config]:
@@ -130,8 +130,6 @@ def model_configs(entries: Any, option: str, tracking: Config | None = None) -> 
         name = None if "_target_" in changes else str(changes.pop("model", label))
         base = _model_named(name, changes, tracking or {}) if name else {}
         model = merged(base, changes) | {"name": str(label)}
-        if "models" in changes and name:
-            model["models"] = _members_after(base.get("models") or {}, changes["models"])
         if name:
             _follow_the_users_members(
                 model, {f"model.{key}" for key in (*changes, *flatten(changes))}
@@ -153,14 +151,7 @@ def _model_named(name: str, changes: Config, tracking: Config) -> Config:
     # Options that the model's file leaves to the user must be there before it is resolved.
     needed = [f"model.{key}=given" for key in flatten(changes) if key.endswith("._target_")]
     with composing_from("config", None):
-        return compose([f"model={name}", *(key for key in needed if ".models." not in key)])[
-            "model"
-        ]
-
-
-def _members_after(members: Config, changes: Any) -> Any:
-    """A list replaces the members, and a mapping changes or adds some."""
-    return merged(members, changes) if isinstance(changes, dict) else changes
+        return compose([f"model={name}", *needed])["model"]
 
 
 def _follow_the_users_members(model: Config, given: set[str]) -> None:

@@ -107,6 +107,12 @@ def referenced_model(reference: str, tracking: Config) -> Config:
     return model | {"name": label_of(reference), REFERENCE: about}
 
 
+def whole_transfer(model: Config) -> Config:
+    """The transfer that a model brings from its run. A rival's changes to this run's have no name."""
+    transfer = model.get("transfer") or {}
+    return transfer if "name" in transfer else {}
+
+
 def _tuning(place: Found) -> Config:
     """For a search's winner, the first origin that had no say in its options."""
     if place.config.name != "best.yaml" or not (place.folder / "folds.csv").is_file():

@@ -167,7 +167,7 @@ def described_config(value: Any) -> Any:
         return f"{value.__module__}.{value.__qualname__}"
     if isinstance(value, enum.Enum):
         return described_config({"_target_": type(value), "_args_": [value.value]})
-    if library_of(value) in ADAPTED:
+    if library_of(value):
         return described_config(own_config(value))
     if hasattr(value, "get_params"):
         return described_config({"_target_": type(value)} | value.get_params(deep=False))

@@ -10,6 +10,7 @@ import pandas as pd
 
 from outbreaklab.config import Config
 from outbreaklab.config.nested import merged
+from outbreaklab.config.references import whole_transfer
 from outbreaklab.config.settings import Settings
 from outbreaklab.core import Dataset, Panel
 from outbreaklab.core.build import (
@@ -323,11 +324,8 @@ class Job:
 
 
 def _own_transfer(model: Config) -> Config:
-    """The whole transfer that a model brings from its run, as opposed to changes to this run's."""
-    transfer = model.get("transfer") or {}
-    if "name" not in transfer:
-        return {}
-    if transfer.get("by"):
+    """`whole_transfer`, if a rival can have it."""
+    if (transfer := whole_transfer(model)).get("by"):
         raise UserError(
             f"{model['name']} learned along a chain of this data's parts, as only model= can. "
             "Run it alone, and compare the folders with `outbreaklab diff`."

@@ -10,6 +10,7 @@ from outbreaklab.config import Config
 from outbreaklab.config.references import found
 from outbreaklab.errors import UserError
 from outbreaklab.files import read_json
+from outbreaklab.report.leaderboard import scored_on
 from outbreaklab.runs.result import Result
 from outbreaklab.runs.scorecard import SHOWN, task_score
 from outbreaklab.scoring.paired import paired_difference, verdict
@@ -54,11 +55,6 @@ class _Side:
             "scores": scores or self.metrics,
         }
 
-    def tasks(self) -> list[Any]:
-        """Equal where scores can be compared."""
-        keys = [self.record["tags"].get(name) for name in ("data_hash", "tasks_hash", "protocol")]
-        return [*keys, self.record["parameters"].get("quantiles")]
-
 
 def diff(first: str, second: str, tracking: Config) -> Result:
     sides = _Side.of(first, tracking), _Side.of(second, tracking)
@@ -87,7 +83,7 @@ def _shown(value: Any) -> str:
 def _verdict(first: _Side, second: _Side) -> list[str]:
     if first.scored is None or second.scored is None:
         return []
-    if first.tasks() != second.tasks():
+    if scored_on(first.record) != scored_on(second.record):
         return ["They were scored on other data or folds, so their scores cannot be compared."]
     headline, overlap = first.record["headline"], int(first.record["tags"].get("overlap", 1))
     both = pd.concat(

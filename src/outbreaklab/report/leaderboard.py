@@ -1,8 +1,9 @@
 """Ranking the models of all runs that scored the same tasks of the same data in the same folds."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -42,14 +43,19 @@ class Contest:
     points: pd.DataFrame
 
 
+def scored_on(record: Mapping[str, Any]) -> tuple[str, ...]:
+    """Equal for the runs whose scores can be compared."""
+    same = [record["tags"].get(name) for name in ("data_hash", "tasks_hash", "protocol")]
+    # WIS depends on the quantile levels.
+    return *same, str(record["parameters"].get("quantiles"))
+
+
 def comparable(runs: Sequence[Folder]) -> list[list[Folder]]:
     """The scored runs, in groups that may be ranked together."""
     groups = defaultdict(list)
     for run in runs:
         if "tasks_hash" in run.tags and "scores.parquet" in written(run.path):
-            same = [run.tags[name] for name in ("data_hash", "tasks_hash", "protocol")]
-            # WIS depends on the quantile levels.
-            groups[*same, str(run.record["parameters"].get("quantiles"))].append(run)
+            groups[scored_on(run.record)].append(run)
     return list(groups.values())
 
 

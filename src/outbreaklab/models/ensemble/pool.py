@@ -62,6 +62,9 @@ class _OnStandby(FitsTogether, Forecaster):
 
     model: Forecaster
 
+    def __post_init__(self) -> None:
+        self.transfer = self.model.transfer
+
     @property
     def corrections(self) -> Corrections:
         return self.model.corrections
@@ -126,10 +129,6 @@ class Ensemble(Replayed):
         return {
             name: _OnStandby(own) if name in self.standby else own for name, own in members.items()
         }
-
-    def fit_key(self) -> str:
-        # A member on standby does not show its transfer.
-        return repr([super().fit_key(), self.transfer or self.pretraining, self.alone])
 
     @property
     def origins(self) -> int:
