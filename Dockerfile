@@ -1,4 +1,4 @@
-FROM python:3.11-slim
+FROM python:3.14-slim
 
 RUN apt-get update \
     && apt-get install -y --no-install-recommends fonts-noto-cjk fonts-noto-core git libgomp1 \
@@ -6,7 +6,7 @@ RUN apt-get update \
     && useradd --create-home --uid 1000 analyst
 
 WORKDIR /opt/outbreaklab
-COPY pyproject.toml constraints.txt README.md LICENSE ./
+COPY pyproject.toml constraints.txt .python-version README.md LICENSE ./
 COPY scripts/setup scripts/
 COPY conf conf
 COPY src src

@@ -3,14 +3,12 @@
 import dataclasses
 import functools
 from dataclasses import field
-from typing import Annotated, Any, Literal, TypeVar, dataclass_transform
+from typing import Annotated, Any, Literal, dataclass_transform
 
 import pydantic
 from pydantic_core import ArgsKwargs
 
 from outbreaklab.errors import UserError
-
-T = TypeVar("T")
 
 
 def _as_list(value: Any) -> Any:
@@ -44,7 +42,7 @@ def learned(*, init: Literal[False] = False) -> Any:
     return _Unfitted()
 
 
-def inline(kind: type[T], **defaults: Any) -> T:
+def inline[T](kind: type[T], **defaults: Any) -> T:
     """Declares an attribute of class `kind`, whose options are given as if they were its owner's."""
     make = functools.partial(kind, **defaults)
     return field(default_factory=make, metadata={"inline": make})
@@ -105,7 +103,7 @@ def _held_by(holder: str, name: str) -> property:
 
 
 @dataclass_transform(kw_only_default=True, field_specifiers=(field, learned))
-def options(cls: type[T]) -> type[T]:
+def options[T](cls: type[T]) -> type[T]:
     """Make `cls` a dataclass whose annotations are enforced when it is constructed.
 
     Example:

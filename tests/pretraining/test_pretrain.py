@@ -9,6 +9,7 @@ from outbreaklab import api
 from outbreaklab.errors import UserError
 from outbreaklab.models.foundation.pretrained_weights import PretrainedWeights
 from outbreaklab.models.foundation.pretraining import loop
+from outbreaklab.models.foundation.pretraining.optimizer import Muon
 from outbreaklab.runs import pretraining
 
 TINY = (
@@ -126,3 +127,18 @@ def test_the_weights_are_the_same_whichever_processes_draw_the_examples():
 def test_a_shipped_set_is_a_start_by_its_name():
     words = ("recipe.epoch_updates=1", "recipe.epochs=1", "recipe.batch_size=8", "tracking=none")
     assert "real data up to 2019" in api.pretrain("start=2019-09-30", *words).findings[-1]
+
+
+@pytest.mark.parametrize("shape", [(12, 20), (20, 12)])
+def test_muon_moves_a_matrix_as_torchs_own_does(shape):
+    start, *gradients = torch.randn(4, *shape, generator=torch.Generator().manual_seed(0))
+    ours, theirs = (torch.nn.Parameter(start.clone()) for _ in range(2))
+    optimizers = (
+        Muon([ours], 0.1, 0.2),
+        torch.optim.Muon([theirs], 0.1, 0.2, adjust_lr_fn="match_rms_adamw"),
+    )
+    for gradient in gradients:
+        ours.grad, theirs.grad = gradient.clone(), gradient.clone()
+        for optimizer in optimizers:
+            optimizer.step()
+    assert (ours - theirs).norm() < 0.03 * (theirs - start).norm()

@@ -14,7 +14,7 @@ Step = Callable[[Path], Result]
 """From the folder for its files, to a result."""
 
 # Lightning's state is shared by all of a process's threads, so only the first task here works.
-_LINE: list["Task"] = []
+_LINE: list[Task] = []
 _LINE_MOVED = threading.Condition()
 
 

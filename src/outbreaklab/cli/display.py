@@ -56,7 +56,7 @@ def _next_steps(result: Result) -> list[str]:
     return steps
 
 
-def _table(table: "pd.DataFrame") -> str:
+def _table(table: pd.DataFrame) -> str:
     rows = table.head(_MOST_ROWS)
     columns = []
     for name, values in rows.items():

@@ -238,7 +238,7 @@ def _interpolate(config: DictConfig, override: Override) -> None:
         try:
             OmegaConf.update(config, override.key, override.text.strip("'\""), merge=False)
             OmegaConf.select(config, override.key)
-        except (OmegaConfBaseException, ValueError):
+        except OmegaConfBaseException, ValueError:
             _apply(config, override)
 
 

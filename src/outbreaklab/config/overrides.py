@@ -31,7 +31,7 @@ class Override:
     text: str
 
     @classmethod
-    def parse(cls, word: str) -> "Override":
+    def parse(cls, word: str) -> Override:
         match = re.fullmatch(r"(\+{0,2}|~)([^=+~\-][^=]*)(=.*)?", word, re.DOTALL)
         if not match or not (match[3] or match[1] == "~"):
             raise UserError(f"Cannot read {word!r}. Options are written as key=value.")
@@ -65,7 +65,7 @@ class Override:
             raise UserError(f"{self} gives several values. Add -m to sweep them, or write [a,b].")
         return parsed.value()
 
-    def choices(self) -> list["Override"]:
+    def choices(self) -> list[Override]:
         """One override for each value of a sweep."""
         names_files = self.key == "model" or _TEXT_KEYS.fullmatch(self.key)
         is_file = names_files and os.path.lexists(self.text)

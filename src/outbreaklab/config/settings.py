@@ -63,7 +63,7 @@ class Settings:
             raise ValueError("peak_from needs a later peak_by, the season's last date")
 
     @classmethod
-    def of(cls, config: dict[str, Any]) -> "Settings":
+    def of(cls, config: dict[str, Any]) -> Settings:
         return construct(cls, config, "")
 
     @property

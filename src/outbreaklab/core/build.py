@@ -8,7 +8,7 @@ import importlib
 import inspect
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
@@ -18,7 +18,6 @@ from outbreaklab.core.workspace import import_from_workspace
 from outbreaklab.errors import UserError, listed
 from outbreaklab.options import option_fields, option_values
 
-T = TypeVar("T")
 Config = dict[str, Any]
 
 REFERENCE = "_reference_"
@@ -28,7 +27,7 @@ ADAPTED = ("darts", "neuralforecast")
 _LABELS = ("name", "space")
 
 
-def construct(cls: Callable[..., T], values: Any, option: str) -> T:
+def construct[T](cls: Callable[..., T], values: Any, option: str) -> T:
     """`cls(**values)`, where `option` is the dotted key under which the user set the values."""
     if not isinstance(values, dict):
         raise UserError(f"{option} must hold options, such as {option}.NAME=VALUE, not {values!r}.")

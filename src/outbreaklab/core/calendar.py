@@ -2,19 +2,33 @@
 
 import datetime as dt
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from outbreaklab.core.storage import Storable
 
 Frequency = Literal["daily", "weekly", "monthly"]
-T = TypeVar("T")
 YEAR = 365.2425
 _CHRISTMAS = (dt.date(2000, 12, 25) - dt.date(1970, 1, 1)).days
+_MONDAY = 4
 
 
 def days_from_christmas(day: Any) -> Any:
     """From the nearest one, for days counted since 1970. Negative before it."""
     return (day - _CHRISTMAS + YEAR / 2) % YEAR - YEAR / 2
+
+
+def first_week(day: Any, years_before: Any = 0) -> Any:
+    """The date of week 1 in the year of the week dated `day`, both in days since 1970.
+
+    Week 1 is the first with four days in its year, in the ISO calendar and the MMWR one alike.
+    A Monday is taken to begin its week, and any other day to end it.
+    """
+    to_middle = 6 * (day % 7 == _MONDAY) - 3
+    year = (day + to_middle).astype("datetime64[D]").astype("datetime64[Y]").astype(int)
+    earliest = (year - years_before).astype("datetime64[Y]").astype("datetime64[D]").astype(
+        int
+    ) - to_middle
+    return earliest + (day - earliest) % 7
 
 
 @dataclass(frozen=True)
@@ -32,7 +46,7 @@ class Calendar(Storable):
 
     frequency: Frequency
 
-    def choose(self, *, daily: T, weekly: T, monthly: T) -> T:
+    def choose[T](self, *, daily: T, weekly: T, monthly: T) -> T:
         """The value for this frequency, for defaults that depend on it."""
         return {"daily": daily, "weekly": weekly, "monthly": monthly}[self.frequency]
 

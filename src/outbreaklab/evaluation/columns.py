@@ -38,7 +38,7 @@ class EveryColumn:
 
     show_target: bool = False
 
-    def __call__(self, table: Dataset, **folds: Any) -> "ColumnFolds":
+    def __call__(self, table: Dataset, **folds: Any) -> ColumnFolds:
         if not isinstance(table, Table):
             raise UserError(f"Predicting every column needs a table, and {table.name} is series.")
         return ColumnFolds(table, self.show_target, **folds)

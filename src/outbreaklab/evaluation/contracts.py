@@ -168,7 +168,7 @@ class Forecaster(Model):
         """The values of its view that it does not take as they are."""
         return []
 
-    def for_table(self, classifies: bool) -> "TableModel":
+    def for_table(self, classifies: bool) -> TableModel:
         """The same kind of model for a table."""
         raise UserError(
             f"{type(self).__name__} forecasts series and cannot fit a table. "

@@ -3,9 +3,7 @@
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
 
-T = TypeVar("T")
 Watcher = Callable[[float], object]
 """Called with the share of the work that is done. It may stop the run by raising."""
 
@@ -31,7 +29,7 @@ def part(number: int, count: int) -> AbstractContextManager[None]:
     return watched_by(_within(_WATCHER.get(), number, count))
 
 
-def announced(steps: Collection[T]) -> Iterator[T]:
+def announced[T](steps: Collection[T]) -> Iterator[T]:
     """Each step as an equal part of the present work."""
     # Not `part`: after a fault, an abandoned generator would restore the watcher much too late.
     whole = _WATCHER.get()

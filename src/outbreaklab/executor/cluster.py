@@ -13,7 +13,7 @@ from typing import Any, Literal
 from outbreaklab.core.workspace import install_sources, workspace_sources
 from outbreaklab.errors import UserError, missing_extra
 from outbreaklab.executor.local import THREAD_VARIABLES
-from outbreaklab.executor.pools import Lost, Pool, R, T
+from outbreaklab.executor.pools import Lost, Pool
 
 _RETRIES = 3
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
@@ -45,21 +45,21 @@ class RayPool(Pool):
         self.call = self.ray.remote(num_cpus=1, num_gpus=gpus, max_retries=_RETRIES)(_call)
         self.running: dict[Any, int] = {}
 
-    def map(
+    def map[T, R](
         self, function: Callable[[Any, T], R], tasks: Sequence[T]
     ) -> Iterator[tuple[int, R | Lost]]:
         waiting = deque(enumerate(tasks))
         self._start(function, waiting)
         return self._collect(function, waiting)
 
-    def _start(self, function: Callable[[Any, T], R], waiting: deque[tuple[int, T]]) -> None:
+    def _start[T, R](self, function: Callable[[Any, T], R], waiting: deque[tuple[int, T]]) -> None:
         while waiting and not (self.workers and len(self.running) >= self.workers):
             index, task = waiting.popleft()
             # Inside a list, the context is fetched only by workers that do not have it yet.
             work = pickle.dumps((function, task))
             self.running[self.call.remote(self.token, [self.packed], work)] = index
 
-    def _collect(
+    def _collect[T, R](
         self, function: Callable[[Any, T], R], waiting: deque[tuple[int, T]]
     ) -> Iterator[tuple[int, R | Lost]]:
         errors = self.ray.exceptions
@@ -71,7 +71,7 @@ class RayPool(Pool):
                 result = self.ray.get(done)
             except errors.RayTaskError as error:
                 raise error.cause from error
-            except (errors.WorkerCrashedError, errors.NodeDiedError, errors.OutOfMemoryError):
+            except errors.WorkerCrashedError, errors.NodeDiedError, errors.OutOfMemoryError:
                 result = Lost()
             except errors.RayError as error:
                 raise UserError(

@@ -16,7 +16,7 @@ from typing import Any
 from joblib.externals import loky
 from tqdm.auto import tqdm
 
-from outbreaklab.executor.pools import Lost, Pool, R, T
+from outbreaklab.executor.pools import Lost, Pool
 
 THREAD_VARIABLES = (
     *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"),
@@ -49,7 +49,7 @@ class LocalPool(Pool):
         start = partial(_start_worker, self.packed, os.getpid())
         return loky.ProcessPoolExecutor(self.size, initializer=start, env=variables)
 
-    def _submit(self, function: Callable[[Any, T], R], task: T) -> Future[R]:
+    def _submit[T, R](self, function: Callable[[Any, T], R], task: T) -> Future[R]:
         try:
             self._newest = self.processes.submit(_call, function, task)
             return self._newest
@@ -58,19 +58,19 @@ class LocalPool(Pool):
             refused.set_exception(error)
             return refused
 
-    def map(
+    def map[T, R](
         self, function: Callable[[Any, T], R], tasks: Sequence[T]
     ) -> Iterator[tuple[int, R | Lost]]:
         return self._begun(list(range(len(tasks))), function, tasks)
 
-    def _begun(
+    def _begun[T, R](
         self, indices: list[int], function: Callable[[Any, T], R], tasks: Sequence[T]
     ) -> Iterator[tuple[int, R | Lost]]:
         # No more at once than loky's queue of calls holds: see `close`.
         submissions = ((self._submit(function, tasks[index]), index) for index in indices)
         return self._collect(dict(islice(submissions, 2 * self.size)), submissions, function, tasks)
 
-    def _collect(
+    def _collect[T, R](
         self,
         futures: dict[Future[R], int],
         later: Iterator[tuple[Future[R], int]],
@@ -134,5 +134,5 @@ def _context() -> Any:
     return pickle.loads(_packed_context)
 
 
-def _call(function: Callable[[Any, T], R], task: T) -> R:
+def _call[T, R](function: Callable[[Any, T], R], task: T) -> R:
     return function(_context(), task)

@@ -4,14 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from pydantic import NonNegativeFloat, PositiveInt
 
 from outbreaklab.options import options
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 @dataclass(frozen=True)
@@ -28,7 +25,7 @@ class Pool(ABC):
     shares_disk: bool = True
 
     @abstractmethod
-    def map(
+    def map[T, R](
         self, function: Callable[[Any, T], R], tasks: Sequence[T]
     ) -> Iterator[tuple[int, R | Lost]]:
         """Start `function(context, task)` for all tasks; iterate for (index, result) as they end."""
@@ -42,7 +39,7 @@ class InProcess(Pool):
     def __init__(self, context: Any) -> None:
         self.context = context
 
-    def map(
+    def map[T, R](
         self, function: Callable[[Any, T], R], tasks: Sequence[T]
     ) -> Iterator[tuple[int, R | Lost]]:
         return ((index, function(self.context, task)) for index, task in enumerate(tasks))
@@ -66,7 +63,7 @@ class Executor:
     address: str | None = None
     gpus: NonNegativeFloat | Literal["auto"] | None = None
 
-    def open(self, context: Any, most: int) -> "closing[Pool]":
+    def open(self, context: Any, most: int) -> closing[Pool]:
         """A pool for up to `most` tasks at a time."""
         if self.backend == "ray":
             from outbreaklab.executor.cluster import RayPool

@@ -10,7 +10,6 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from outbreaklab.executor.local import cores
-from outbreaklab.executor.pools import R, T
 
 
 def thread_share() -> int:
@@ -19,7 +18,7 @@ def thread_share() -> int:
     return max(1, min(cores(), int(asked))) if asked.isdigit() else cores()
 
 
-def in_threads(
+def in_threads[T, R](
     function: Callable[[T, threading.Event], R], tasks: Sequence[T], threads: int
 ) -> list[R]:
     """`function(task, abandoned)` for each task. After Ctrl-C or a fault, `abandoned` is set."""

@@ -172,7 +172,7 @@ def _of_estimator(
         try:
             with warnings.catch_warnings(action="ignore"):
                 found = make()(inputs.to_numpy())
-        except (ValueError, AttributeError, shap.utils._exceptions.ExplainerError):
+        except ValueError, AttributeError, shap.utils._exceptions.ExplainerError:
             continue
         base = np.broadcast_to(np.ravel(found.base_values), len(inputs))
         if np.allclose(base + found.values.sum(axis=1), output, atol=1e-4 * np.abs(output).max()):

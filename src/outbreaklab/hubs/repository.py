@@ -34,7 +34,7 @@ class Repository:
         """Each file's git hash. None if the API gives no whole list, as when its quota is spent."""
         try:
             return self._files(self._asked(f"git/trees/{self.revision}?recursive=1", ".files.json"))
-        except (Unavailable, KeyError, TypeError, ValueError):
+        except Unavailable, KeyError, TypeError, ValueError:
             return None
 
     def _asked(self, question: str, file: str) -> Any:

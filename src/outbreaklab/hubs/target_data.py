@@ -3,7 +3,6 @@
 import datetime as dt
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -23,8 +22,6 @@ from outbreaklab.hubs.target_files import (
 )
 from outbreaklab.hubs.tasks import Tasks, forecastable_targets, task_columns
 from outbreaklab.hubs.wording import with_remedy
-
-T = TypeVar("T")
 
 LOCATIONS_FILE = "auxiliary-data/locations.csv"
 _DATES = ("target_end_date", "date", "truth_date", "target_date", "time_idx")
@@ -204,7 +201,7 @@ def location_names(hub: Path) -> dict[str, str]:
     return {code: name for code, name in names.items() if name}
 
 
-def _by_location(
+def _by_location[T](
     path: Path, location: str, column: str, parse: Callable[[Sheet, str], Iterable[T]]
 ) -> dict[str, T]:
     if not path.is_file():

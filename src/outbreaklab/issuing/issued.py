@@ -198,7 +198,7 @@ class Issued:
             )
         )
 
-    def fan_chart(self, title: str, path: Path | None = None) -> "Figure":
+    def fan_chart(self, title: str, path: Path | None = None) -> Figure:
         from outbreaklab.report.forecasts import largest, plot_fans
 
         known = self.snapshot.known.select(~ended(self.snapshot.known))

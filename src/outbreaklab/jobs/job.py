@@ -119,10 +119,10 @@ class Job:
         own = name in (self.model_name, CONTROL) or changes
         return self.is_transfer and bool(own)
 
-    def changed(self, changes: Config) -> "Job":
+    def changed(self, changes: Config) -> Job:
         return Job(merged(self.config, changes), self.datasets, self.objects)
 
-    def parts(self) -> dict[str, "Job"]:
+    def parts(self) -> dict[str, Job]:
         """The jobs of an experiment that runs one config with several changes."""
         whole: Config = {k: v for k, v in self.config.items() if k not in ("parts", "analyses")}
         return {
@@ -308,13 +308,13 @@ class Job:
         name = self.settings.name or self.source.name if command in ("rank", "score") else self.name
         return Path("outputs", f"{command}-{slug(name)}-{(digest or self.digest())[:8]}")
 
-    def with_newest_data(self) -> "Job":
+    def with_newest_data(self) -> Job:
         return self._reading(self.source.newest())
 
-    def with_current_data(self) -> "Job":
+    def with_current_data(self) -> Job:
         return self._reading(self.source.current())
 
-    def _reading(self, source: Source) -> "Job":
+    def _reading(self, source: Source) -> Job:
         """The job on another release of its source, which its saved config then names."""
         before, after = described_config(self.source), described_config(source)
         changes = {name: value for name, value in after.items() if value != before[name]}

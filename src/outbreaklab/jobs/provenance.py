@@ -13,7 +13,7 @@ def git_state(used: Iterable[Path]) -> dict[str, str]:
     try:
         root = Path(_git("rev-parse", "--show-toplevel")[0]).resolve()
         status = _git("status", "--porcelain=v2", "--branch", "--untracked-files=no")
-    except (OSError, subprocess.CalledProcessError):
+    except OSError, subprocess.CalledProcessError:
         return {"git_commit": "none"}
     inside = [path.resolve() for path in used if path.resolve().is_relative_to(root)]
     dirty = (
@@ -56,6 +56,6 @@ def _differ_from_dvc(project: Path, paths: list[Path]) -> bool:
             with path.open("rb") as file:
                 if recorded.get("md5") not in (None, hashlib.file_digest(file, "md5").hexdigest()):
                     return True
-    except (DvcException, FileNotFoundError):
+    except DvcException, FileNotFoundError:
         return True
     return False

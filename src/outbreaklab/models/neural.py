@@ -38,7 +38,7 @@ class NetworkForecaster(PooledForecaster):
     def trainable(self) -> Self:
         return self
 
-    def build(self, shape: Shape, members: int) -> "StackedNetwork":
+    def build(self, shape: Shape, members: int) -> StackedNetwork:
         """The network, with room for `members`."""
         architecture: Architecture = vars(self)["architecture"]
         return architecture.build(shape, members)

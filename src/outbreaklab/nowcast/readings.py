@@ -49,7 +49,7 @@ class Nowcast:
     cutoff: np.datetime64
     corrections: Corrections
     steps: int = 0
-    whole: "Nowcast | None" = None
+    whole: Nowcast | None = None
     _limited: dict[Corrections, Self] = field(default_factory=dict, init=False, repr=False)
 
     def limited_to(self, wanted: Corrections) -> Self:

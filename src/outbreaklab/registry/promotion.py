@@ -111,7 +111,7 @@ def _calibration_errors(run: Finished) -> dict[str, float]:
 
 
 def _record(
-    tracking: Tracking, version: "ModelVersion", holder: str | None, reason: str, result: Result
+    tracking: Tracking, version: ModelVersion, holder: str | None, reason: str, result: Result
 ) -> None:
     tags = {"promotion.verdict": reason, "promotion.run": result.run_id or ""}
     if not result.failed:

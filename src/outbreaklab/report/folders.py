@@ -52,13 +52,13 @@ class Folder:
         ).as_posix()
 
     @cached_property
-    def children(self) -> list["Folder"]:
+    def children(self) -> list[Folder]:
         inner = (
             self.path / name for name in self.record["children"] if ".." not in Path(name).parts
         )
         return [Folder(path) for path in inner if "run.json" in written(path)]
 
-    def family(self) -> list["Folder"]:
+    def family(self) -> list[Folder]:
         """Itself and its parts. A search's trials are left out: they saw only the early folds."""
         searches = self.tags["command"] in ("tune", "compare")
         parts = [c for c in self.children if not searches or "scores.parquet" in written(c.path)]

@@ -18,7 +18,9 @@ def html_table(table: pd.DataFrame, most: int = 120) -> Markup:
 
     def row(tag: str, cells: Any) -> Markup:
         cell = Markup(f'<{tag} class="{{}}">{{}}</{tag}>')
-        return Markup("<tr>{}</tr>").format(Markup().join(map(cell.format, kinds, cells)))
+        return Markup("<tr>{}</tr>").format(
+            Markup().join(map(cell.format, kinds, cells, strict=True))
+        )
 
     body = Markup().join(
         row("td", map(_cell, cells)) for cells in table.head(most).itertuples(False)

@@ -52,7 +52,7 @@ class Card:
     main: pd.DataFrame | None
     tables: dict[str, pd.DataFrame]
     pictures: list[Picture]
-    parts: list["Card"]
+    parts: list[Card]
 
 
 def render(runs: Sequence[Folder], contests: Sequence[Contest]) -> str:

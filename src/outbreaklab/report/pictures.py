@@ -45,7 +45,7 @@ class Picture:
     html: Markup
 
     @classmethod
-    def of(cls, path: Path) -> "Picture":
+    def of(cls, path: Path) -> Picture:
         with Image.open(path) as file:
             layout, image = Layout(**json.loads(file.info.get(LAYOUT, "{}"))), file.convert("RGB")
         name = path.stem.replace("_", " ")

@@ -196,7 +196,7 @@ def _first_seed(job: Job, run: Evaluated, model: str) -> Forecast:
     return made.take(made.tasks["seed"] == job.settings.seed)
 
 
-def plot_backtest(job: Job, run: Evaluated, model: str, path: Path | None = None) -> "Figure":
+def plot_backtest(job: Job, run: Evaluated, model: str, path: Path | None = None) -> Figure:
     from outbreaklab.report.forecasts import largest, plot_fans
 
     title, made = (

@@ -200,7 +200,7 @@ class ForecastResult(_Shown):
         """The fitted model, whose `predict(frame)` forecasts from a newer history."""
         return self.issued[0].saved
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """Fan charts of the largest series."""
         return self.issued[0].fan_chart(self.result.title)
 
@@ -228,7 +228,7 @@ class BacktestResult(_Shown):
         seed = ["seed"] if self.job.settings.repeats > 1 else []
         return replace(made, tasks=made.tasks[["model_id", *seed, *TASK_KEYS]]).to_long()
 
-    def plot(self, model: str | None = None) -> "Figure":
+    def plot(self, model: str | None = None) -> Figure:
         """One model's past forecasts over what was observed; by default the first model's."""
         if model not in (None, *self.run.outcomes):
             raise UserError(

@@ -150,12 +150,12 @@ def execute(job: PretrainingJob) -> Result:
     return tracked(job, result)
 
 
-def _newest_checkpoint(folder: Path) -> "Checkpoint | None":
+def _newest_checkpoint(folder: Path) -> Checkpoint | None:
     whole = sorted(folder.glob("epoch-*"))
     return storage.load(whole[-1]) if whole else None
 
 
-def _keep(checkpoint: "Checkpoint", folder: Path) -> None:
+def _keep(checkpoint: Checkpoint, folder: Path) -> None:
     """A checkpoint gets its name only once it is whole, and only then does the last one go."""
     earlier = list(folder.glob("epoch-*"))
     storage.save(checkpoint, folder / "draft")
@@ -164,7 +164,7 @@ def _keep(checkpoint: "Checkpoint", folder: Path) -> None:
         shutil.rmtree(old)
 
 
-def _described(done: "Checkpoint", corpus: Corpus, out: Path) -> Result:
+def _described(done: Checkpoint, corpus: Corpus, out: Path) -> Result:
     losses, weights = pd.DataFrame(list(done.curve)), done.weights
     tables = {"losses": losses}
     if corpus.panels:

@@ -25,8 +25,8 @@ class Result:
 
     title: str = ""
     out: Path | None = None
-    table: "pd.DataFrame | None" = None
-    tables: "dict[str, pd.DataFrame]" = field(default_factory=dict)
+    table: pd.DataFrame | None = None
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     metrics: dict[str, float] = field(default_factory=dict)
     findings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

@@ -85,7 +85,7 @@ def execute(subject: Subject) -> Result:
             return tracked(job, result)
 
 
-def _conclude(subject: Subject, pool: Pool, log: "TrialLog", started: float) -> Result:
+def _conclude(subject: Subject, pool: Pool, log: TrialLog, started: float) -> Result:
     """Write the folder. The study is logged and drawn while a worker scores the winner."""
     stored, space, result = log.store.trials, subject.tuning.space, Result(out=subject.out)
     winner, count = winner_of(stored, subject.objectives), sum(map(len, subject.groups))

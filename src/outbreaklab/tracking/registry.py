@@ -62,11 +62,11 @@ def register(tracking: Tracking, run_id: str, entry: str) -> str:
     return address_of(version)
 
 
-def address_of(version: "ModelVersion") -> str:
+def address_of(version: ModelVersion) -> str:
     return f"{SCHEME}{version.name}/{version.version}"
 
 
-def version_of(tracking: Tracking, address: str) -> "ModelVersion":
+def version_of(tracking: Tracking, address: str) -> ModelVersion:
     """The version at `models:/NAME@ALIAS`, `models:/NAME/NUMBER` or `models:/NAME/latest`."""
     if not (parts := _ADDRESS.fullmatch(address)):
         raise UserError(f"Cannot read {address}. Write models:/NAME@ALIAS or models:/NAME/VERSION.")
@@ -100,7 +100,7 @@ def aliases(tracking: Tracking, name: str) -> dict[str, str]:
     return {alias: str(number) for alias, number in model.aliases.items()}
 
 
-def download(tracking: Tracking, version: "ModelVersion", names: Iterable[str], to: Path) -> None:
+def download(tracking: Tracking, version: ModelVersion, names: Iterable[str], to: Path) -> None:
     """Those of the files `names` that the version's run has."""
     if not version.run_id:
         raise UserError(f"{address_of(version)} comes from no run, so its options are not known.")
@@ -120,7 +120,7 @@ def move_alias(tracking: Tracking, name: str, alias: str, old: str | None, new: 
             client.delete_registered_model_alias(name, alias)
 
 
-def tag(tracking: Tracking, version: "ModelVersion", tags: Mapping[str, str]) -> None:
+def tag(tracking: Tracking, version: ModelVersion, tags: Mapping[str, str]) -> None:
     with tracking.connect() as (client, _):
         for key, value in tags.items():
             client.set_model_version_tag(version.name, version.version, key, value)

@@ -76,7 +76,7 @@ class LiveRun:
             client.set_terminated(run.info.run_id, status)
 
 
-def _log(client: "MlflowClient", experiment: str, folder: Path, parent: str | None) -> str:
+def _log(client: MlflowClient, experiment: str, folder: Path, parent: str | None) -> str:
     from mlflow.entities import Metric, Param, RunTag
 
     record = read_json(folder / RECORD)
@@ -117,7 +117,7 @@ def _log(client: "MlflowClient", experiment: str, folder: Path, parent: str | No
     return run_id
 
 
-def _replaced(client: "MlflowClient", run: "Run", start: Callable[[], "Run"]) -> "Run":
+def _replaced(client: MlflowClient, run: Run, start: Callable[[], Run]) -> Run:
     """A resumed search has a new winner. MLflow's parameters are final, so it takes a new run."""
     client.delete_run(run.info.run_id)
     new, query = start(), f"tags.`{PARENT_TAG}` = '{run.info.run_id}'"
@@ -128,12 +128,12 @@ def _replaced(client: "MlflowClient", run: "Run", start: Callable[[], "Run"]) ->
 
 
 def _find_or_start(
-    client: "MlflowClient",
+    client: MlflowClient,
     experiment: str,
     folder: Path,
     record: dict[str, Any],
     parent: str | None = None,
-) -> "Run":
+) -> Run:
     """The run for a record. One that was cut short is continued."""
     identity = re.sub(r"\W", "", record["id"])
     for run in client.search_runs([experiment], f"tags.`{_ID_TAG}` = '{identity}'", max_results=1):
@@ -150,7 +150,7 @@ def _place(folder: Path) -> str:
     return hashlib.sha256(os.fsencode(f"{platform.node()} {folder.resolve()}")).hexdigest()[:16]
 
 
-def _close_abandoned(client: "MlflowClient", experiment: str, folder: Path) -> None:
+def _close_abandoned(client: MlflowClient, experiment: str, folder: Path) -> None:
     """A command that was killed while it logged this folder left its run open."""
     query = f"attributes.status = 'RUNNING' and tags.`{_PLACE_TAG}` = '{_place(folder)}'"
     for run in client.search_runs([experiment], query):
@@ -199,7 +199,7 @@ def _metrics(folder: Path, record: dict[str, Any]) -> list[tuple[str, float, int
     return [(k, float(v), int(step)) for k, v, step in points if v is not None and math.isfinite(v)]
 
 
-def _log_datasets(client: "MlflowClient", run_id: str, datasets: list[dict[str, str]]) -> None:
+def _log_datasets(client: MlflowClient, run_id: str, datasets: list[dict[str, str]]) -> None:
     from mlflow.entities import Dataset, DatasetInput, InputTag
 
     inputs = [
@@ -224,7 +224,7 @@ def _log_datasets(client: "MlflowClient", run_id: str, datasets: list[dict[str, 
 
 
 def _log_files(
-    client: "MlflowClient", experiment: str, run_id: str, folder: Path, public: list[str]
+    client: MlflowClient, experiment: str, run_id: str, folder: Path, public: list[str]
 ) -> None:
     if "model/MLmodel" in public:
         model = client.create_logged_model(experiment, "model", run_id)
@@ -235,7 +235,7 @@ def _log_files(
 
 
 def log_files(
-    client: "MlflowClient",
+    client: MlflowClient,
     run_id: str,
     folder: Path,
     names: Sequence[str],
@@ -247,7 +247,7 @@ def log_files(
         client.log_artifacts(run_id, chosen, under)
 
 
-def _link_model(client: "MlflowClient", run_id: str, model_id: str) -> None:
+def _link_model(client: MlflowClient, run_id: str, model_id: str) -> None:
     from mlflow.entities import LoggedModelOutput
 
     client.log_outputs(run_id, [LoggedModelOutput(model_id, 0)])

@@ -54,7 +54,7 @@ class Tracking:
         return database_of(self.address())
 
     @contextmanager
-    def connect(self) -> Iterator[tuple["MlflowClient", str]]:
+    def connect(self) -> Iterator[tuple[MlflowClient, str]]:
         """A client and the experiment's id. Failures become a message that names the store."""
         from mlflow import MlflowClient
         from mlflow.exceptions import MlflowException
@@ -85,7 +85,7 @@ class Tracking:
             with suppress(UserError), self.connect():
                 pass
 
-    def _experiment(self, client: "MlflowClient", database: Path | None) -> str:
+    def _experiment(self, client: MlflowClient, database: Path | None) -> str:
         from mlflow.exceptions import MlflowException
 
         root = _artifact_root(client, database) if database else None
@@ -153,7 +153,7 @@ def _create(database: Path) -> None:
         Path(shutil.copyfile(draft, f"{database}.new")).replace(database)
 
 
-def _artifact_root(client: "MlflowClient", database: Path) -> str:
+def _artifact_root(client: MlflowClient, database: Path) -> str:
     """The address of `mlruns`, which from now on also answers to those that it had before a move."""
     from mlflow.entities import ViewType
 

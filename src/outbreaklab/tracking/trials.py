@@ -23,7 +23,7 @@ class TrialRuns:
     `metrics` (as rows of key, value and step) and `tags`.
     """
 
-    def __init__(self, client: "MlflowClient", experiment: str, parent: str) -> None:
+    def __init__(self, client: MlflowClient, experiment: str, parent: str) -> None:
         self.experiment, self.parent = experiment, parent
         self.whole: set[int] = set()
         self.begun: dict[int, str] = {}
@@ -38,7 +38,7 @@ class TrialRuns:
             if not (token := page.token):
                 break
 
-    def log(self, client: "MlflowClient", trials: Sequence[dict[str, Any]]) -> None:
+    def log(self, client: MlflowClient, trials: Sequence[dict[str, Any]]) -> None:
         from mlflow.entities import Metric, Param
 
         for trial in (trial for trial in trials if trial["number"] not in self.whole):

@@ -46,7 +46,7 @@ class Shape(Storable):
 
 class Architecture(Storable, ABC):
     @abstractmethod
-    def build(self, shape: Shape, members: int) -> "StackedNetwork":
+    def build(self, shape: Shape, members: int) -> StackedNetwork:
         """The network, with room for `members`."""
 
 
@@ -67,7 +67,7 @@ class Perceptron(Architecture):
         if isinstance(self.dropout, tuple) and len(self.dropout) != len(self.hidden):
             raise ValueError("dropout needs one rate, or one for each hidden layer")
 
-    def build(self, shape: Shape, members: int) -> "StackedNetwork":
+    def build(self, shape: Shape, members: int) -> StackedNetwork:
         from outbreaklab.training.perceptron import StackedPerceptron
 
         rates = (
@@ -84,7 +84,7 @@ class TimeDelay(Architecture):
 
     hidden: PositiveInt = 24
 
-    def build(self, shape: Shape, members: int) -> "StackedNetwork":
+    def build(self, shape: Shape, members: int) -> StackedNetwork:
         return Perceptron(hidden=(self.hidden,), activation="tanh").build(shape, members)
 
 
@@ -103,7 +103,7 @@ class EncoderDecoder(Architecture):
     dropout: Share = 0.1
     skip: bool = True
 
-    def build(self, shape: Shape, members: int) -> "StackedNetwork":
+    def build(self, shape: Shape, members: int) -> StackedNetwork:
         from outbreaklab.training.recurrent import StackedEncoderDecoder
 
         return StackedEncoderDecoder(
@@ -128,7 +128,7 @@ class TorchModule(Architecture):
         sizes = ("window", "channels", "context", "outputs", *["locations"] * self.across_locations)
         return [name for name in sizes if name in named]
 
-    def build(self, shape: Shape, members: int) -> "StackedNetwork":
+    def build(self, shape: Shape, members: int) -> StackedNetwork:
         from outbreaklab.training.modules import StackedModule
 
         return StackedModule(self, shape, members)

@@ -35,7 +35,7 @@ class Trainable(Protocol):
 
     training: Training
 
-    def build(self, shape: Shape, members: int) -> "StackedNetwork": ...
+    def build(self, shape: Shape, members: int) -> StackedNetwork: ...
 
 
 @dataclass(frozen=True)

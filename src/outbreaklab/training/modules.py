@@ -147,6 +147,6 @@ class StackedModule(StackedNetwork):
             # vmap refuses random numbers, and control flow that depends on the data.
             module.train()
             self._all_at_once(self._probe()).sum().backward()
-        except (RuntimeError, NotImplementedError):
+        except RuntimeError, NotImplementedError:
             return False
         return True

@@ -46,7 +46,10 @@ def _fit_stack(
 ) -> list[list[Model]]:
     if isinstance(models[0], SharesFits):
         fits = models[0].fit_many(views, seeds)
-        return [fits, *(list(map(model.with_fit_of, fits, views)) for model in models[1:])]
+        return [
+            fits,
+            *(list(map(model.with_fit_of, fits, views, strict=True)) for model in models[1:]),
+        ]
     if len(models) == 1:
         return [models[0].fit_many(views, seeds)]
     prepared, datasets = models[0].prepare(views)

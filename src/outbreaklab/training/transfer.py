@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, Self, TypeVar
+from typing import Literal, Self
 
 import numpy as np
 from pydantic import PositiveInt
@@ -12,8 +12,6 @@ from outbreaklab.core.storage import Storable
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation import Model
 from outbreaklab.options import Names, Share, options
-
-M = TypeVar("M", bound=Model)
 
 
 @options
@@ -42,7 +40,7 @@ class Transfer(Storable):
             else self.rehearsal
         )
 
-    def applied(self, model: M) -> M:
+    def applied[M: Model](self, model: M) -> M:
         if not model.tags.transfer:
             raise UserError(
                 f"{type(model).__name__} cannot learn from donors. "
@@ -57,7 +55,7 @@ class Transfer(Storable):
         learner.transfer = self
         return learner
 
-    def control_for(self, model: M) -> M:
+    def control_for[M: Model](self, model: M) -> M:
         return replace(self, control=True, layers="all", freeze=()).applied(model)
 
 
@@ -91,7 +89,7 @@ class TrainingData:
     own: Rows
     donors: tuple[Rows, ...] = ()
 
-    def under(self, transfer: Transfer | None) -> "TrainingData":
+    def under(self, transfer: Transfer | None) -> TrainingData:
         if transfer is None or not transfer.pool:
             return self
         return TrainingData(self.own if transfer.control else Rows.concat([self.own, *self.donors]))

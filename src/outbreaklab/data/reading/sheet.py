@@ -38,7 +38,7 @@ class Sheet:
     cells: pd.DataFrame
     separator: str = ""
     notes: list[str] = field(default_factory=list)
-    unfiltered: "Sheet | None" = None
+    unfiltered: Sheet | None = None
 
     def __len__(self) -> int:
         return len(self.cells)

@@ -114,7 +114,7 @@ class PublishedFile(Published):
     sha256: str | None = None
     newest_url: str | None = None
 
-    def newest(self) -> "PublishedFile":
+    def newest(self) -> PublishedFile:
         return replace(self, url=self.newest_url, sha256=None) if self.newest_url else self
 
     def mirror_folder(self) -> str:

@@ -37,7 +37,7 @@ def _is_long_parquet(path: Path) -> bool:
 
     try:
         return path.suffix.lower() == ".parquet" and pq.read_metadata(path).num_rows > PIECE_ROWS
-    except (OSError, pa.ArrowException):
+    except OSError, pa.ArrowException:
         # The reader words the fault.
         return False
 

@@ -42,7 +42,7 @@ class Tally:
     sheet: Sheet
     counts: np.ndarray
 
-    def take(self, keep: np.ndarray) -> "Tally":
+    def take(self, keep: np.ndarray) -> Tally:
         return Tally(self.sheet.take(keep), self.counts[keep])
 
 

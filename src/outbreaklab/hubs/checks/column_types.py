@@ -44,14 +44,14 @@ def column_types(config: Json) -> dict[str, str]:
     return types
 
 
-def arrow_type(name: str) -> "pa.DataType":
+def arrow_type(name: str) -> pa.DataType:
     import pyarrow as pa
 
     types = (pa.string(), pa.float64(), pa.int32(), pa.bool_(), pa.date32())
     return dict(zip(_WIDEST_FIRST, types, strict=True))[name]
 
 
-def _name_in_r(kind: "pa.DataType") -> str:
+def _name_in_r(kind: pa.DataType) -> str:
     from pyarrow import types
 
     if types.is_string(kind) or types.is_large_string(kind):

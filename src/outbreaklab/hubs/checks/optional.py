@@ -46,7 +46,7 @@ def run_requested(check: Checker, hub: Path, checks: dict[str, Json]) -> list[st
     for name, own in checks.items():
         try:
             _KNOWN[own["fn"]](check, hub, own["args"])
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             notes.append(not_run(name))
     return notes
 

@@ -65,7 +65,7 @@ class Adapter(PointForecaster):
         """The library's fitted object. `briefly` makes one update, for weights that are replaced."""
 
     @abstractmethod
-    def network(self, fitted: Any) -> "nn.Module | None": ...
+    def network(self, fitted: Any) -> nn.Module | None: ...
 
     @abstractmethod
     def infer(self, histories: list[History], steps: int) -> tuple[np.ndarray, Sequence[float]]:

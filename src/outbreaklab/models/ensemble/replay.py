@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from outbreaklab.nowcast.corrections import Corrections
 from outbreaklab.nowcast.readings import Nowcast
 from outbreaklab.transforms.quantiles import KNOTS
 
-T = TypeVar("T")
 Members = list[Forecaster | None]
 
 _MOST_SERIES = 300
@@ -95,7 +94,7 @@ class Replay(Storable):
     def _kept(self) -> dict[tuple[object, ...], Any]:
         return {}
 
-    def _once(self, key: tuple[object, ...], work: Callable[[], T]) -> T:
+    def _once[T](self, key: tuple[object, ...], work: Callable[[], T]) -> T:
         """Later origins ask for the same again, and so do the configs that share this fit."""
         if len(self._kept) > _MOST_KEPT:
             self._kept.clear()

@@ -73,7 +73,7 @@ class Replayed(SharesFits, Forecaster):
     def fit_many(self, views: Sequence[View], seeds: Sequence[int]) -> list[Self]:
         members = list(self.members().values())
         replays = Replay.of(members, views, seeds, self.origins, self.refit_weeks)
-        return list(map(self._with_replay, replays, views))
+        return list(map(self._with_replay, replays, views, strict=True))
 
     def with_fit_of(self, fitted: Self, view: View) -> Self:
         return self._with_replay(fitted.replay_, view)

@@ -64,7 +64,7 @@ class NeuralTables(Storable):
         if self.training.members < 2:
             raise ValueError("members must be at least 2")
 
-    def build(self, shape: Shape, members: int) -> "StackedNetwork":
+    def build(self, shape: Shape, members: int) -> StackedNetwork:
         return Perceptron(hidden=self.hidden, activation="tanh").build(shape, members)
 
     def learn(
