@@ -73,6 +73,13 @@ stages:
       - experiments/year_ahead.csv: {cache: false}
       - experiments/coverage.csv: {cache: false}
 
+  libraries:
+    frozen: true
+    cmd: python -m benchmarks.libraries
+    deps: [benchmarks/libraries.py, benchmarks/conf, src/outbreaklab]
+    outs:
+      - experiments/libraries.csv: {cache: false}
+
   # It needs a corpus that cannot be downloaded, and its weights are in git: docs/pretraining.md.
   pretrain:
     frozen: true

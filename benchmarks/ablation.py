@@ -1,11 +1,9 @@
-"""The ensemble without each of its parts, and its peers: python -m benchmarks.ablation [NAME ...]
+"""The ensemble without each of its parts: python -m benchmarks.ablation [NAME ...]
 
 Each line has a hub season's WIS and log-scale WIS over the hub ensemble's, and both coverages.
 """
 
-import shutil
 import sys
-from pathlib import Path
 
 from benchmarks.timing import scratch_folder
 from outbreaklab import api
@@ -23,14 +21,12 @@ VARIANTS = {
     "with_chronos": [f"model.models.chronos={_CHRONOS}", "model.weights.chronos=2"],
     "foundation": ["model=foundation"],
     "chronos": ["model=chronos"],
-    "nhits": ["model=nhits"],
 }
 _SHOWN = ["relative_wis", "relative_log_wis", "coverage_50", "coverage_95"]
 
 
 def main() -> None:
     with scratch_folder():
-        shutil.copytree(Path(__file__).with_name("conf"), "conf")
         for name in sys.argv[1:] or VARIANTS:
             beds = api.benchmark("suite=hubs", "tracking=none", *VARIANTS[name]).tables["beds"]
             for bed, scores in (

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from benchmarks.peers import Darts, NeuralForecast
+from benchmarks.peers import PEERS
 from benchmarks.timing import row, timed, use_fastest_threads
 from outbreaklab.data.sources.simulated import Simulated
 from outbreaklab.evaluation import Forecaster
@@ -29,14 +29,10 @@ def measure() -> list[dict]:
         ("mlp", 64, MLP(hidden=(64, 64), **_EQUAL, **_ONE_NETWORK)),
         ("lstm", 32, LSTM(hidden=32, dropout=0.0, weight_decay=0.3, **_EQUAL, **_ONE_NETWORK)),
     ):
-        peers = {
-            peer.__name__.lower(): peer(kind=kind, hidden=hidden, **_EQUAL)
-            for peer in (NeuralForecast, Darts)
-        }
         backtest(replace(own, steps=2), folds=1)
         ours = timed(backtest, own)
-        for name, peer in peers.items():
-            use_fastest_threads(backtest, replace(peer, steps=50), 1)
-            case = f"Backtest with refits, {kind.upper()}"
-            rows.append(row(case, name, 2, ours, timed(backtest, peer)))
+        for name, peer in PEERS.items():
+            use_fastest_threads(backtest, peer(kind, hidden, **_EQUAL | {"steps": 50}), 1)
+            theirs = timed(backtest, peer(kind, hidden, **_EQUAL))
+            rows.append(row(f"Backtest with refits, {kind.upper()}", name, 4, ours, theirs))
     return rows

@@ -1,18 +1,22 @@
 """Runs the commands and code of the README and each page, with models shrunk by the workspace."""
 
+import json
 import os
 import re
 import runpy
 import shlex
 import subprocess
 import sys
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from helpers import ROOT, cases
+from helpers import ROOT, cases, free_port, wait_for
+from installing import installed
+from mlflow import MlflowClient
 
 from outbreaklab.cli import main
 from outbreaklab.config.groups import choices
@@ -20,6 +24,7 @@ from outbreaklab.config.nested import merged
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w+)(?: (\S+))?\n(.*?)^```", re.MULTILINE | re.DOTALL)
+TUTORIAL = ROOT / "docs/tutorial.md"
 SERVERS = (["ui"], ["app"])
 
 
@@ -59,7 +64,9 @@ def runnable(page):
 
 @pytest.mark.docs
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if runnable(page)], ids=lambda page: page.stem
+    "page",
+    [page for page in PAGES if runnable(page) and page != TUTORIAL],
+    ids=lambda page: page.stem,
 )
 def test_the_examples_run(page, real_data, monkeypatch):
     shrink_configs()
@@ -83,6 +90,37 @@ def test_the_examples_run(page, real_data, monkeypatch):
                     main(words[1:])
                 elif words[:1] == ["dvc"]:
                     subprocess.run(words, check=True)
+
+
+@contextmanager
+def started(script, port, environment):
+    with subprocess.Popen(["sh", "-ec", script], env=environment, start_new_session=True) as server:
+        try:
+            wait_for(f"http://127.0.0.1:{port}/ping", server)
+            yield
+        finally:
+            os.killpg(server.pid, 15)
+
+
+@pytest.mark.docs
+def test_the_tutorial_leads_from_the_wheel_to_a_served_champion(tmp_path_factory):
+    environment, port, printed = installed(tmp_path_factory.mktemp("wheel")), free_port(), {}
+    with ExitStack() as servers:
+        for _, tag, text in runnable(TUTORIAL):
+            script = text.replace("5001", str(port)).replace("outbreaklab ui\n", "")
+            if tag.startswith("file="):
+                Path(tag[5:]).parent.mkdir(parents=True, exist_ok=True)
+                Path(tag[5:]).write_text(text)
+            elif tag == "server":
+                servers.enter_context(started(script, port, environment))
+            else:
+                output = subprocess.check_output(["sh", "-ec", script], env=environment, text=True)
+                printed[text.split()[0]] = output
+    served = pd.DataFrame(json.loads(printed["curl"])["predictions"])
+    assert len(served) == 6 * 4 * 23
+    champion = MlflowClient("sqlite:///mlflow.db").get_model_version_by_alias("flu", "champion")
+    assert (str(champion.version), champion.tags["promotion.replaced"]) == ("2", "1")
+    assert Path("report/report.html").is_file()
 
 
 @pytest.mark.docs

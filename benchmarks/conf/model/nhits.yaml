@@ -1,12 +1,20 @@
-# neuralforecast's NHITS as a peer of the ensemble: the winner of 12 trials on FluSight 2023-24.
-_target_: benchmarks.peers.NeuralForecast
-kind: nhits
-window: 16
-hidden: 128
-steps: 300
-lr: 0.00053
+_target_: outbreaklab.models.adapters.neuralforecast.NeuralForecast
+roots: true
+model:
+  _target_: neuralforecast.models.NHITS
+  h: 6
+  input_size: 16
+  mlp_units: [[128, 128], [128, 128], [128, 128]]
+  max_steps: 300
+  learning_rate: 0.001
+  batch_size: 64
+  windows_batch_size: 128
+  scaler_type: identity
+  start_padding_enabled: true
+  loss: {_target_: neuralforecast.losses.pytorch.MQLoss, level: [50, 80, 95]}
 
 space:
-  window: {choices: [8, 16, 32, 52]}
-  hidden: {choices: [64, 128, 256]}
-  lr: {low: 0.0005, high: 0.01, log: true}
+  roots: {choices: [true, false]}
+  model.scaler_type: {choices: [identity, robust]}
+  model.input_size: {choices: [8, 16, 32]}
+  model.learning_rate: {low: 0.0003, high: 0.01, log: true}
