@@ -73,6 +73,14 @@ stages:
       - experiments/year_ahead.csv: {cache: false}
       - experiments/coverage.csv: {cache: false}
 
+  decisions:
+    frozen: true
+    cmd: python benchmarks/decisions.py
+    deps: [benchmarks/decisions.py, benchmarks/farrington.R, src/outbreaklab]
+    outs:
+      - experiments/alarms.csv: {cache: false}
+      - experiments/bands.csv: {cache: false}
+
   libraries:
     frozen: true
     cmd: python -m benchmarks.libraries

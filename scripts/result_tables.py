@@ -292,6 +292,55 @@ def known_truth():
     return shown(table, "Course", {name: name.capitalize() for name in courses}, columns)
 
 
+def known_decisions():
+    """From the same `summary.csv`, and its `seasons.csv`."""
+    rows = pd.read_csv(ROOT / "experiments/known_truth.csv", index_col=["model_id", "kind"])
+    own, seasons = rows.loc["ensemble", "all"], pd.read_csv(ROOT / "experiments/known_seasons.csv")
+    mean = seasons.query("model_id == 'ensemble'").mean(numeric_only=True)
+    names = {"averted": "Cases averted", "beds": "Beds in use", "earlier_r": "R two weeks earlier"}
+    cells = {
+        label: (f"{own[f'{name}_ratio']:.2f} times the truth", own[f"{name}_covered"])
+        for name, label in names.items()
+    } | {
+        "Intensity": (f"{mean['band_bias']:+.2f} bands", mean["band_covered"]),
+        "Chance of an onset": (f"{mean['onset_bias']:+.2f}", np.nan),
+        "Alarms": (
+            f"{mean['unusual_found']:.0%} of outbreaks, and {mean['unusual_false']:.1%} of other places",
+            np.nan,
+        ),
+    }
+    return shown(
+        pd.DataFrame(cells, ["Result", "95% coverage"]).T, "Figure", {own: own for own in cells}
+    )
+
+
+def alarms():
+    table = pd.read_csv(ROOT / "experiments/alarms.csv").query("method != 'p < 0.01'")
+    methods = table["method"].map({"farrington": "Farrington", "equal": "ours"})
+    table.index = table["baselines"].str.capitalize() + ", " + methods
+    columns = {
+        "false_alarms": "False alarms",
+        "found": "Outbreaks found",
+        "found_at_once": "In their first week",
+    }
+    table[list(columns)] = table[list(columns)].map("{:.1%}".format)
+    columns["delay"] = "Mean delay of those found, weeks"
+    return shown(table, "Series, method", {own: own for own in table.index}, columns)
+
+
+def bands():
+    columns = {
+        "rps": "Bands: ranked probability score",
+        "naive_rps": "Naive",
+        "onset_brier": "Onsets: Brier score",
+        "naive_onset_brier": "Naive, which is the share that came",
+        "onset_chance": "Mean chance given",
+    }
+    return shown(
+        pd.read_csv(ROOT / "experiments/bands.csv", index_col="dataset"), "Dataset", None, columns
+    )
+
+
 HUB_SEASONS = {
     "flusight_2023": "FluSight 2023-24",
     "flusight_2024": "FluSight 2024-25",
@@ -339,6 +388,33 @@ def hub_members():
         own.loc["mean"] = geometric_mean(own)
         table[f"The ensemble, dates six weeks {shift}"] = both_ratios(own)
     return shown(table, "Hub, season", HUB_SEASONS | {"mean": "Geometric mean"})
+
+
+def libraries():
+    rows = pd.concat(
+        [
+            pd.read_csv(ROOT / "experiments/libraries.csv", index_col="bed"),
+            beds("ensemble"),
+            beds("baseline"),
+        ]
+    )
+    by_model = rows.loc[list(HUB_SEASONS)].groupby("model_id")
+    table = (
+        by_model[RATIOS].apply(geometric_mean).join(by_model[["coverage_95", "fallback"]].mean())
+    )
+    names = {
+        "ensemble": "The default, not tuned here",
+        "mlp": "`mlp`",
+        "xgboost": "`xgboost`",
+        "nhits": "neuralforecast's `NHITS`",
+        "nf_lstm": "neuralforecast's `LSTM`",
+        "tide": "Darts' `TiDEModel`",
+        "darts_trees": "Darts' `XGBModel`",
+        "baseline": "The naive baseline",
+    }
+    columns = {key: name for key, name in _BESIDE_A_HUB.items() if key != "baseline"}
+    order = {name: names[name] for name in table.sort_values("relative_wis").index}
+    return shown(table, "Model", order, columns | {"fallback": "Left to the baseline"})
 
 
 def contests():

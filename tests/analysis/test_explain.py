@@ -46,11 +46,11 @@ def files(workspace):
 )
 def test_attributions_add_up_to_the_raw_median_and_find_the_driver(name, explainer):
     job = Job(compose([*DRIVEN, f"model={name}", *SMALL.get(name, [])]))
-    model, views = (
+    model, snapshots = (
         cross_validate(job.problem, job.learner(), name).models[-1],
-        [job.problem.view(n) for n in (0, 1)],
+        [job.problem.snapshot(n) for n in (0, 1)],
     )
-    found = explain_forecasts(model, views[0], views, np.ones(12, bool), 0)
+    found = explain_forecasts(model, snapshots, np.ones(12, bool), 0)
     inputs = found.inputs[model.features_.names()].to_numpy()
     raw = (
         model.infer(inputs, 1)[:, 0]

@@ -182,3 +182,18 @@ def test_a_wide_file_runs_as_on_the_command_line(page, site):
     begin(page, site, name="w.csv")
     made = by_command("data.path=w.csv", "model=baseline")
     assert forecast_of(page).read_bytes() == (made.out / "forecast.csv").read_bytes()
+
+
+def test_scenarios_and_beds_are_those_of_the_command(page, site, expect):
+    begin(page, site, cases(30), model="baseline")
+    page.get_by_text("What if, and how many beds").click()
+    for label, text in (("Generation", "5 2"), ("Transmission", "-20"), ("Length of stay", "7 4")):
+        enter(page, label, text)
+    forecast_of(page)
+    asked = ["generation_time=[5,2]", "what_if={20%_less:{transmission:0.8}}", "stay=[7,4]"]
+    made = by_command("data.path=cases.csv", "model=baseline", *asked)
+    for name in ("what_if.csv", "occupancy.csv", "reproduction.csv"):
+        assert (
+            Path(download(page, f"Download {name}")).read_bytes() == (made.out / name).read_bytes()
+        )
+    expect(page.get_by_text("These are assumptions")).to_be_visible()

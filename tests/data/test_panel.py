@@ -62,7 +62,7 @@ def test_simulation_is_seeded_labelled_and_revised(workspace):
     assert panel.fingerprint() == Simulated(length=40).load().fingerprint()
     assert panel.fingerprint() != Simulated(length=40, seed=1).load().fingerprint()
     assert "simulated" in panel.notes[0]
-    first_reports = panel.as_of(panel.dates[20] + 4).values[:, 20]
+    first_reports = panel.as_of(panel.dates[20] + np.timedelta64(4, "D")).values[:, 20]
     assert first_reports.sum() < panel.values[:, 20].sum()
     assert describe_panel(panel)[0]["revisions"].startswith("40 vintages")
     storage.save(panel, workspace / "saved")

@@ -1,7 +1,5 @@
 """The Forecast page: a forecast from the chosen model, and its backtest beside any others."""
 
-import math
-import re
 from collections.abc import Callable
 from datetime import date
 from typing import Any
@@ -13,12 +11,12 @@ from outbreaklab import api
 from outbreaklab.api._forecast import config
 from outbreaklab.app.display import offer, say, show_notes, show_plots, show_table
 from outbreaklab.app.fields import Fields
+from outbreaklab.app.questions import ask_further, numbers, show_answers
 from outbreaklab.app.series_form import ask_about
 from outbreaklab.app.session import chosen_file, followed, models_of, unlogged, visit
 from outbreaklab.app.tasks import Step, Task
 from outbreaklab.app.uploads import words
 from outbreaklab.data.sources.simulated import Simulated
-from outbreaklab.errors import UserError
 from outbreaklab.evaluation import Forecaster
 from outbreaklab.jobs.job import BASELINE
 from outbreaklab.runs.result import Result
@@ -57,9 +55,10 @@ def forecast() -> None:
         steps = fields.count("horizon", _LONGEST_HORIZON, placeholder="4 weeks or 14 days")
     with right:
         hint = "Levels that matter to you, such as a capacity. You get the chance of passing each."
-        thresholds = _thresholds(fields.text("thresholds", placeholder="100 250", help=hint))
+        text = fields.text("thresholds", placeholder="100 250", help=hint)
+    asked = [f"thresholds={numbers(text, 'thresholds')}", *ask_further(fields)]
     given = [*(data or ()), *words({"horizon": steps})]
-    chosen = given, models, thresholds
+    chosen = given, models, asked
     if st.button("Backtest and forecast", type="primary", disabled=data is None):
         visit().start(_PAGE, _steps(*chosen), chosen)
     if task := followed(_PAGE, chosen):
@@ -79,19 +78,7 @@ def _models(fields: Fields) -> list[str]:
     return [*dict.fromkeys([model, *rivals])]
 
 
-def _thresholds(text: str) -> list[float]:
-    levels = []
-    for word in filter(None, re.split(r"[,;]?\s+|;", text)):
-        try:
-            levels.append(float(word))
-        except ValueError:
-            levels.append(math.nan)
-        if not math.isfinite(levels[-1]):
-            raise UserError(f"Thresholds: {word!r} is not a number. Write them like this: 0.5 1200")
-    return levels
-
-
-def _steps(given: list[str], models: list[str], thresholds: list[float]) -> dict[str, Step]:
+def _steps(given: list[str], models: list[str], asked: list[str]) -> dict[str, Step]:
     """Each model has a run of its own, so that one which fails costs the others nothing."""
 
     def step(command: Callable[..., Result], model: str, *more: str) -> Step:
@@ -99,7 +86,7 @@ def _steps(given: list[str], models: list[str], thresholds: list[float]) -> dict
 
     main, *others = models
     return {
-        f"Forecasting with {main}": step(api.forecast, main, f"thresholds={thresholds}"),
+        f"Forecasting with {main}": step(api.forecast, main, *asked),
         f"Backtesting {main}": step(api.run, main),
     } | {f"Backtesting {name}": step(api.run, name, "plots=false") for name in others}
 
@@ -146,6 +133,7 @@ def _show_forecast(ahead: Result, backtest: Result | None) -> None:
     if "outlook" in ahead.tables:
         st.subheader("Outlook")
         show_table(ahead.tables["outlook"].dropna(axis=1, how="all"))
+    show_answers(ahead)
     if "nowcast" in ahead.tables:
         st.subheader("Nowcast")
         say(["The newest values are incomplete. This is what they should come to."], "note")

@@ -29,16 +29,22 @@ LABELS = {
     "data.features": "From these columns",
     "horizon": "Steps ahead",
     "thresholds": "Thresholds",
+    "generation_time": "Generation time in days: mean and SD",
+    "what_if": "Transmission changes by, %",
+    "stay": "Length of stay in days: mean and SD",
+    "capacity": "Beds in each location",
 }
 _OPTION = re.compile(
     r"(?<![\w./])(?:'(data\.filter)\.([^=]+=[^']*)'|((?:data|cv|model|score|transfer)\.[a-z_]+"
-    r"|horizon(?==)|thresholds(?==))(?:=(\[[^\]]*\]|[^\s)]*[^\s.,;:)]))?)"
+    r"|(?:horizon|thresholds|generation_time|stay)(?==))(?:=(\[[^\]]*\]|[^\s)]*[^\s.,;:)]))?)"
 )
-_NO_VALUE = (None, "true", "COLUMN", "NAME", "DATE", "N")
+_NO_VALUE = (None, "true", "COLUMN", "NAME", "DATE", "N", "[MEAN,SD]")
 _REWORDED = {
     r"cv\.min_history=\d+ with horizon=\d+ needs (\d+)\. Add data, or lower those options": (
         rf"a backtest needs \1. Add data, or lower “{LABELS['horizon']}”"
     ),
+    r"what_if needs": "A change in transmission needs",
+    r"capacity and occupancy need the length of ": f"“{LABELS['capacity']}” needs ",
     r"remove the as_of column": f"set “{LABELS['data.as_of']}” to (none)",
 }
 

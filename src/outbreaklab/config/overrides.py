@@ -83,7 +83,9 @@ class Override:
 
     def _is_by_location(self) -> bool:
         """Hydra's grammar has no way to write most names as the keys of a mapping."""
-        return self.key == "thresholds" and bool(re.fullmatch(r"\{[^{}]*\}", self.text))
+        return self.key in ("thresholds", "capacity") and bool(
+            re.fullmatch(r"\{[^{}]*\}", self.text)
+        )
 
     def _by_hydra(self) -> Any:
         try:

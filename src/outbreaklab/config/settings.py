@@ -5,13 +5,16 @@ from datetime import date
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from outbreaklab.config import Config
 from outbreaklab.core.build import construct
+from outbreaklab.derived.scenarios import Scenario
 from outbreaklab.options import Names, options
 
 Level = Annotated[float, Field(gt=0, lt=1)]
+Duration = tuple[Annotated[float, Field(gt=0, le=366)], Annotated[float, Field(ge=0, le=366)]]
+"""A mean and a standard deviation in days."""
 
 
 @options
@@ -49,7 +52,13 @@ class Settings:
     samples: Annotated[int, Field(ge=1, le=100_000)] | None = None
     peak_from: date | None = None
     peak_by: date | None = None
-    generation_time: tuple[PositiveFloat, NonNegativeFloat] | None = None
+    generation_time: Duration | None = None
+    false_alarms: Level = 0.05
+    skip_seasons: tuple[date, ...] = ()
+    what_if: dict[str, Scenario] | None = None
+    stay: Duration | None = None
+    capacity: NonNegativeFloat | dict[str, NonNegativeFloat] | None = None
+    occupancy: str | None = None
     team: Config = field(default_factory=dict)
     register: str | None = None
     round: date | None = None
@@ -61,6 +70,10 @@ class Settings:
             self.quantiles = tuple(sorted({*self.quantiles, 0.5}))
         if self.peak_from and not (self.peak_by and self.peak_from < self.peak_by):
             raise ValueError("peak_from needs a later peak_by, the season's last date")
+        if self.what_if and not self.generation_time:
+            raise ValueError("what_if needs generation_time=[MEAN,SD], in days")
+        if (self.capacity is not None or self.occupancy) and not self.stay:
+            raise ValueError("capacity and occupancy need the length of stay=[MEAN,SD], in days")
 
     @classmethod
     def of(cls, config: dict[str, Any]) -> Settings:

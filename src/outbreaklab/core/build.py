@@ -112,7 +112,12 @@ def _explain(error: ValidationError, cls: Any, option: str) -> str:
         close = difflib.get_close_matches(name, names, 1)
         hint = f"Did you mean {close[0]}?" if close else f"The options are: {listed(names, 40)}."
         return f"There is no option {key}. {hint}"
+    if fault["type"] == "extra_forbidden":
+        return f"There is no option {'.'.join([key, *map(str, fault['loc'][1:])])}."
+    if fault["type"] == "missing" and isinstance(fault["loc"][-1], int):
+        return f"{key}={fault['input']} is not allowed: it has too few values."
     if fault["type"] == "missing":
+        key = ".".join([key, *map(str, fault["loc"][1:])])
         return f"{key} is required. Add {key}=..."
     if not name:
         return f"{key}: {fault['msg'].removeprefix('Value error, ')}."

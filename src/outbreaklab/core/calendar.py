@@ -4,10 +4,13 @@ import datetime as dt
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
+
 from outbreaklab.core.storage import Storable
 
 Frequency = Literal["daily", "weekly", "monthly"]
 YEAR = 365.2425
+DAY, _MONTH = np.timedelta64(1, "D"), np.timedelta64(1, "M")
 _CHRISTMAS = (dt.date(2000, 12, 25) - dt.date(1970, 1, 1)).days
 _MONDAY = 4
 
@@ -80,8 +83,10 @@ class Calendar(Storable):
     def shift(self, dates: Any, steps: Any) -> Any:
         """The dates `steps` periods after `dates`. Both broadcast."""
         if self.frequency == "monthly":
-            return (dates.astype("datetime64[M]") + steps + 1).astype("datetime64[D]") - 1
-        return dates + self.days * steps
+            return (dates.astype("datetime64[M]") + (steps + 1) * _MONTH).astype(
+                "datetime64[D]"
+            ) - DAY
+        return dates + self.days * steps * DAY
 
     def steps_between(self, start: Any, dates: Any) -> Any:
         """The whole periods from `start` to each of `dates`; negative for earlier ones."""

@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from outbreaklab.core.calendar import Calendar
+from outbreaklab.core.calendar import DAY, Calendar
 from outbreaklab.core.covariates import Covariates
 from outbreaklab.core.facts import PERCENT, Facts, Sums, sums_among
 from outbreaklab.core.rounds import Rounds
@@ -220,13 +220,13 @@ class Panel(Storable):
         """What had been published by `day`: no trace remains of later values, series or dates."""
         day = _as_day(day)
         # A donor that ended long ago gives every origin the same object, and so the same work.
-        if self.releases is None and day - self.delay >= self.dates_after(1)[0]:
+        if self.releases is None and day - self.delay * DAY >= self.dates_after(1)[0]:
             return self._all_known
         return self._known_by(day)
 
     @cached_property
     def _all_known(self) -> Self:
-        return self._known_by(self.dates_after(1)[0] + self.delay)
+        return self._known_by(self.dates_after(1)[0] + self.delay * DAY)
 
     def _known_by(self, day: np.datetime64) -> Self:
         known = self.until(day).settled()
@@ -239,7 +239,7 @@ class Panel(Storable):
         """The dataset as it stood on `day`, from which earlier days can still be replayed."""
         day = _as_day(day)
         if self.releases is None:
-            known = self.between(end=day - self.delay)
+            known = self.between(end=day - self.delay * DAY)
         else:
             releases = self.releases.take(self.releases.day <= day)
             cube = releases.latest(self.cube.shape)
@@ -275,7 +275,7 @@ class Panel(Storable):
     def held_back(self, reported: np.ndarray) -> Self:
         """The panel in which each value of the target comes out on its day in `reported`."""
         signal, series, time = np.nonzero(np.isfinite(self.cube).transpose(2, 0, 1))
-        day = np.where(signal == 0, reported[series, time], self.dates[time]) + self.delay
+        day = np.where(signal == 0, reported[series, time], self.dates[time]) + self.delay * DAY
         releases = Releases(series, time, signal, day, self.cube[series, time, signal])
         return replace(self, releases=releases, revised=False)
 

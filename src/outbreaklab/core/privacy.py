@@ -49,7 +49,7 @@ _WITHOUT_LABELS = (
 )
 _CONFIGS, _RECORD = ("config.yaml", "best.yaml"), "run.json"
 _OPTIONS_WITH_LABELS = re.compile(
-    r"(.*\.)?(locations|totals|exclude_locations|(filter|thresholds)(\..+)?)"
+    r"(.*\.)?(locations|totals|exclude_locations|(filter|thresholds|capacity)(\..+)?)"
 )
 _NOTES_WITHHELD = (
     "The notes and most results may name people, so they are only in the output folder."

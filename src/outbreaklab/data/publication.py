@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from outbreaklab.core.calendar import DAY
 from outbreaklab.core.covariates import Covariates
 from outbreaklab.core.facts import PERCENT, Facts
 from outbreaklab.data.spacing import days_of
@@ -23,7 +24,7 @@ def constant(name: str) -> str:
 def published(records: pd.DataFrame, delay: int) -> np.ndarray:
     if "as_of" in records:
         return records["as_of"].to_numpy("datetime64[D]")
-    return days_of(records) + delay
+    return days_of(records) + delay * DAY
 
 
 def covariates_in(records: pd.DataFrame, names: tuple[str, ...]) -> Covariates | None:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from outbreaklab.core import WEEKLY, Calendar
+from outbreaklab.core.calendar import DAY
 from outbreaklab.core.panel import Panel
 from outbreaklab.data.assembly import assemble
 from outbreaklab.data.running_totals import next_report
@@ -55,7 +56,7 @@ def _layout(panel: Panel) -> dict:
 def _by_period(daily: Panel, calendar: Calendar, week_end: WeekEnd, averaged: bool) -> Panel:
     start = calendar.period_end(daily.start)
     if calendar == WEEKLY:
-        start = start + (_AN_END[week_end] - start).astype(int) % calendar.days
+        start = start + (_AN_END[week_end] - start).astype(int) % calendar.days * DAY
     periods = calendar.steps_between(start, daily.dates[-1]) + 2
     ends = calendar.shift(start, np.arange(-1, periods))
     ends = ends[: ends.searchsorted(daily.dates[-1]) + 1]

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from outbreaklab.core import DAILY, MONTHLY, WEEKLY, Calendar, Panel
+from outbreaklab.core.calendar import DAY
 from outbreaklab.errors import UserError, listed
 
 _MOST_STRAY_DATES = 3
@@ -48,7 +49,7 @@ def is_monthly(days: np.ndarray) -> bool:
 
 def _has_week_of_days(days: np.ndarray) -> bool:
     """Whether a whole week is among sorted dates, as in daily reports that later became weekly."""
-    return bool((days[WEEKLY.days :] - days[: -WEEKLY.days] == WEEKLY.days).any())
+    return bool((days[WEEKLY.days :] - days[: -WEEKLY.days] == WEEKLY.days * DAY).any())
 
 
 def infer_calendar(name: str, records: pd.DataFrame) -> Calendar:
@@ -123,7 +124,7 @@ def on_one_weekday(name: str, records: pd.DataFrame) -> tuple[pd.DataFrame, list
     off = ((days - usual).astype(int) + week // 2) % week - week // 2
     if not off.any():
         return records, []
-    moved = records.assign(date=days - off)
+    moved = records.assign(date=days - off * DAY)
     keys = [key for key in ("location", "target", "date", "as_of") if key in records]
     spellings = moved.assign(off=off).groupby(keys, observed=True)["off"].transform("nunique")
     if (crowded := (spellings.to_numpy() > 1) & (off != 0)).any():

@@ -29,8 +29,13 @@ class Growth:
     days: float
 
     @classmethod
-    def of(cls, reported: Panel, exposure: np.ndarray, noise: np.ndarray) -> Self:
-        """`exposure` and `noise` have the shape of the values, and are as for `Trend.of`."""
+    def of(
+        cls, reported: Panel, exposure: np.ndarray, noise: np.ndarray, *, every_date: bool = False
+    ) -> Self:
+        """`exposure` and `noise` have the shape of the values, and are as for `Trend.of`.
+
+        With `every_date`, the arrays have a column for each recent date, the newest last.
+        """
         calendar, recent = reported.calendar, np.s_[:, -recent_dates(reported.calendar) :]
         values = np.where(exposure > 0, reported.values, np.nan)[recent]
         seen = np.isfinite(values).sum(axis=1)
@@ -40,10 +45,14 @@ class Growth:
             values / unit[:, None], exposure[recent], noise[recent], calendar.steps_in(7)
         )
         span = calendar.choose(daily=14, weekly=2, monthly=2)
-        steps, slope = min(span, values.shape[1] - 1), np.zeros(values.shape[1])
-        slope[[-1 - steps, -1]] = np.array([-1, 1]) / (max(steps, 1) * calendar.days)
-        rate, error = (trend.logs @ slope).round(9), np.sqrt(trend.variance(slope[:, None])[:, 0])
-        rate, error = np.where(seen > 1, [rate, error], np.nan)
+        steps, dates = min(span, values.shape[1] - 1), np.eye(values.shape[1])
+        slopes = (dates[:, steps:] - dates[:, : len(dates) - steps]) / (
+            max(steps, 1) * calendar.days
+        )
+        slopes = slopes if every_date else slopes[:, -1:]
+        made = np.array([(trend.logs @ slopes).round(9), np.sqrt(trend.variance(slopes))])
+        made = np.where(seen[:, None] > 1, made, np.nan)
+        rate, error = made if every_date else made[..., 0]
         return cls(rate, error, span * calendar.days)
 
     def mixed(self, other: Self, weight: float) -> Self:
@@ -71,16 +80,23 @@ class Growth:
         """`generation_time` is a mean and a standard deviation in days."""
         from scipy.special import ndtr
 
-        ends = {"": 0, "_lower_95": -_Z95, "_upper_95": _Z95}
-        rates = {name: self.rate + z * self.error for name, z in ends.items()}
-        columns = {f"growth_rate{name}": rate for name, rate in rates.items()} | {
+        columns = {f"growth_rate{name}": rate for name, rate in self._rates().items()} | {
             "doubling_time": np.log(2) / np.where(self.rate == 0, np.nan, self.rate),
             "p_growing": ndtr(self.rate / self.error).round(3),
             "trend": self.trends(),
         }
-        for name, rate in rates.items() if generation_time else ():
-            columns[f"R{name}"] = reproduction_number(rate, *generation_time or ())
-        return pd.DataFrame(columns)
+        return pd.DataFrame(
+            columns | (self.reproduction(generation_time) if generation_time else {})
+        )
+
+    def _rates(self) -> dict[str, np.ndarray]:
+        ends = {"": 0, "_lower_95": -_Z95, "_upper_95": _Z95}
+        return {name: self.rate + z * self.error for name, z in ends.items()}
+
+    def reproduction(self, generation_time: tuple[float, float]) -> dict[str, np.ndarray]:
+        """R and the ends of its interval, by column name."""
+        rates = self._rates().items()
+        return {f"R{name}": reproduction_number(rate, *generation_time) for name, rate in rates}
 
 
 def reproduction_number(rate: np.ndarray, mean: float, deviation: float) -> np.ndarray:

@@ -1,5 +1,6 @@
 """What a forecast says of each series as a whole: its growth, its total, and its highest point."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -16,6 +17,8 @@ from outbreaklab.nowcast.readings import BELIEVED
 from outbreaklab.transforms.scaling import fill_forward
 
 _RECENT, _TOLERANCE = 8, 0.02
+# Few enough values to stay in the processor's cache.
+_CELLS_AT_ONCE = 500_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,12 +118,38 @@ class Outlook:
             running=self.running.sum(keepdims=True),
         )
 
-    def growth(self) -> Growth:
-        believed = Growth.of(self.reported, self.exposure, self.noise)
+    def growth(self, *, every_date: bool = False) -> Growth:
+        believed = Growth.of(self.reported, self.exposure, self.noise, every_date=every_date)
         if not self.doubted.any():
             return believed
-        without = Growth.of(self.reported, self.exposure * ~self.doubted, self.noise)
+        exposure = self.exposure * ~self.doubted
+        without = Growth.of(self.reported, exposure, self.noise, every_date=every_date)
         return without.mixed(believed, BELIEVED)
+
+    def steps_ahead(self) -> np.ndarray:
+        """From the newest date to each of `dates`."""
+        return self.completed.time_of(self.dates) - len(self.completed.dates) + 1
+
+    def courses(self, past: int) -> Iterator[tuple[slice, np.ndarray]]:
+        """For a few series at a time, paths through the `past` newest dates and every step ahead.
+
+        The nearest value stands in for a gap, and for the dates before the first.
+        """
+        steps, count = self.steps_ahead(), self.paths.shape[2]
+        times = np.arange(len(self.completed.dates) - past, len(self.completed.dates)).clip(min=0)
+        settled = np.nan_to_num(fill_forward(self.completed.values))[:, times, None]
+        unsettled, ahead = (
+            min(past, self.recent.shape[1]),
+            steps.searchsorted(np.arange(steps[-1]) + 1),
+        )
+        at_once = max(1, _CELLS_AT_ONCE // ((past + len(ahead)) * count))
+        for first in range(0, len(settled), at_once):
+            rows = slice(first, first + at_once)
+            course = np.empty((len(settled[rows]), past + len(ahead), count), np.float32)
+            course[:, :past], course[:, past:] = settled[rows], self.paths[rows][:, ahead]
+            recent = self.recent[rows, self.recent.shape[1] - unsettled :]
+            np.copyto(course[:, past - unsettled : past], recent, "same_kind", np.isfinite(recent))
+            yield rows, course
 
     def totals(self, levels: tuple[float, ...]) -> np.ndarray:
         """Quantiles of the sum over all dates, shape (series, levels)."""
@@ -131,11 +160,17 @@ class Outlook:
         most = np.where(stretches.max(axis=1) <= people, people, np.inf)[:, None]
         return np.where(self.are_counts()[:, None], np.minimum(totals, most).round(), totals)
 
+    def as_reported(self) -> np.ndarray:
+        """`paths`, with running totals for the series that are reported as those."""
+        if np.isnan(self.running).all():
+            return self.paths
+        behind = len(self.reported.dates) - 1 - self.reported.last_time()
+        start = (self.running[:, None] + behind[:, None] * self.paths[:, 0])[:, None]
+        return np.where(np.isnan(start), self.paths, start + self.paths.cumsum(axis=1))
+
     def highest(self) -> np.ndarray:
         """Each path's highest value, shape (series, paths). A running total's is its last."""
-        behind = (len(self.reported.dates) - 1 - self.reported.last_time())[:, None]
-        ends = self.running[:, None] + behind * self.paths[:, 0] + self.paths.sum(axis=1)
-        return np.where(np.isnan(ends), self.paths.max(axis=1), ends)
+        return self.as_reported().max(axis=1)
 
     def past(self, times: np.ndarray) -> np.ndarray:
         """The paths through the panel's dates of those indices, shape (series, times, paths)."""

@@ -46,7 +46,8 @@ def at_levels(quantiles: np.ndarray, known: Sequence[float], wanted: Sequence[fl
     """Quantiles at other levels, which are the last axis. Those that are `known` stay as they are."""
     scores = normal_scores(wanted).reshape(*[1] * (quantiles.ndim - 1), -1)
     made, same = read_quantiles(quantiles, known, scores), np.isclose(np.c_[list(wanted)], known)
-    made[..., same.any(axis=1)] = quantiles[..., same.nonzero()[1]]
+    asked, given = np.nonzero(same)
+    made[..., asked] = quantiles[..., given]
     return made
 
 

@@ -10,17 +10,21 @@ from outbreaklab.errors import UserError, listed
 BY_LOCATION = "threshold"
 
 
+def by_location(series: pd.DataFrame, levels: Mapping[str, float], option: str) -> np.ndarray:
+    places = series["location"]
+    if unknown := sorted(set(levels) - set(places)):
+        raise UserError(
+            f"{option}: there is no location {listed(unknown)}. There are {listed(places.unique())}."
+        )
+    return places.map(levels).to_numpy(float)
+
+
 def limits_of(
     series: pd.DataFrame, levels: Sequence[float] | Mapping[str, float], rates: Sequence[float]
 ) -> dict[str, np.ndarray]:
     """Each threshold's value for every series, NaN where it has none, by its name in columns."""
-    places = series["location"]
     if isinstance(levels, Mapping):
-        if unknown := sorted(set(levels) - set(places)):
-            raise UserError(
-                f"thresholds: there is no location {listed(unknown)}. There are {listed(places.unique())}."
-            )
-        limits = {BY_LOCATION: places.map(levels).to_numpy(float)}
+        limits = {BY_LOCATION: by_location(series, levels, "thresholds")}
     else:
         limits = {f"{level:.12g}": np.full(len(series), level) for level in levels}
     people = series["population"].to_numpy(float)

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from outbreaklab.core import Forecast, Panel
+from outbreaklab.core.calendar import DAY
 from outbreaklab.derived.categories import RateChange
 from outbreaklab.evaluation.season import Season
 from outbreaklab.evaluation.truth import seasons
@@ -38,7 +39,7 @@ class DerivedTruth:
     def _newest(self, keys: pd.DataFrame) -> np.ndarray:
         """The newest date that each row's forecast started from, shape (rows, 1)."""
         lag = self.panel.rounds.lag if self.panel.rounds else 0
-        return keys["reference_date"].to_numpy("datetime64[D]")[:, None] - lag
+        return keys["reference_date"].to_numpy("datetime64[D]")[:, None] - lag * DAY
 
     def outcomes(self, tasks: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         """Each task's observation, and the value that its forecast started from."""

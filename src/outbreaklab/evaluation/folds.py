@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from outbreaklab.core import Panel, Table
+from outbreaklab.core.calendar import DAY
 from outbreaklab.core.storage import Storable
 from outbreaklab.errors import UserError
 from outbreaklab.hubs.rounds import newest_dates, round_notes
@@ -74,11 +75,13 @@ def hub_origins(panel: Panel) -> tuple[list[Origin], np.ndarray]:
             reference_date=date,
             cutoff=cutoff,
             horizons=rounds.horizons,
-            target_dates=panel.calendar.shift(date + rounds.offset, np.array(rounds.horizons)),
+            target_dates=panel.calendar.shift(
+                date + rounds.offset * DAY, np.array(rounds.horizons)
+            ),
         )
         for date, cutoff in zip(rounds.dates, rounds.cutoffs, strict=True)
     ]
-    return origins, newest_dates(panel, rounds.cutoffs) >= rounds.dates - rounds.lag
+    return origins, newest_dates(panel, rounds.cutoffs) >= rounds.dates - rounds.lag * DAY
 
 
 def origins_on(panel: Panel, dates: np.ndarray, horizon: int) -> list[Origin]:
@@ -100,7 +103,7 @@ def origins_on(panel: Panel, dates: np.ndarray, horizon: int) -> list[Origin]:
 def _first_releases(panel: Panel) -> tuple[np.ndarray, np.ndarray]:
     """Each date that was once the newest, and the day on which it became so."""
     releases = panel.releases
-    cutoffs = panel.dates + panel.delay if releases is None else np.unique(releases.day)
+    cutoffs = panel.dates + panel.delay * DAY if releases is None else np.unique(releases.day)
     dates, first = np.unique(newest_dates(panel, cutoffs), return_index=True)
     return dates, cutoffs[first]
 

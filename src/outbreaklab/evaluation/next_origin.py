@@ -5,6 +5,7 @@ import datetime as dt
 import numpy as np
 
 from outbreaklab.core import Panel
+from outbreaklab.core.calendar import DAY
 from outbreaklab.errors import UserError, listed
 from outbreaklab.evaluation.folds import Origin, hub_origins, origin_after
 from outbreaklab.hubs.rounds import round_notes
@@ -23,15 +24,19 @@ def next_origin(
                 "round= names a hub's round. To forecast from the past, set data.until."
             )
         cutoff = (
-            panel.dates[-1] + panel.delay if panel.releases is None else panel.releases.day.max()
+            panel.dates[-1] + panel.delay * DAY
+            if panel.releases is None
+            else panel.releases.day.max()
         )
         return origin_after(panel, panel.between().dates[-1], cutoff, horizon), []
     if horizon:
         raise UserError("A hub sets its own horizons. Remove horizon=.")
     rounds = panel.rounds
     origins, fresh = hub_origins(panel)
-    behind = (rounds.dates - rounds.lag - panel.dates[-1]).astype(int)
-    open_now = (rounds.cutoffs >= today) & (rounds.cutoffs < today + 7) & (behind <= _ARCHIVE_DAYS)
+    behind = (rounds.dates - rounds.lag * DAY - panel.dates[-1]).astype(int)
+    open_now = (
+        (rounds.cutoffs >= today) & (rounds.cutoffs < today + 7 * DAY) & (behind <= _ARCHIVE_DAYS)
+    )
     if named:
         candidates = np.flatnonzero(rounds.dates == np.datetime64(named))
         if not len(candidates):
@@ -43,7 +48,7 @@ def next_origin(
     if not fresh[candidates[0]]:
         raise UserError(
             f"Round {origin.reference_date} needs the {panel.calendar.unit} of "
-            f"{origin.reference_date - rounds.lag}, which no location had published by "
+            f"{origin.reference_date - rounds.lag * DAY}, which no location had published by "
             f"{origin.cutoff}. Update the data, or name another with round=DATE."
         )
     notes = round_notes(panel, np.array([origin.reference_date]), rounds.dates[:0])

@@ -52,7 +52,7 @@ class Pipeline(Storable):
         >>> from outbreaklab.models.baseline import Baseline
         >>> panel = Simulated(regions=2).load()
         >>> pipeline = Pipeline(fallback=Baseline(), levels=(0.1, 0.5, 0.9))
-        >>> snapshot = pipeline.snapshot(panel, origin_after(panel, panel.dates[-1], panel.dates[-1] + 4, 3))
+        >>> snapshot = pipeline.snapshot(panel, origin_after(panel, panel.dates[-1], panel.dates[-1], 3))
         >>> pipeline.forecast(Baseline(), snapshot).quantiles.shape
         (6, 3)
     """

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from outbreaklab.core import Panel
+from outbreaklab.core.calendar import DAY
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation.folds import Origin
 
@@ -24,7 +25,7 @@ class Season:
     def of(cls, start: dt.date | None, end: dt.date, newest: np.datetime64) -> Self:
         """By default it starts 27 weeks before its end, or at the `newest` date if that is earlier."""
         last = np.datetime64(end)
-        return cls(np.datetime64(start) if start else min(last - _USUAL_DAYS, newest), last)
+        return cls(np.datetime64(start) if start else min(last - _USUAL_DAYS * DAY, newest), last)
 
     def reached_from(self, origin: Origin, known: Panel) -> Origin:
         """`origin`, with every step from the newest date to the season's end as its horizons."""

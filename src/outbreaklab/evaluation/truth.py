@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from outbreaklab.core import Panel
+from outbreaklab.core.calendar import DAY
 from outbreaklab.core.forecast import Forecast
 from outbreaklab.data.sources.base import locations_in
 from outbreaklab.data.strata import SEPARATOR, is_total
@@ -97,7 +98,7 @@ class Truth:
         keep = np.isfinite(observed := self._observed(forecasts.tasks, row, time))
         kept, row = forecasts.take(keep), row[keep]
         reference = kept.tasks["reference_date"].to_numpy("datetime64[D]")
-        last_known = panel.time_of(reference - (panel.rounds.lag if panel.rounds else 0))
+        last_known = panel.time_of(reference - (panel.rounds.lag if panel.rounds else 0) * DAY)
         horizon = pd.Index(self.horizons).get_indexer(kept.tasks["horizon"])
         scores = score_quantiles(observed[keep], kept.quantiles, np.array(kept.levels))
         return pd.concat([kept.tasks, scores], axis=1).assign(

@@ -1,9 +1,9 @@
 """SHAP values of a fitted model, by the fastest explainer that is valid for it."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -11,14 +11,19 @@ import pandas as pd
 from outbreaklab.core import Table
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation import Forecaster, TableModel, View
+from outbreaklab.evaluation.snapshot import Snapshot
+from outbreaklab.explain.groups import RECENT, covariate_parts, in_groups
 from outbreaklab.explain.pretrained import shapley_values
 from outbreaklab.models.ensemble.pool import Ensemble
 from outbreaklab.models.foundation.forecaster import Foundation
 from outbreaklab.models.pooled import PooledForecaster, training_rows
 from outbreaklab.models.regression import StepRegression
 from outbreaklab.models.trees import XGBoost, step_spread
+from outbreaklab.transforms.features import Features, Windows
+from outbreaklab.transforms.inputs import GAIN
 from outbreaklab.transforms.quantiles import KNOTS
 
+BY_GROUPS = "grouped"
 _BACKGROUND_ROWS = 24
 _PERMUTATIONS = 2
 _MEDIAN = KNOTS.index(0.5)
@@ -54,35 +59,71 @@ class Attributions:
 
 
 def explain_forecasts(
-    model: Forecaster, fitted_on: View, views: Sequence[View], keep: np.ndarray, step: int
+    model: Forecaster, snapshots: Sequence[Snapshot], keep: np.ndarray, step: int
 ) -> Attributions:
     """Attributions of the raw median change `step` steps ahead (from 0).
 
-    The rows are the newest windows of every series in each of `views`, of which `keep` are kept.
+    The rows are every series in each of `snapshots`, of which `keep` are kept. The first is the fit's.
     """
-    if isinstance(model, Ensemble):
-        fitted = [pair for pair in model.weighted_members().values() if not pair[0].tags.pretrained]
-        # The two kinds are explained on different scales.
-        models, weights = zip(*fitted or model.weighted_members().values(), strict=True)
-        parts = [explain_forecasts(member, fitted_on, views, keep, step) for member in models]
-        return Attributions.weighted_sum(parts, list(np.divide(weights, sum(weights))))
+    members = (
+        list(model.weighted_members().values()) if isinstance(model, Ensemble) else [(model, 1.0)]
+    )
+    models, weights = zip(*members, strict=True)
+    views = [snapshot.seen_by(model).view for snapshot in snapshots]
+    if not any(isinstance(own, Foundation) for own in models):
+        parts = [_of_inputs(own, views, keep, step) for own in models]
+        return Attributions.weighted_sum(parts, weights)
+    groups = [_of_groups(own, views, keep, step) for own in models]
+    shares = np.array([own[RECENT].notna() for own in groups]) * np.array(weights)[:, None]
+    weighted = (
+        own.mul(share, axis=0) for own, share in zip(groups, shares / shares.sum(0), strict=True)
+    )
+    values = pd.concat(weighted).groupby(level=0).sum()
+    covariates = pd.concat(covariate_parts(own.seen_by(model), step) for own in snapshots)[keep]
+    values = values.join(covariates.reset_index(drop=True).fillna(0))
+    output = values.sum(axis=1).to_numpy()
+    return Attributions(values * np.nan, values, 0 * output, output, BY_GROUPS)
+
+
+def _of_groups(
+    model: Forecaster, views: Sequence[View], keep: np.ndarray, step: int
+) -> pd.DataFrame:
+    """Parts of the change in log value; NaN for a series that `model` cannot forecast."""
     if isinstance(model, Foundation):
-        values = pd.concat([shapley_values(model, view, step) for view in views])[keep].fillna(0)
-        values, output = values.reset_index(drop=True), values.sum(axis=1).to_numpy()
-        return Attributions(values * np.nan, values, 0 * output, output, "withholding")
+        values = pd.concat([shapley_values(model, view, step) for view in views])
+        return values[keep].reset_index(drop=True)
+    found, features = _of_inputs(model, views, keep, step), cast(Any, model).features_
+    windows = list(_newest_windows(features, views))
+    anchor, scale = (
+        np.concatenate(own)[keep]
+        for own in ([own.anchor[:, step] for own in windows], [own.scale for own in windows])
+    )
+    # Its changes are in fourth roots. Scaled alike, its parts add up to the change in the log.
+    relative = np.maximum(found.output * scale / GAIN / anchor, -0.9)
+    factor = 4 * np.log1p(relative) / np.where(found.output == 0, np.inf, found.output)
+    able = np.concatenate([model.can_forecast(view) for view in views])[keep]
+    return in_groups(found.values, found.base, features).mul(np.where(able, factor, np.nan), axis=0)
+
+
+def _newest_windows(features: Features, views: Sequence[View]) -> Iterator[Windows]:
+    panels = (view.panel for view in views)
+    return (features.windows(own, np.arange(len(own)), own.last_time()) for own in panels)
+
+
+def _of_inputs(
+    model: Forecaster, views: Sequence[View], keep: np.ndarray, step: int
+) -> Attributions:
     if not isinstance(model, PooledForecaster | StepRegression):
         raise UserError(
             f"{type(model).__name__} is not fitted to inputs from your data, so it has none to explain. "
             "Explain a network, trees, a scikit-learn estimator or the ensemble."
         )
     features = model.features_
-    newest = (
-        features.windows(v.panel, np.arange(len(v.panel)), v.panel.last_time()) for v in views
-    )
+    newest = _newest_windows(features, views)
     inputs = pd.DataFrame(
         np.vstack([windows.inputs for windows in newest])[keep], columns=features.names()
     )
-    background = training_rows(fitted_on.panel, features, _BACKGROUND_ROWS).inputs
+    background = training_rows(views[0].panel, features, _BACKGROUND_ROWS).inputs
     if isinstance(model, StepRegression):
         estimator = model.estimators_[min(step, len(model.estimators_) - 1)]
         return _of_estimator(estimator, estimator.predict, inputs, background)

@@ -11,18 +11,22 @@ from outbreaklab.errors import UserError
 from outbreaklab.evaluation import Forecaster, TableModel
 from outbreaklab.evaluation.backtest import Backtest
 from outbreaklab.evaluation.kfold import KFold
+from outbreaklab.evaluation.snapshot import Snapshot
 from outbreaklab.explain.attribution import (
+    BY_GROUPS,
     Attributions,
     explain_forecasts,
     explain_rows,
     explained_class,
 )
 from outbreaklab.files import write_csv
+from outbreaklab.folders import written
+from outbreaklab.issuing.issued import newest_data
 from outbreaklab.jobs.job import Job, slug
 from outbreaklab.options import options
 from outbreaklab.runs.finished import Finished, FinishedParts
 from outbreaklab.runs.result import Result
-from outbreaklab.tracking.saved_model import load_model
+from outbreaklab.tracking.saved_model import SavedForecaster, load_model
 
 
 @options
@@ -93,9 +97,16 @@ class Explanation:
     def _explain(self, job: Job, out: Path) -> tuple[Attributions, pd.DataFrame, str]:
         if not (out / "model").is_dir():
             raise UserError(f"{out} holds no saved model to explain. Its run.json says why.")
-        model, problem = load_model(out / "model").model, job.problem
+        model = (saved := load_model(out / "model")).model
+        if isinstance(saved, SavedForecaster) and saved.model and "forecast.csv" in written(out):
+            known = saved.known if saved.last is None else newest_data(job)
+            return self._of_forecasts(saved.model, [saved.pipeline.snapshot(known, saved.origin)])
+        problem = job.problem
         if isinstance(problem, Backtest) and isinstance(model, Forecaster):
-            return self._of_backtest(problem, model, job)
+            # The saved model is the last fold's, so the rows are the forecasts that it made.
+            schedule = problem.schedule(cast(Forecaster, job.learner()))
+            folds = [fold for fold, fit in enumerate(schedule) if fit == schedule[-1]]
+            return self._of_forecasts(model, [problem.snapshot(fold) for fold in folds])
         if not (isinstance(problem, KFold) and isinstance(model, TableModel)):
             raise UserError(f"{out} holds no fitted model to explain.")
         rows = problem.folds[-1].test
@@ -106,28 +117,26 @@ class Explanation:
         meaning = f"probability of {label}" if label else f"predicted {held_out.target}"
         return explain_rows(model, fitted_on, held_out), keys, meaning
 
-    def _of_backtest(
-        self, problem: Backtest, model: Forecaster, job: Job
+    def _of_forecasts(
+        self, model: Forecaster, snapshots: list[Snapshot]
     ) -> tuple[Attributions, pd.DataFrame, str]:
-        """The saved model is the last fold's, so the rows are the forecasts that it made."""
-        schedule = problem.schedule(cast(Forecaster, job.learner()))
-        folds = [fold for fold, fit in enumerate(schedule) if fit == schedule[-1]]
-        views = [problem.view(fold, model) for fold in folds]
+        views = [snapshot.seen_by(model).view for snapshot in snapshots]
         if self.step > views[0].prediction_length:
             raise UserError(
                 f"explain.step={self.step}, but the model forecasts {views[0].prediction_length} steps."
             )
         keys = pd.concat(
             view.panel.series[["location", "target"]].assign(
-                reference_date=problem.folds[fold].reference_date
+                reference_date=snapshot.origin.reference_date
             )
-            for fold, view in zip(folds, views, strict=True)
+            for snapshot, view in zip(snapshots, views, strict=True)
         )
         able = np.concatenate([model.can_forecast(view) for view in views])
         keep = self._sample(able) | (able & (keys["location"] == self.location).to_numpy())
-        found = explain_forecasts(model, views[0], views, keep, self.step - 1)
-        ahead = f"{problem.panel.calendar.duration(self.step)} ahead"
-        meaning = f"median change {ahead}, on the model's scale"
+        found = explain_forecasts(model, snapshots, keep, self.step - 1)
+        ahead = f"{views[0].panel.calendar.duration(self.step)} ahead"
+        scale = "the log scale" if found.explainer == BY_GROUPS else "the model's scale"
+        meaning = f"median change {ahead}, on {scale}"
         return found, keys[keep].reset_index(drop=True), meaning
 
     def _sample(self, able: np.ndarray) -> np.ndarray:

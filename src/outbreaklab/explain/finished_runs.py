@@ -90,8 +90,10 @@ def _explainable(folder: Path, datasets: Datasets) -> dict[str, tuple[Job, Path]
     parent = read_json(folder / RECORD)
     runs = {}
     for out in [folder / child for child in parent["children"]] or [folder]:
-        if "scores.parquet" not in written(out):
-            raise UserError(f"{out} was not made by `outbreaklab run`, so it has no held-out rows.")
+        if not {"scores.parquet", "forecast.csv"} & set(written(out)):
+            raise UserError(
+                f"{out} was not made by `run`, `tune` or `forecast`, so it has no model."
+            )
         record, job = read_json(out / RECORD), Job(compose([str(out / "config.yaml")]), datasets)
         # Format 1 hashed the values alone.
         if record["tags"]["data_hash"] not in (job.data_hash(), job.dataset.values_fingerprint()):

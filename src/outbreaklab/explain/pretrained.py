@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 
 from outbreaklab.evaluation import View
-from outbreaklab.models.foundation.forecaster import Foundation, inputs_at_end, series_of
+from outbreaklab.explain.groups import PEERS, RECENT, SEASON, YEARS
+from outbreaklab.models.foundation.forecaster import Foundation, outputs_at_end, series_of
 from outbreaklab.models.foundation.series import FEWEST_VALUES, SeriesSet
 from outbreaklab.transforms.quantiles import KNOTS
 
-RECENT, YEARS, PEERS, SEASON = "recent course", "earlier years", "other locations", "time of year"
 _RECENT_DAYS = 300
 _MOST_EXACT, _SAMPLED_ORDERS = 6, 8
 
@@ -26,12 +26,10 @@ def shapley_values(model: Foundation, view: View, step: int) -> pd.DataFrame:
 
     `RECENT` is the forecast from nothing else. A series that the model cannot forecast has NaN.
     """
-    panel, able = view.panel, model.can_forecast(view)
-    kinds = [YEARS, PEERS, SEASON, *(f"signal {name}" for name in panel.signals)]
-    values = pd.DataFrame(np.nan, range(len(panel)), [RECENT, *kinds])
-    for rows in panel.series.groupby("target", observed=True).indices.values():
-        if len(rows := rows[able[rows]]):
-            values.iloc[rows] = _of_one_target(model, view, rows, step, kinds)
+    kinds = [YEARS, PEERS, SEASON, *view.panel.signals]
+    values = pd.DataFrame(np.nan, range(len(view.panel)), [RECENT, *kinds])
+    for rows in model.peer_groups(view):
+        values.iloc[rows] = _of_one_target(model, view, rows, step, kinds)
     return values
 
 
@@ -39,15 +37,18 @@ def _of_one_target(
     model: Foundation, view: View, rows: np.ndarray, step: int, kinds: list[str]
 ) -> np.ndarray:
     series, steps = series_of(view, rows), np.array([step + 1])
-    start = inputs_at_end(series, view, steps)[0].anchor[:, 0]
 
     @cache
+    def log_median(shown: frozenset[str]) -> tuple[np.ndarray, np.ndarray]:
+        """That for no change, and the forecast's."""
+        inputs, outputs = outputs_at_end(
+            model.weights_, _showing(series, shown, kinds[3:]), view, steps
+        )
+        anchor = inputs.anchor[:, 0]
+        return anchor, anchor + inputs.spread[:, 0] * outputs[:, 0, KNOTS.index(0.5)]
+
     def change(shown: frozenset[str]) -> np.ndarray:
-        readings = inputs_at_end(_showing(series, shown, kinds[3:]), view, steps)
-        outputs = np.mean([model.weights_.outputs(own) for own in readings], axis=0)
-        return (readings[0].anchor + readings[0].spread * outputs[..., KNOTS.index(0.5)])[
-            :, 0
-        ] - start
+        return log_median(shown)[1] - log_median(frozenset(kinds))[0]
 
     orders = list(_orders(kinds))
     gains = {kind: np.zeros(len(rows)) for kind in kinds}

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from outbreaklab.core.calendar import DAY
 from outbreaklab.hubs.oracle import VALUE, read_oracle
 from outbreaklab.hubs.tasks import allowed, read_config
 
@@ -39,7 +40,7 @@ class PeakTarget:
     def dates_for(self, round_date: np.datetime64) -> np.ndarray:
         """The same weeks of the season that a round belongs to. Hubs list only their newest season."""
         dates = np.array(self.dates)
-        return dates - (dates[-1] + 4 * 7 - round_date).astype(int) // _YEAR * _YEAR
+        return dates - ((dates[-1] - round_date).astype(int) + 4 * 7) // _YEAR * _YEAR * DAY
 
 
 def _tasks_by_target(hub: Path) -> dict[str, tuple[dict[str, Any], dict[str, Any]]]:

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from outbreaklab.core import Panel
+from outbreaklab.core.calendar import DAY
 from outbreaklab.core.rounds import Rounds
 from outbreaklab.errors import UserError
 from outbreaklab.hubs.submissions import read_submission, submission_files
@@ -15,7 +16,7 @@ def newest_dates(panel: Panel, cutoffs: np.ndarray) -> np.ndarray:
     """The newest date with a published value on each of `cutoffs`; NaT if there is none."""
     if panel.releases is None:
         dates = panel.dates[np.isfinite(panel.values).any(axis=0)]
-        days = dates + panel.delay
+        days = dates + panel.delay * DAY
     else:
         known = panel.releases.take(
             (panel.releases.signal == 0) & np.isfinite(panel.releases.value)
@@ -30,7 +31,7 @@ def read_rounds(hub: Path, tasks: Tasks, panel: Panel, offset: int | None) -> Ro
     dates, cutoffs = np.array(list(tasks.deadlines)), np.array(list(tasks.deadlines.values()))
     if panel.releases is None:
         # Without vintages, a period that ends on the deadline cannot have been published yet.
-        cutoffs = cutoffs - 1
+        cutoffs = cutoffs - DAY
     newest = newest_dates(panel, cutoffs)
     lags = (dates - newest)[~np.isnat(newest)].astype(int)
     if not len(lags):
@@ -69,7 +70,7 @@ def _after_late_releases(
     days = np.unique(panel.releases.day)
     newest = newest_dates(panel, days)
     days, newest = days[~np.isnat(newest)], newest[~np.isnat(newest)]
-    released = np.append(days, np.datetime64("NaT", "D"))[newest.searchsorted(dates - lag)]
+    released = np.append(days, np.datetime64("NaT", "D"))[newest.searchsorted(dates - lag * DAY)]
     return np.where((released > deadlines) & (released < dates), released, deadlines)
 
 
@@ -85,7 +86,7 @@ def round_notes(panel: Panel, used: np.ndarray, skipped: np.ndarray) -> list[str
     ]
     newest = newest_dates(panel, rounds.cutoffs[np.isin(rounds.dates, skipped)])
     reasons = [
-        f"{date} (needs {date - rounds.lag}; "
+        f"{date} (needs {date - rounds.lag * DAY}; "
         + ("no data yet)" if np.isnat(had) else f"the data ended {had})")
         for date, had in zip(skipped, newest, strict=True)
     ]

@@ -11,6 +11,7 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from outbreaklab.core import Panel
+from outbreaklab.core.calendar import DAY
 from outbreaklab.data.sources.base import PanelSource
 from outbreaklab.data.sources.download import GITHUB, Published, Unavailable
 from outbreaklab.errors import UserError
@@ -180,7 +181,7 @@ class PublishedHub(Hub, Published):
     def _snapshots(self, folder: Path) -> list[str]:
         """Those that may exist, with any that are cached and may have been withdrawn."""
         first, last = np.datetime64(self.first_snapshot), np.datetime64(self.until or "today")
-        listing, days = self._repository.listing, np.arange(first, last + 1, 7).astype(str)
+        listing, days = self._repository.listing, np.arange(first, last + DAY, 7 * DAY).astype(str)
         if listing is not None:
             names = (*map(Path, listing), *folder.glob("target-data/*/snapshots/*"))
             found = {day for name in names if (day := snapshot_day(name))}

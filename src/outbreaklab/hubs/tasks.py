@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from outbreaklab.core import DAILY, WEEKLY, Calendar
+from outbreaklab.core.calendar import DAY
 from outbreaklab.errors import UserError, listed
 from outbreaklab.hubs.config import allowed, read_config, target_keys
 
@@ -103,7 +104,7 @@ def _merge(target: str, entries: list[_Entry]) -> Tasks:
         due = round_["submissions_due"]
         for date in np.array(dates, "datetime64[D]"):
             deadlines[date] = (
-                date + due["end"] if "relative_to" in due else np.datetime64(due["end"])
+                date + due["end"] * DAY if "relative_to" in due else np.datetime64(due["end"])
             )
     round_, task, metadata = entries[-1]
     ids, quantile = task["task_ids"], task["output_type"]["quantile"]

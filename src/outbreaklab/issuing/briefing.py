@@ -7,7 +7,6 @@ import pandas as pd
 
 from outbreaklab.core import Panel
 from outbreaklab.data.reading.frames import IN_MEMORY
-from outbreaklab.derived.outlook import Outlook
 from outbreaklab.derived.sums import sum_notes
 from outbreaklab.derived.thresholds import limits_of
 from outbreaklab.errors import listed
@@ -17,21 +16,24 @@ from outbreaklab.evaluation.truth import incomplete
 from outbreaklab.issuing.issued import Issued
 from outbreaklab.issuing.track_record import TrackRecord
 from outbreaklab.report.brief import RANGE, Brief, Place, day
+from outbreaklab.report.brief_answers import Said, concern
 from outbreaklab.runs.result import Result
+from outbreaklab.transforms.covariates import covariates_named
 from outbreaklab.transforms.increments import falls
 
-_MOST_ROWS, _MOST_CHARTS = 60, 3
+# These keep it to one page.
+_MOST_ROWS, _MOST_CONCERNS = 12, 6
 _EVERYWHERE, _UNNAMED = "All locations", "your data"
 _MATTERS = 0.1
 
 
-def write_brief(issued: Issued, result: Result, path: Path) -> None:
-    path.write_text(brief_of(issued, result), encoding="utf-8")
-
-
-def brief_of(issued: Issued, result: Result) -> str:
+def brief_of(issued: Issued, result: Result, past: TrackRecord | None = None) -> str:
     """`result` holds the outlook's table, whose first rows are those of `issued`."""
-    outlook, settings = issued.outlook, issued.job.settings
+    outlook, settings, past = (
+        issued.outlook,
+        issued.job.settings,
+        past or TrackRecord.of(issued, result),
+    )
     series, (order, led) = outlook.completed.series, outlook.total_first()
     table, limits = result.tables["outlook"][: len(series)], issued.limits_for(series)
     source = Path(issued.snapshot.known.name).stem
@@ -47,41 +49,55 @@ def brief_of(issued: Issued, result: Result) -> str:
     ends = np.full((len(series), len(RANGE)), np.nan)
     rows = outlook.completed.rows_of(last.tasks)
     ends[rows[rows >= 0]] = np.transpose([last.at(level) for level in RANGE])[rows >= 0]
-    places = [
-        Place(
+
+    def place(row: int) -> Place:
+        return Place(
             outlook.select(np.arange(len(series)) == row),
             issued.location_names.get(labels[row], labels[row]),
             table.iloc[row].to_dict(),
             {name: own[row] for name, own in limits.items()},
             ends[row],
         )
-        for row in order[:_MOST_ROWS]
-    ]
-    lead = series.iloc[order[:1]]
+
+    lead, many = series.iloc[order[:1]], len(series) > _MOST_ROWS
+    concerns = concern(table, growth=many) if len(series) > 1 else order[:0]
+    concerns = concerns[concerns != order[0]] if led else concerns
+    attention = [Said(place(row)) for row in concerns[:_MOST_CONCERNS]]
+    places = [place(row) for row in order[: 1 if many and attention else _MOST_ROWS]]
+    own_rows = (result.tables.get(name) for name in ("intensity", "averted"))
+    keys = lead[["location", "target"]]
+    said = Said(places[0], *(None if own is None else own.merge(keys) for own in own_rows))
     if not led and series["target"].nunique() == 1 and outlook.are_counts().all():
-        parts = outlook.select(~outlook.are_sums())
-        places.insert(0, _total(parts.summed(_EVERYWHERE), issued, list(limits)))
-        lead, led = parts.completed.series, True
-    past = TrackRecord.of(issued, result)
+        said = _total(issued, list(limits))
+        places.insert(0, said.place)
+        lead, led = series[~outlook.are_sums()], True
     return Brief(
         title=f"Outlook for {title}",
         places=places,
         led=led,
+        lists_places=len(series) > 1 and not (many and attention),
         trends=table["trend"].value_counts(),
         changes=past.changes(lead),
         record=past.record(),
         doubts=_doubts(issued),
-        charts=_MOST_CHARTS if settings.plots else 0,
+        said=said,
+        attention=attention,
+        concerning=len(concerns),
+        charts=settings.plots,
     ).html()
 
 
-def _total(summed: Outlook, issued: Issued, names: list[str]) -> Place:
-    """Thresholds that are given as counts are meant for single locations, so only rates apply."""
-    settings = issued.job.settings
+def _total(issued: Issued, names: list[str]) -> Said:
+    """Thresholds and capacities are meant for single locations, so only rates apply."""
+    parts, settings = ~issued.outlook.are_sums(), issued.job.settings
+    summed = issued.outlook.select(parts).summed(_EVERYWHERE)
     has_people = summed.completed.series["population"].notna().all()
     limits = limits_of(summed.completed.series, (), settings.rate_thresholds if has_people else ())
-    row = summed.table(limits, settings.generation_time).iloc[0].to_dict()
-    return Place(summed, _EVERYWHERE, row, {name: limits.get(name, [np.nan])[0] for name in names})
+    answers = issued.answers.of_total(summed, parts)
+    table = pd.concat([summed.table(limits, settings.generation_time), answers.columns()], axis=1)
+    shown = {name: limits.get(name, [np.nan])[0] for name in names}
+    place = Place(summed, _EVERYWHERE, table.iloc[0].to_dict(), shown)
+    return Said(place, answers.bands(), answers.averted)
 
 
 def _doubts(issued: Issued) -> list[str]:
@@ -128,8 +144,27 @@ def _doubts(issued: Issued) -> list[str]:
                 if where.nunique() == places.nunique()
                 else f"{reason} ({listed(where.replace(issued.location_names).unique(), 8)})."
             )
-    of_the_data = (*covariate_notes(issued.snapshot), *sum_notes(issued.snapshot.reported))
-    return [*doubts, *issued.job.dataset.notes, *of_the_data]
+    of_the_data = (
+        *_allowances(issued),
+        *covariate_notes(issued.snapshot),
+        *sum_notes(issued.snapshot.reported),
+    )
+    answers, labels = issued.answers, pd.Series(issued.outlook.completed.labels)
+    names = labels.replace(issued.location_names).to_numpy()
+    seasons = answers.season_notes(names) if answers.intensity.known.any() else []
+    return [*doubts, *issued.job.dataset.notes, *of_the_data, *seasons, *answers.bed_notes(names)]
+
+
+def _allowances(issued: Issued) -> list[str]:
+    """The dates ahead that holidays or other covariates move noticeably."""
+    snapshot = issued.snapshot.seen_by(issued.saved.model)
+    if (effects := snapshot.nowcast.effects) is None:
+        return []
+    panel, changes = snapshot.reported, np.median(effects.ahead, axis=0) - 1
+    moved = np.flatnonzero(np.abs(changes) >= _MATTERS)
+    dates = panel.dates_after(len(changes))
+    shown = listed((f"{changes[step]:+.0%} on {day(dates[step])}" for step in moved), 4)
+    return [f"The forecast allows for {covariates_named(panel)}: {shown}."] if len(moved) else []
 
 
 def _joined(known: Panel) -> np.ndarray:

@@ -12,16 +12,18 @@ from outbreaklab.core.forecast import TASK_KEYS
 from outbreaklab.data.sources.download import fetching_once
 from outbreaklab.derived.paths import quantiles_of
 from outbreaklab.derived.peaks import INTERVALS, Peaks
-from outbreaklab.errors import UserError
+from outbreaklab.errors import UserError, listed
 from outbreaklab.evaluation.progress import part
 from outbreaklab.files import write_csv
 from outbreaklab.hubs.outputs import PeakTarget
 from outbreaklab.hubs.source import Hub
-from outbreaklab.issuing.briefing import write_brief
+from outbreaklab.issuing.answer_tables import answer_notes, answer_tables
+from outbreaklab.issuing.briefing import brief_of
 from outbreaklab.issuing.identity import OBSERVED, observed_rows
 from outbreaklab.issuing.issued import Issued, origin_of
 from outbreaklab.issuing.metadata import team_of
 from outbreaklab.issuing.submission import submission_name, write_submission
+from outbreaklab.issuing.track_record import TrackRecord
 from outbreaklab.jobs.job import Job
 from outbreaklab.runs.experiment import add_repairs, keep_model, provenance
 from outbreaklab.runs.hub_targets import FurtherTargets, season_of
@@ -29,7 +31,8 @@ from outbreaklab.runs.predictions import write_samples
 from outbreaklab.runs.recording import claiming, recording, tracked
 from outbreaklab.runs.result import Result
 
-_EXACT_TABLES = ("forecast", "summary", "nowcast")
+_OF_THE_FIRST = dict.fromkeys(("what_if", "stay", "capacity", "occupancy"))
+_EXACT_TABLES = ("forecast", "summary", "nowcast", "what_if")
 
 
 def issue(job: Job) -> tuple[Result, list[Issued]]:
@@ -38,7 +41,9 @@ def issue(job: Job) -> tuple[Result, list[Issued]]:
     first = Issued.of(job, job.model_name)
     made, origin, known = [first], first.snapshot.origin, first.snapshot.known
     for target in further.own:
-        other = job.changed({"data": {"target": target}, "round": str(origin.reference_date)})
+        other = job.changed(
+            {"data": {"target": target}, "round": str(origin.reference_date)} | _OF_THE_FIRST
+        )
         try:
             made.append(Issued.of(other.with_newest_data(), f"{job.model_name} ({target})"))
         except UserError as error:
@@ -51,6 +56,7 @@ def issue(job: Job) -> tuple[Result, list[Issued]]:
         "outlook": [own.outlook_table() for own in made],
         "nowcast": [_rows(own.nowcast) for own in made if own.nowcast],
     }
+    parts |= {name: [table] for name, table in answer_tables(first).items()}
     for target, rule in further.categories.items():
         parts["forecast"].append(rule.rows(target, first.distribution, first.snapshot.completed))
     if season := season_of(job, origin.reference_date, known.dates[-1], asked=bool(further.peaks)):
@@ -62,7 +68,8 @@ def issue(job: Job) -> tuple[Result, list[Issued]]:
         title=f"{job.model_name} forecast for {Path(job.dataset.name).name} from {origin.reference_date}",
         table=_shown(tables["summary"], made),
         tables=tables,
-        notes=[note for own in made for note in own.notes],
+        findings=_findings(parts["outlook"][0], first),
+        notes=[*(note for own in made for note in own.notes), *answer_notes(first)],
     )
     add_repairs(result, job.panel, [own.forecast for own in made])
     return result, made
@@ -112,10 +119,24 @@ def _write(job: Job, result: Result, made: list[Issued], folder: Path) -> None:
         write_samples(rows, folder / "samples.parquet")
     observed = [observed_rows(own.snapshot.known) for own in made]
     pd.concat(observed, ignore_index=True).to_parquet(folder / OBSERVED)
-    write_brief(made[0], result, folder / "brief.html")
+    past = TrackRecord.of(made[0], result)
+    if len(past.why):
+        result.tables["changes"] = past.why.rename(columns={"reference_date": "earlier_origin"})
+    (folder / "brief.html").write_text(brief_of(made[0], result, past), encoding="utf-8")
+    for name in made[0].asked_charts() if job.settings.plots else ():
+        made[0].answer_chart(name, folder / "plots" / f"{name}.png")
     for number, own in enumerate(made if job.settings.plots else [], start=1):
         name = f"fan_chart_{number}.png" if number > 1 else "fan_chart.png"
         own.fan_chart(result.title, folder / "plots" / name)
+
+
+def _findings(outlook: pd.DataFrame, issued: Issued) -> list[str]:
+    labels = pd.Series(issued.outlook.completed.labels).replace(issued.location_names)
+    flagged = labels[outlook["unusual_rank"].dropna().sort_values().index]
+    which = "" if len(labels) == 1 else f" in {listed(flagged, 8)}"
+    return (
+        [f"The newest values are unusually high{which}: see outlook.csv."] if len(flagged) else []
+    )
 
 
 def _peak_rows(name: str, target: PeakTarget, peaks: Peaks, issued: Issued) -> pd.DataFrame:

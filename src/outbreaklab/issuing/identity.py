@@ -115,7 +115,7 @@ class Stored:
         same_file = theirs["path"] == ours["path"] and config["data"].get("path") != IN_MEMORY
         if same_file and theirs["filter"] != ours["filter"]:
             return False
-        then = self._observed()
+        then = self.observed()
         dates = then["date"].to_numpy("datetime64[D]")[:, None]
         pairs = np.array([then["value"].to_numpy(float), DerivedTruth(panel).at(then, dates)[:, 0]])
         # Any two rare diseases agree on their zeros.
@@ -124,7 +124,7 @@ class Stored:
             return bool(2 * (pairs.max(axis=0) > 2 * pairs.min(axis=0)).sum() <= pairs.shape[1])
         return bool(2 * np.isclose(*pairs).sum() > pairs.shape[1])
 
-    def _observed(self) -> pd.DataFrame:
+    def observed(self) -> pd.DataFrame:
         if self.is_backtest:
             scored = pd.read_parquet(self.folder / "scores.parquet")
             return scored.rename(columns={"target_end_date": "date", "observed": "value"})

@@ -26,6 +26,7 @@ from outbreaklab.evaluation.season import Season
 from outbreaklab.evaluation.snapshot import Snapshot
 from outbreaklab.hubs.source import Hub
 from outbreaklab.hubs.target_data import location_names
+from outbreaklab.issuing.answers import Answers
 from outbreaklab.jobs.job import Job
 from outbreaklab.models.baseline import Baseline
 from outbreaklab.tracking.saved_model import SavedForecaster
@@ -33,7 +34,7 @@ from outbreaklab.tracking.saved_model import SavedForecaster
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MOST_FANS = 60
+_MOST_FANS, _MOST_PANELS = 60, 6
 _MOST_SAMPLE_ROWS = 20_000_000
 
 
@@ -59,7 +60,7 @@ class Issued:
 
     @classmethod
     def of(cls, job: Job, label: str) -> Self:
-        panel, (origin, notes), settings = _newest(job), origin_of(job), job.settings
+        panel, (origin, notes), settings = newest_data(job), origin_of(job), job.settings
         pipeline = pipeline_for(
             panel, Baseline(), job.cv.window, settings.quantiles, job.donors, settings.nowcast
         )
@@ -135,13 +136,17 @@ class Issued:
         made = self.snapshot.outlook(self.whole, seed=self.job.settings.seed)
         return made.select(self.current(made.reported.series))
 
+    @cached_property
+    def answers(self) -> Answers:
+        return Answers(self.outlook, self.job.settings, self.job.beds_in_use())
+
     def peaks(self, season: Season) -> Peaks:
         """Where the season outlasts the horizon, the model is fitted again to reach its end."""
         origin = season.reached_from(self.snapshot.origin, self.snapshot.known)
         if origin.target_dates[-1] <= self.outlook.dates[-1]:
             return self.outlook.peaks(season.start, season.end)
         pipeline = self.saved.pipeline
-        snapshot = pipeline.snapshot(_newest(self.job), origin)
+        snapshot = pipeline.snapshot(newest_data(self.job), origin)
         made = snapshot.outlook(
             _fitted(self.job, pipeline, snapshot)[1], seed=self.job.settings.seed
         )
@@ -151,9 +156,14 @@ class Issued:
         rows = self.snapshot.known.rows_of(keys)
         return {name: limit[rows] for name, limit in self.limits.items()}
 
-    def summary(self) -> pd.DataFrame:
-        """Intervals, and the chances of ending above the nowcast's newest value and each threshold."""
-        forecast, completed = self.distribution, self.snapshot.completed
+    def summary(
+        self, forecast: Forecast | None = None, paths: Outlook | None = None
+    ) -> pd.DataFrame:
+        """Intervals, and the chances of ending above the nowcast's newest value and each threshold.
+
+        A scenario gives its own `forecast` and `paths`.
+        """
+        forecast, completed = forecast or self.distribution, self.snapshot.completed
         limits, rows = self.limits_for(forecast.tasks), completed.rows_of(forecast.tasks)
         columns = {name: forecast.at(level) for name, level in INTERVALS.items()}
         above = {"p_rise": completed.last_value()[rows]}
@@ -166,16 +176,15 @@ class Issued:
             ).round(3)
         highest = completed.bounded(np.full(len(forecast), np.inf), rows)
         columns |= {name: np.where(own >= highest, 0, columns[name]) for name, own in above.items()}
-        columns["p_rise"] = self._with_uncertain_start(columns["p_rise"])
+        columns["p_rise"] = self._with_uncertain_start(columns["p_rise"], paths or self.outlook)
         columns |= {name: limits[name] for name in limits.keys() & {BY_LOCATION}}
         return forecast.tasks[TASK_KEYS].assign(**columns)
 
-    def _with_uncertain_start(self, rises: np.ndarray) -> np.ndarray:
+    def _with_uncertain_start(self, rises: np.ndarray, outlook: Outlook) -> np.ndarray:
         """Where a rise is measured from a nowcast, only the joint paths give its chance."""
         late, tasks = self.snapshot.nowcast.late, self.distribution.tasks
         if late is None or self.snapshot.known.cumulative:
             return rises
-        outlook = self.outlook
         rows = outlook.reported.rows_of(tasks)
         steps = pd.Index(outlook.dates).get_indexer(tasks["target_end_date"])
         drawn = late.material[late.panel.rows_of(tasks)] & (steps >= 0)
@@ -183,7 +192,8 @@ class Issued:
 
     def outlook_table(self) -> pd.DataFrame:
         limits = self.limits_for(self.outlook.reported.series)
-        return self.outlook.table(limits, self.job.settings.generation_time)
+        table = self.outlook.table(limits, self.job.settings.generation_time)
+        return pd.concat([table, self.answers.columns()], axis=1)
 
     def samples(self, count: int) -> pd.DataFrame:
         """Hubverse rows, in which one `output_type_id` is one path through all dates and series."""
@@ -207,8 +217,36 @@ class Issued:
         nowcast = self._nowcast(self.whole.levels)
         return plot_fans(known, self.distribution, rows, title, path, nowcast, self.location_names)
 
+    def answer_chart(self, name: str, path: Path | None = None) -> Figure:
+        """One of `asked_charts`, for the largest series."""
+        from outbreaklab.report import answer_charts
+        from outbreaklab.report.forecasts import largest
 
-def _newest(job: Job) -> Panel:
+        answers, panel = self.answers, self.outlook.completed
+        if name not in self.asked_charts():
+            raise UserError(
+                f"There is no chart {name!r}. reproduction needs generation_time=, what_if needs "
+                "what_if=, and occupancy needs stay=."
+            )
+        labels = [self.location_names.get(own, own) for own in panel.labels]
+        rows = {row: labels[row] for row in largest(panel, _MOST_PANELS)}
+        if name == "what_if":
+            scenarios = {label: own for label, (_, own) in answers.scenarios.items()}
+            return answer_charts.plot_scenarios(self.outlook, scenarios, rows, path)
+        if name == "occupancy" and (beds := answers.occupancy):
+            dates = np.append(panel.dates[-1], beds.dates)
+            paths = np.concatenate([beds.now[:, None], beds.paths], axis=1)
+            return answer_charts.plot_occupancy(dates, paths, answers.capacity, rows, path)
+        table = cast(pd.DataFrame, answers.reproduction)
+        return answer_charts.plot_reproduction(table, panel.rows_of(table), rows, path)
+
+    def asked_charts(self) -> list[str]:
+        own = self.job.settings
+        asked = {"reproduction": own.generation_time, "what_if": own.what_if, "occupancy": own.stay}
+        return [name for name, option in asked.items() if option]
+
+
+def newest_data(job: Job) -> Panel:
     """A hub's round may be a past one. Any other forecast is made with all that the file holds."""
     panel = job.panel
     return panel if panel.rounds else panel.settled()

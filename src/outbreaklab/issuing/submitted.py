@@ -11,6 +11,7 @@ import pandas as pd
 
 from outbreaklab.core import Forecast, Panel
 from outbreaklab.core.build import construct
+from outbreaklab.core.calendar import DAY
 from outbreaklab.core.forecast import TASK_KEYS
 from outbreaklab.data.reading import Sheet
 from outbreaklab.derived.categories import RateChange
@@ -143,14 +144,14 @@ class Reader:
 
     def _season(self, date: np.datetime64) -> Season:
         weeks = next((own.dates_for(date) for own in self.peaks.values() if own.dates), None)
-        return Season(date, date - 1) if weeks is None else Season(weeks[0], weeks[-1])
+        return Season(date, date - DAY) if weeks is None else Season(weeks[0], weeks[-1])
 
     def _rows(self, sheet: Sheet, target: str, kind: str) -> pd.DataFrame:
         panel = self.truth.panel
         rows = submitted_rows(sheet, round_column(panel), target, kind)
         if "target_end_date" not in rows and target not in self.peaks:
             start = rows["reference_date"].to_numpy("datetime64[D]") + (
-                panel.rounds.offset if panel.rounds else 0
+                panel.rounds.offset * DAY if panel.rounds else 0 * DAY
             )
             rows["target_end_date"] = panel.calendar.shift(
                 start, rows["horizon"].fillna(0).to_numpy(int)

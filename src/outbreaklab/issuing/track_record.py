@@ -1,8 +1,8 @@
 """A forecast beside those that were issued before it, in plain words."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, cached_property
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import Self
 
@@ -14,6 +14,7 @@ from outbreaklab.core.forecast import TASK_KEYS
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation.derived_truth import DerivedTruth
 from outbreaklab.evaluation.truth import incomplete
+from outbreaklab.issuing.changes import CELL, changes_since, in_a_sentence
 from outbreaklab.issuing.identity import Stored, model_options, stored_in
 from outbreaklab.issuing.issued import Issued
 from outbreaklab.issuing.submitted import Reader
@@ -22,44 +23,49 @@ from outbreaklab.report.brief import RANGE, amount, day
 from outbreaklab.runs.result import Result
 
 _MOST_FILES = 26
-_CELL = ["target", "location", "target_end_date"]
 
 
 @dataclass(frozen=True)
 class TrackRecord:
-    """`past` has a row for each earlier task: its keys, `low`, `median` and `high`."""
+    """Tables of earlier tasks, with their keys, `low`, `median` and `high`.
+
+    Args:
+        past: This model's.
+        last: Those of the newest earlier origin: this model's or, if that is newer, any other's.
+        observed: The values from which `last` was forecast, where they were kept.
+    """
 
     issued: Issued
     past: pd.DataFrame
+    last: pd.DataFrame
+    observed: pd.DataFrame
 
     @classmethod
     def of(cls, issued: Issued, result: Result) -> Self:
         """From the same model's forecasts of the same data: in `result.out`, in the default folders
         beside it, and in `score.runs`.
         """
-        job, parts = issued.job, []
-        reader = Reader(DerivedTruth(issued.snapshot.known))
-        for stored in _earlier(issued, result):
-            try:
-                for rows in reader.quantile_rows(reader.outputs(reader.open(stored.files[0]))):
-                    own = rows[rows["model_id"] == job.model_name] if "model_id" in rows else rows
-                    own = own.drop_duplicates([*TASK_KEYS, "output_type_id"])
-                    parts.append(Forecast.from_long(own, TASK_KEYS, RANGE))
-            except UserError as error:
-                result.notes.append(f"The brief leaves out an earlier forecast: {error}")
-        made = Forecast.concat(
-            [replace(issued.forecast.take(np.s_[:0]), quantiles=np.empty((0, 3))), *parts]
+        ours, others = _earlier(issued, result)
+        past = _tasks(ours, issued, result)
+        stored = [*others, *ours]
+        both = pd.concat(
+            [_tasks(others, issued, result), past.assign(file=past["file"] + len(others))]
         )
-        past = made.tasks[TASK_KEYS].assign(
-            low=made.quantiles[:, 0], median=made.quantiles[:, 1], high=made.quantiles[:, 2]
+        last = both[both["reference_date"] == both["reference_date"].max()]
+        last = last[last["file"] == last["file"].max()]
+        source = stored[last["file"].iloc[0]] if len(last) else None
+        is_issued = source and source.config and not source.is_backtest
+        return cls(
+            issued, past, last, source.observed() if source and is_issued else pd.DataFrame()
         )
-        past = past[past["reference_date"] < issued.snapshot.origin.reference_date]
-        return cls(issued, past.drop_duplicates(TASK_KEYS, keep="last").dropna())
+
+    @cached_property
+    def why(self) -> pd.DataFrame:
+        return changes_since(self.issued, self.last, self.observed)
 
     def changes(self, lead: pd.DataFrame) -> list[str]:
-        """How the series `lead`, added up, moved against the newest earlier forecast."""
-        past = self.past.merge(lead[["target", "location"]])
-        last = past[past["reference_date"] == past["reference_date"].max()]
+        """How the series `lead`, added up, moved against the newest earlier forecast, and why."""
+        last = self.last.merge(keys := lead[["target", "location"]])
         if last.empty:
             return []
         forecast, known = self.issued.distribution, self.issued.snapshot.completed
@@ -68,7 +74,7 @@ class TrackRecord:
         seen = last.assign(now=_at(known, last)).dropna()
         newest = seen[seen["target_end_date"] == seen["target_end_date"].max()]
         is_final = np.isfinite(_at(self._settled, newest)).all()
-        ahead = last.merge(forecast.tasks[_CELL].assign(now=forecast.at(0.5)))
+        ahead = last.merge(forecast.tasks[CELL].assign(now=forecast.at(0.5)))
         for rows, verb in (
             (seen, "it came to" if is_final else "reports so far point to about"),
             (ahead, "we now expect"),
@@ -79,7 +85,7 @@ class TrackRecord:
                     f"{since} expected {then} for {day(rows['target_end_date'].iloc[0])}; {verb} {now}."
                 )
                 since = "It"
-        return lines
+        return [*lines, *in_a_sentence(self.why.merge(keys), whole=whole)]
 
     def record(self) -> list[str]:
         past = self.past
@@ -118,8 +124,30 @@ def _at(panel: Panel, rows: pd.DataFrame) -> np.ndarray:
     return DerivedTruth(panel).at(rows, dates)[:, 0]
 
 
-def _earlier(issued: Issued, result: Result) -> list[Stored]:
-    """The newest that count, oldest first, and backtests before what was really issued."""
+def _tasks(files: list[Stored], issued: Issued, result: Result) -> pd.DataFrame:
+    """Those from before the origin, each with the number of the last `file` that has it."""
+    reader, name = Reader(DerivedTruth(issued.snapshot.known)), issued.job.model_name
+    none = issued.forecast.tasks[TASK_KEYS][:0].assign(file=0)
+    parts = [Forecast(none, np.empty((0, len(RANGE))), RANGE)]
+    for number, stored in enumerate(files):
+        try:
+            for rows in reader.quantile_rows(reader.outputs(reader.open(stored.files[0]))):
+                own = rows[rows["model_id"] == name] if "model_id" in rows else rows
+                own = own.drop_duplicates([*TASK_KEYS, "output_type_id"]).assign(file=number)
+                parts.append(Forecast.from_long(own, [*TASK_KEYS, "file"], RANGE))
+        except UserError as error:
+            result.notes.append(f"The brief leaves out an earlier forecast: {error}")
+    made = Forecast.concat(parts)
+    past = made.tasks.assign(**dict(zip(("low", "median", "high"), made.quantiles.T, strict=True)))
+    past = past[past["reference_date"] < issued.snapshot.origin.reference_date]
+    return past.drop_duplicates(TASK_KEYS, keep="last").dropna()
+
+
+def _earlier(issued: Issued, result: Result) -> tuple[list[Stored], list[Stored]]:
+    """The newest that count, oldest first, and backtests before what was really issued.
+
+    Also gives the last forecast of the same data that another model has issued, if there is one.
+    """
     job, out = issued.job, result.out
     config, places = job.saved_config(), [Path(run).expanduser() for run in job.scope.runs]
 
@@ -142,4 +170,7 @@ def _earlier(issued: Issued, result: Result) -> list[Stored]:
         places += out.parent.glob(f"forecast-{slug(job.name)}-*/")
     found = {stored for place in places for stored in stored_in(place)}
     newest_first = sorted(found, key=lambda own: (not own.is_backtest, own.order), reverse=True)
-    return list(islice(filter(counts, newest_first), _MOST_FILES))[::-1]
+    own = list(islice(filter(counts, newest_first), _MOST_FILES))
+    newer = takewhile(lambda stored: stored not in own and not stored.is_backtest, newest_first)
+    others = (stored for stored in newer if stored.is_of(config, issued.snapshot.known))
+    return own[::-1], list(islice(others, 1))

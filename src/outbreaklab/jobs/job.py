@@ -20,6 +20,7 @@ from outbreaklab.core.build import (
     instantiate,
     with_defaults,
 )
+from outbreaklab.data.reading import Sheet
 from outbreaklab.data.reading.frames import IN_MEMORY, sheet_of
 from outbreaklab.data.sources.base import Source
 from outbreaklab.data.sources.counting import load_on
@@ -74,6 +75,7 @@ class Job:
         self.config, self.datasets, self.objects = config, datasets or Datasets(), objects or {}
         settings = self.settings = Settings.of(config)
         self.source: Source = instantiate(settings.data, "data")
+        self._sheet: Sheet | None = None
         self.model_name = str(settings.model["name"])
         self.model_configs = {self.model_name: settings.model} | {
             name: rival
@@ -152,8 +154,19 @@ class Job:
     def read_frame(self, frame: pd.DataFrame) -> None:
         """Take `frame` for the file of its `data=csv`."""
         source = cast(CsvSource, self.source)
-        sheet = source.filtered(sheet_of(frame, IN_MEMORY))
-        self.datasets.loaded[repr(source)] = source.narrowed(source.parse(sheet))
+        self._sheet = source.filtered(sheet_of(frame, IN_MEMORY))
+        self.datasets.loaded[repr(source)] = source.narrowed(source.parse(self._sheet))
+
+    def beds_in_use(self) -> Panel | None:
+        """The file's own counts of them, if there is a length of `stay`."""
+        source, column = self.source, self.settings.occupancy
+        if self.settings.stay and isinstance(source, CsvSource):
+            return source.beds_in_use(self._sheet, column)
+        if column:
+            raise UserError(
+                f"occupancy={column} names a column of data=csv, and not of {source.name}."
+            )
+        return None
 
     def sources(self) -> list[Source]:
         """Its dataset's source, and those of every donor."""

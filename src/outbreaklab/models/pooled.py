@@ -11,6 +11,7 @@ import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from outbreaklab.core import Panel
+from outbreaklab.core.calendar import DAY
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation import Forecaster, Tags, View
 from outbreaklab.evaluation.contracts import FitsTogether
@@ -180,7 +181,9 @@ def donor_rows(panel: Panel, features: Features, most: int) -> Rows:
         return training_rows(panel, features, most, donor=True)
     starts = panel.dates[: -length // 2 : round(0.3 * length)]
     pieces = [
-        piece for start in starts if len(piece := panel.between(start, start + SHORT_HISTORY_DAYS))
+        piece
+        for start in starts
+        if len(piece := panel.between(start, start + SHORT_HISTORY_DAYS * DAY))
     ]
     # The pieces overlap, so it takes more of their rows to cover the donor.
     each = math.ceil(2 * most / len(pieces))

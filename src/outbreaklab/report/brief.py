@@ -16,6 +16,7 @@ from outbreaklab.derived.thresholds import BY_LOCATION
 from outbreaklab.report.markup import rendered
 
 RANGE = (0.025, 0.5, 0.975)
+_SMALL_CHARTS = 3
 _TRENDS = {"unclear": "no clear trend"}
 _UNNAMED = ("value", "count", "y", "observation")
 
@@ -62,12 +63,12 @@ class Place:
     limits: dict[str, float]
     last: np.ndarray | None = None
 
-    def _amount(self, value: float) -> str:
-        return amount(value, whole=self.is_count)
+    def amount(self, value: float) -> str:
+        return amount(value, whole=self.is_count) + "%" * self.outlook.in_percent
 
-    def _range(self, low: float, middle: float, high: float) -> str:
-        ends = f" ({self._amount(low)} to {self._amount(high)})" if high > low else ""
-        return self._amount(middle) + ends
+    def range(self, low: float, middle: float, high: float) -> str:
+        ends = f" ({self.amount(low)} to {self.amount(high)})" if high > low else ""
+        return self.amount(middle) + ends
 
     @cached_property
     def is_count(self) -> bool:
@@ -84,7 +85,7 @@ class Place:
         new = " (new)" if self.is_running else ""
         return f"{name}{new} per {unit}" if self.is_count else name
 
-    def _mean(self, values: np.ndarray, end: int) -> float:
+    def _mean(self, values: np.ndarray, end: int) -> Any:
         """Days are averaged over a week, in which the pattern of weekdays cancels."""
         return np.nanmean(
             values[max(0, end - self.outlook.completed.calendar.steps_in(7)) : end], axis=0
@@ -96,9 +97,9 @@ class Place:
     @property
     def latest(self) -> str:
         expected, reported = map(self._now, (self.outlook.completed, self.outlook.reported))
-        panel, shown = self.outlook.completed, self._amount(reported)
-        if self._amount(expected) != shown and abs(expected - reported) > 0.01 * expected:
-            shown = f"about {self._amount(expected)} ({shown} reported so far)"
+        panel, shown = self.outlook.completed, self.amount(reported)
+        if self.amount(expected) != shown and abs(expected - reported) > 0.01 * expected:
+            shown = f"about {self.amount(expected)} ({shown} reported so far)"
         last = panel.dates[panel.last_time()[0]]
         return shown if last == panel.dates[-1] else f"not reported; {shown} up to {day(last)}"
 
@@ -128,19 +129,17 @@ class Place:
     @property
     def ahead(self) -> str:
         """The level at the end of the horizon."""
-        return self._range(*self._ahead)
+        return self.range(*self._ahead)
 
     @property
     def total(self) -> str:
-        return self._range(
-            *(self.row[f"total_{end}"] for end in ("lower_95", "median", "upper_95"))
-        )
+        return self.range(*(self.row[f"total_{end}"] for end in ("lower_95", "median", "upper_95")))
 
     @property
     def peak(self) -> str | None:
         if "peak_median" not in self.row:
             return None
-        height = self._range(
+        height = self.range(
             *(self.row[f"peak_{end}"] for end in ("lower_95", "median", "upper_95"))
         )
         if not self.row["peak_median"]:
@@ -157,7 +156,7 @@ class Place:
         for name, limit in self.limits.items():
             level, per, _ = name.partition("_per_100k")
             words = "its threshold" if name == BY_LOCATION else f"{float(level):,.10g}"
-            above = f" (above {self._amount(limit)})" if per or name == BY_LOCATION else ""
+            above = f" (above {self.amount(limit)})" if per or name == BY_LOCATION else ""
             known = np.isfinite(limit) and np.isfinite(self.row[f"p_any_above_{name}"])
             chances[words + (" per 100,000" if per else "")] = (
                 chance(self.row[f"p_any_above_{name}"]) + above if known else ""
@@ -181,17 +180,31 @@ class Brief:
     Args:
         places: The total first, if there is one, and then the largest.
         led: Whether the first place stands for them all.
+        lists_places: Whether there is room for a table of the places.
         trends: How many series have each trend.
+        said: The answers for the first place.
+        attention: Those for the places that most need it, of `concerning` in all.
+        charts: Whether it has any.
     """
 
     title: str
     places: list[Place]
     led: bool
+    lists_places: bool
     trends: pd.Series
     changes: list[str]
     record: list[str]
     doubts: list[str]
-    charts: int
+    said: Any
+    attention: list[Any]
+    concerning: int
+    charts: bool
+
+    def small_charts(self) -> str:
+        from outbreaklab.report.answer_charts import small_charts
+
+        places = [own.place for own in self.attention[:_SMALL_CHARTS]]
+        return small_charts([own.outlook for own in places], [own.name for own in places])
 
     def html(self) -> str:
         lead = self.places[0].outlook

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from outbreaklab.core import Panel
+from outbreaklab.core.calendar import DAY
 from outbreaklab.core.forecast import Forecast
 from outbreaklab.report.style import COLOURS, GREY, figure
 
@@ -37,8 +38,8 @@ def plot_fans(
     """
     tasks = forecasts.tasks
     origins = np.unique(tasks["reference_date"].to_numpy("datetime64[D]"))
-    span = tasks["horizon"].nunique() * panel.calendar.days
-    shown, whole = [origins[-1]], (origins[-1] - origins[0]).astype(int)
+    span = tasks["horizon"].nunique() * panel.calendar.days * DAY
+    shown, whole = [origins[-1]], origins[-1] - origins[0]
     for origin in origins[::-1]:
         if shown[-1] - origin >= max(span, whole // _MOST_ORIGINS):
             shown.append(origin)
@@ -80,7 +81,7 @@ def plot_worst(
 ) -> None:
     """A panel for each row of `worst`, which names a series and an origin."""
     tasks, labels = forecasts.tasks, panel.labels
-    series, span = panel.rows_of(tasks), tasks["horizon"].nunique() * panel.calendar.days
+    series, span = panel.rows_of(tasks), tasks["horizon"].nunique() * panel.calendar.days * DAY
     with figure(path, title, len(worst), bare=True) as axes:
         for axis, row, origin in zip(
             axes,

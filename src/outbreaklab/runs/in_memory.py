@@ -179,7 +179,7 @@ class ForecastResult(_Shown):
 
     @property
     def outlook(self) -> pd.DataFrame:
-        """For each series its growth, its total over the horizon, and any thresholds and peak."""
+        """For each series its growth, total, alarm and intensity, and any thresholds, beds and peak."""
         return self.result.tables["outlook"]
 
     @property
@@ -200,9 +200,10 @@ class ForecastResult(_Shown):
         """The fitted model, whose `predict(frame)` forecasts from a newer history."""
         return self.issued[0].saved
 
-    def plot(self) -> Figure:
-        """Fan charts of the largest series."""
-        return self.issued[0].fan_chart(self.result.title)
+    def plot(self, chart: str | None = None) -> Figure:
+        """Fan charts of the largest series, or the chart `reproduction`, `what_if` or `occupancy`."""
+        first = self.issued[0]
+        return first.answer_chart(chart) if chart else first.fan_chart(self.result.title)
 
 
 class BacktestResult(_Shown):

@@ -11,6 +11,7 @@ import pandas as pd
 
 from outbreaklab.config import Config
 from outbreaklab.config.compose import compose, compose_over, with_model
+from outbreaklab.core.calendar import DAY
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation import Forecaster, View
 from outbreaklab.evaluation.backtest import Backtest
@@ -41,7 +42,7 @@ class ShiftedCalendar(FitsTogether, Forecaster):
     def _moved(self, view: View) -> View:
         if view.panel.calendar.frequency == "monthly":
             raise UserError("shift moves dates by weeks, which monthly series do not have.")
-        return replace(view, panel=replace(view.panel, start=view.panel.start + self.days))
+        return replace(view, panel=replace(view.panel, start=view.panel.start + self.days * DAY))
 
     def fit_many(self, views: Sequence[View], seeds: Sequence[int]) -> list[Self]:
         fitted = self.model.fit_many([self._moved(view) for view in views], seeds)
@@ -55,7 +56,9 @@ class ShiftedCalendar(FitsTogether, Forecaster):
         return self.predict_many([view], dates)[0]
 
     def predict_many(self, views: Sequence[View], dates: np.ndarray) -> list[np.ndarray]:
-        return self.model.predict_many([self._moved(view) for view in views], dates + self.days)
+        return self.model.predict_many(
+            [self._moved(view) for view in views], dates + self.days * DAY
+        )
 
     def can_forecast(self, view: View) -> np.ndarray:
         return self.model.can_forecast(self._moved(view))

@@ -7,6 +7,8 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+from outbreaklab.core.calendar import DAY
+
 AHEAD, PROVINCE = 14, "province"
 COURSES = {
     "fast growth": (np.log(2) / 9, np.log(2) / 9),
@@ -66,11 +68,39 @@ class Outbreak:
 
     @property
     def growth_rate(self) -> float:
-        """Over the last two weeks: of the daily mean, or of the weekly one."""
+        return self.growth_until(0)
+
+    def growth_until(self, day: int) -> float:
+        """Over the two weeks up to it: of the daily mean, or of the weekly one."""
         then, now = (
-            self.mean[(self.days > end - self.step) & (self.days <= end)] for end in (-14, 0)
+            self.mean[(self.days > end - self.step) & (self.days <= end)] for end in (day - 14, day)
         )
         return float(np.log(now.sum() / then.sum()) / 14)
+
+    def shares_left(self, transmission: float, generation_time: tuple[float, float]) -> np.ndarray:
+        """For each day or week ahead, the share of its cases that would be left by that factor."""
+        from scipy.stats import gamma
+
+        mean, deviation = generation_time
+        weights = gamma.pdf(
+            np.arange(30, 0, -1), (mean / deviation) ** 2, scale=deviation**2 / mean
+        )
+        changed = self.mean.copy()
+        for day in np.flatnonzero(self.days > 0):
+            sources = slice(day - len(weights), day)
+            changed[day] *= (
+                transmission * (weights @ changed[sources]) / (weights @ self.mean[sources])
+            )
+        left, whole = (
+            own[-AHEAD:].reshape(-1, self.step).sum(axis=1) for own in (changed, self.mean)
+        )
+        return left / whole
+
+    def beds(self, stay: tuple[float, float]) -> int:
+        """Those in use at the end of the last day ahead, if every case is admitted."""
+        rng, (mean, deviation), onset = np.random.default_rng(self.seed), stay, self._cases["onset"]
+        stays = rng.gamma((mean / deviation) ** 2, deviation**2 / mean, len(onset))
+        return int((onset - rng.random(len(onset)) + stays > AHEAD).sum())
 
     @cached_property
     def _cases(self) -> pd.DataFrame:
@@ -94,8 +124,8 @@ class Outbreak:
         known = self._cases[self._cases["report"] <= 0]
         return pd.DataFrame(
             {
-                "date": _ORIGIN + known["onset"].to_numpy(),
-                "as_of": _ORIGIN + known["report"].to_numpy(),
+                "date": _ORIGIN + known["onset"].to_numpy() * DAY,
+                "as_of": _ORIGIN + known["report"].to_numpy() * DAY,
                 "district": "district " + known["district"].astype(str).to_numpy(),
                 PROVINCE: PROVINCE,
             }
@@ -110,7 +140,7 @@ class Outbreak:
     @property
     def last_dates(self) -> pd.Series:
         """The dates of the last seven days' cases."""
-        return pd.Series(_ORIGIN + np.arange(self.step - 7, 1))
+        return pd.Series(_ORIGIN + np.arange(self.step - 7, 1) * DAY)
 
     @property
     def end(self) -> str:

@@ -83,6 +83,13 @@ class Effects:
         return replace(plain, releases=replace(releases, value=value))
 
 
+def covariates_named(panel: Panel) -> str:
+    """Those whose joint `Effects` it has."""
+    return " and ".join(
+        [*["holidays"] * bool(panel.holidays), *(panel.future.names if panel.future else ())]
+    )
+
+
 def _layers(panel: Panel, steps: int) -> Iterator[np.ndarray]:
     """Covariates of shape (series, dates + steps, any). Each layer explains what the last has left."""
     length = len(panel.dates)

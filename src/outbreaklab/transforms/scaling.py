@@ -11,6 +11,19 @@ def smallest_units(values: np.ndarray) -> np.ndarray:
     return np.minimum(np.min(values, axis=1, where=values > 0, initial=np.inf), 1)[:, None]
 
 
+def resolution(values: np.ndarray) -> np.ndarray:
+    """What one more case adds to each series, as judged at each step from the steps up to it.
+
+    It is added before a logarithm is taken, so that rates and counts treat a zero alike.
+    """
+    peak = np.fmax.accumulate(values, axis=1)
+    gaps = np.abs(np.diff(values, axis=1, prepend=np.float32(0)))
+    smallest = np.minimum.accumulate(np.where(gaps > 0, gaps, np.inf), axis=1)
+    fractional = np.logical_or.accumulate(np.abs(values - np.rint(values)) > 0, axis=1)
+    unit = np.where(fractional, np.minimum(smallest, 0.25 * peak), 1)
+    return np.fmax(unit, 3e-4 * peak)
+
+
 @dataclass(frozen=True)
 class Roots:
     """Each series' way to the fourth-root scale and back.

@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import numpy as np
 import pandas as pd
 
+from outbreaklab.core.calendar import DAY
 from outbreaklab.data.reading.dates import MONTH_WORDS, parse_dates
 from outbreaklab.data.reading.sheet import Sheet
 from outbreaklab.errors import UserError
@@ -48,7 +49,7 @@ def parse_periods(
         return _in_zone(sheet, header, dates, timezone)
     if ":" not in str(sheet.cells[header].iloc[0]):
         return dates
-    return np.where(_before_local_midnight(sheet, header), dates + 1, dates)
+    return np.where(_before_local_midnight(sheet, header), dates + DAY, dates)
 
 
 def _joined(sheet: Sheet, headers: Sequence[str], monthly: bool) -> pd.Series:

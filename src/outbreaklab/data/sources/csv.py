@@ -10,7 +10,7 @@ import pandas as pd
 from pydantic import Field, NonNegativeInt, PositiveFloat
 
 from outbreaklab.core import MONTHLY, Calendar, Panel
-from outbreaklab.core.calendar import Frequency
+from outbreaklab.core.calendar import DAY, Frequency
 from outbreaklab.core.facts import PERCENT
 from outbreaklab.core.privacy import people_in
 from outbreaklab.data.assembly import Duplicates, assemble
@@ -33,6 +33,7 @@ from outbreaklab.options import Names, options
 
 SINGLE_LOCATION = "all"
 _PERCENTAGE = re.compile(r"%|per ?cent(?!ile)|pct|positivity", re.IGNORECASE)
+_BEDS = ("occupancy", "occupied", "occupied beds", "beds occupied", "beds in use")
 _RESERVED = ("date", "location", "target", "value", "as_of", "population", "censored", "blank")
 _LAYOUT = (
     "date_format",
@@ -87,6 +88,18 @@ class CsvSource(PanelSource, FileOptions):
         ]
         others = [*self.signals, *self.future, *self.static, *filter(None, [self.parent])]
         return self.parse(self.open([*self.date, *self.target, *names, *others]))
+
+    def beds_in_use(self, sheet: Sheet | None, column: str | None) -> Panel | None:
+        """That `column` of the file, or of a `sheet` that stands for it; by default one named so."""
+        sheet = sheet or self.open([*self.date, *self.target, *self.location, column or _BEDS[0]])
+        header = sheet.require(column, "occupancy") if column else sheet.find(*_BEDS)
+        if header is None or self.aggregate == "count" or not sheet.labels(header).categories.any():
+            return None
+        # Beds are no new events: they are not added up over days, and a blank is no zero.
+        plain: dict[str, Any] = dict.fromkeys(("signals", "future", "static", "locations"), ())
+        plain |= {"frequency": None, "ceiling": None, "absent": "missing", "totals": ()}
+        beds = replace(self, target=(header,), cumulative=False, difference=False, **plain)
+        return beds.narrowed(beds.parse(replace(sheet, notes=[])))
 
     def parse(self, sheet: Sheet) -> Panel:
         sheet, dates, keys = self._long(sheet)
@@ -175,7 +188,7 @@ class CsvSource(PanelSource, FileOptions):
         roles = self._columns(whole, dates, keys)
         if roles["as_of"]:
             whole = whole.take(self._publication_days(whole, roles["as_of"]) <= until)
-        last = until if roles["as_of"] else until - self.delay
+        last = until if roles["as_of"] else until - self.delay * DAY
         later = self._dates(whole, dates) > last if len(whole) else np.ones(0, bool)
         if later.all():
             raise self.nothing_published(sheet.name)
@@ -246,7 +259,7 @@ class CsvSource(PanelSource, FileOptions):
     ) -> np.datetime64:
         """The last date for which an absent row is a zero."""
         if self.until and "as_of" not in records:
-            return min(np.datetime64(self.until) - self.delay, today() - 1)
+            return min(np.datetime64(self.until) - self.delay * DAY, today() - DAY)
         # Rows that only carry covariates lie ahead of the observations.
         carriers, days = records["blank"] & bool(self.signals or self.future), days_of(records)
         last = days[~carriers.to_numpy() & (days < today())].max(initial=days.min())
@@ -258,7 +271,7 @@ class CsvSource(PanelSource, FileOptions):
         """The last day that a line list covers, which may be long after its last case."""
         last = days_of(records).max()
         if self.until:
-            return max(last, min(np.datetime64(self.until) - self.delay, today()))
+            return max(last, min(np.datetime64(self.until) - self.delay * DAY, today()))
         last = self._last_day_in_file(sheet, columns, last)
         if header := columns["as_of"] or sheet.find("as_of"):
             with suppress(UserError):

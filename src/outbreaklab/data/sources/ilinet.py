@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from outbreaklab.core import WEEKLY, Panel
+from outbreaklab.core.calendar import DAY
 from outbreaklab.data.assembly import assemble
 from outbreaklab.data.reading import parse_dates, parse_numbers, read_sheet
 from outbreaklab.data.sources.base import PanelSource
@@ -72,7 +73,7 @@ def _records(path: Path) -> pd.DataFrame:
         {
             "location": np.asarray(sheet.labels("region")),
             "target": _TARGET,
-            "date": parse_dates(sheet, "week_start") + 6,
+            "date": parse_dates(sheet, "week_start") + 6 * DAY,
             # Weeks without surveillance are published as 0% of no patients.
             "value": np.where(patients > 0, percent, np.nan),
         },

@@ -9,6 +9,7 @@ import pandas as pd
 from pydantic import NonNegativeInt, PositiveInt
 
 from outbreaklab.core import Calendar, Dataset, Panel
+from outbreaklab.core.calendar import DAY
 from outbreaklab.data.assembly import assemble
 from outbreaklab.data.sources.base import PanelSource
 from outbreaklab.options import options
@@ -51,7 +52,7 @@ class Simulated(PanelSource):
         rng = np.random.default_rng(self.seed)
         calendar = Calendar(self.frequency)
         step = calendar.days
-        days = np.datetime64(self.last_date) - np.arange(self.length * step)[::-1]
+        days = np.datetime64(self.last_date) - np.arange(self.length * step)[::-1] * DAY
         population = np.round(10 ** rng.uniform(5.5, 7.2, (self.worlds, self.regions)), -3)
         reported = 10 ** rng.uniform(-2.6, -1.4, (self.worlds, 1))
         expected = self._infections(rng, days) * (population * reported)[..., None, None]

@@ -5,6 +5,7 @@ import pandas as pd
 from pydantic import PositiveInt
 
 from outbreaklab.core import WEEKLY, Panel
+from outbreaklab.core.calendar import DAY
 from outbreaklab.data.assembly import assemble
 from outbreaklab.data.sources.simulated import Simulated
 from outbreaklab.data.sources.variants import OWN_SIGNALS
@@ -32,7 +33,7 @@ class SimulatedVariants(Simulated):
         high = (share >= _ONSET_SHARE) & (own >= 5)
         held = high[:, 1:] & high[:, :-1]
         onset = dates[held.argmax(axis=1) + 1, None]
-        keep = held.any(axis=1, keepdims=True) & (dates >= onset - 7 * _LEAD_WEEKS)
+        keep = held.any(axis=1, keepdims=True) & (dates >= onset - 7 * _LEAD_WEEKS * DAY)
         row, time = np.nonzero(keep)
         records = pd.DataFrame(
             {

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from outbreaklab.core.calendar import DAY
 from outbreaklab.data.reading import parse_dates, parse_numbers, read_sheet
 from outbreaklab.data.variants.reports import WEEK
 
@@ -45,7 +46,7 @@ def _read(path: Path, modified: int, extra: tuple[str, ...]) -> pd.DataFrame:
     rows = pd.DataFrame({name: parse_numbers(sheet, sheet.require(name)).values for name in names})
     rows = rows.reindex(columns=[*known, *extra])
     rows = rows.assign(
-        country=sheet.names(place).astype(str), date=days + (_A_SUNDAY - days).astype(int) % 7
+        country=sheet.names(place).astype(str), date=days + (_A_SUNDAY - days).astype(int) % 7 * DAY
     )
     if (twice := rows.assign(date=days).duplicated(WEEK).to_numpy()).any():
         raise sheet.fault(sheet.require("date"), twice, "is given twice for one country.")

@@ -48,6 +48,8 @@ class NeuralForecast(Adapter):
             {"max_steps": 1} if briefly else {}
         )
         model = type(given)(**QUIET_TRAINER | dict(given.hparams) | changes)
+        # Without decays it is a float, which torch's scheduler refuses.
+        model.lr_decay_steps = int(model.lr_decay_steps)
         fitted = neuralforecast.NeuralForecast([model], histories[0].frame.index.freqstr)
         # Early stopping needs a stretch to validate on.
         fitted.fit(

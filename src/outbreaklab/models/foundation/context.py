@@ -6,7 +6,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from outbreaklab.core import Calendar
-from outbreaklab.models.foundation.series import SeriesSet, levels, resolution
+from outbreaklab.models.foundation.series import SeriesSet, levels
+from outbreaklab.transforms.scaling import resolution
 
 RECENT = 164
 """Steps of which most inputs are made: three years of weeks, and a little more."""

@@ -67,6 +67,11 @@ class Foundation(FitsTogether, Forecaster):
         seen = np.isfinite(panel.values[:, -RECENT:])
         return current & (seen.sum(axis=1) >= FEWEST_VALUES)
 
+    def peer_groups(self, view: View) -> list[np.ndarray]:
+        """For each target, the series that it can forecast."""
+        able, targets = self.can_forecast(view), view.panel.series.groupby("target", observed=True)
+        return [rows[able[rows]] for rows in targets.indices.values() if able[rows].any()]
+
     @cached_property
     def _own_weights(self) -> PretrainedWeights | None:
         return PretrainedWeights.read(self.weights.expanduser()) if self.weights else None
@@ -106,13 +111,11 @@ class Foundation(FitsTogether, Forecaster):
         panel, weights = view.panel, vars(self).get("weights_")
         if weights is None or not weights.precedes(_origin(view)):
             weights = self._weights_for(view)
-        steps, able = panel.time_of(dates) - len(panel.dates) + 1, self.can_forecast(view)
+        steps = panel.time_of(dates) - len(panel.dates) + 1
         knots = np.full((len(panel), len(dates), len(KNOTS)), np.nan)
-        for rows in panel.series.groupby("target", observed=True).indices.values():
-            if len(rows := rows[able[rows]]):
-                readings = inputs_at_end(series_of(view, rows), view, steps)
-                outputs = np.mean([weights.outputs(inputs) for inputs in readings], axis=0)
-                knots[rows] = readings[0].to_values(outputs)
+        for rows in self.peer_groups(view):
+            inputs, outputs = outputs_at_end(weights, series_of(view, rows), view, steps)
+            knots[rows] = inputs.to_values(outputs)
         # On the log scale, the tails beyond the outer knots would grow out of all measure.
         roots = Roots.of(panel.values)
         quantiles = roots.to_values(roots.of_values(knots) @ interpolation(KNOTS, view.levels))
@@ -152,8 +155,12 @@ def series_of(view: View, rows: np.ndarray) -> SeriesSet:
     )
 
 
-def inputs_at_end(series: SeriesSet, view: View, steps: np.ndarray) -> list[Inputs]:
+def outputs_at_end(
+    weights: PretrainedWeights, series: SeriesSet, view: View, steps: np.ndarray
+) -> tuple[Inputs, np.ndarray]:
+    """The networks' outputs from the newest date, and inputs that have their scale."""
     count, length = series.values.shape
     context = context_at(series, np.arange(count), np.full(count, length - 1))
     provisional = np.full(count, view.provisional or view.panel.releases is not None)
-    return list(encode(replace(context, provisional=provisional), np.tile(steps, (count, 1))))
+    readings = list(encode(replace(context, provisional=provisional), np.tile(steps, (count, 1))))
+    return readings[0], np.mean([weights.outputs(inputs) for inputs in readings], axis=0)

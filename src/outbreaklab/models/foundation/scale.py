@@ -9,7 +9,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from outbreaklab.models.foundation.context import RECENT, Context
-from outbreaklab.models.foundation.series import fading, levels, resolution
+from outbreaklab.models.foundation.series import fading, levels
+from outbreaklab.transforms.scaling import resolution
 
 WINDOW = 16
 """Steps that a network reads one by one."""
@@ -96,3 +97,7 @@ class Scaled:
         """The log value of no change but the weekday's, for `steps` of shape (rows, steps)."""
         share = np.take_along_axis(self.shares, (steps - 1) % 7, axis=1)
         return np.log(np.maximum((self.level[:, -1:] + self.unit) * share, self.unit))
+
+    def struck(self) -> np.ndarray:
+        """The cases so far, of which older ones count for less as immunity wanes."""
+        return (self.level * self.seen) @ fading(RECENT, 180 / self.calendar.mean_days)

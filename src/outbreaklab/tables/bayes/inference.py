@@ -92,7 +92,9 @@ def _product(factors: Sequence[Factor]) -> Factor:
     nodes = tuple(sorted({n for scope, _ in factors for n in scope}))
     total = np.zeros(())
     for scope, logs in factors:
-        total = total + np.expand_dims(logs, [1 + i for i, n in enumerate(nodes) if n not in scope])
+        total = total + np.expand_dims(
+            logs, tuple(1 + i for i, n in enumerate(nodes) if n not in scope)
+        )
     return nodes, total
 
 
