@@ -14,7 +14,8 @@ from outbreaklab.errors import UserError
 def _as_list(value: Any) -> Any:
     if value is None:
         return []
-    return value if isinstance(value, list | tuple) else [value]
+    values = value if isinstance(value, list | tuple) else [value]
+    return [str(own).lower() if isinstance(own, bool) else own for own in values]
 
 
 Share = Annotated[float, pydantic.Field(ge=0, lt=1)]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from outbreaklab.core import DAILY, MONTHLY, WEEKLY, Calendar
-from outbreaklab.core.calendar import Frequency
+from outbreaklab.core.calendar import DAY, Frequency
 from outbreaklab.data.reading import Sheet
 from outbreaklab.data.spacing import (
     days_of,
@@ -22,6 +22,7 @@ from outbreaklab.data.zeros import refuse_doubtful_gaps
 from outbreaklab.errors import UserError
 
 Absent = Literal["zero", "missing"]
+DatedBy = Literal["first", "last"]
 
 
 def today() -> np.datetime64:
@@ -35,6 +36,7 @@ class Timeline:
     Args:
         start: With `end`, vouches for the dates between them, and leaves out stray ones beyond.
         totals: Whether the values are running totals, whose gaps hide nothing.
+        dated_by: Which day of its week a date is. If unknown, a Monday is the first, and others the last.
     """
 
     sheet: Sheet
@@ -44,6 +46,7 @@ class Timeline:
     line_list: bool
     absent: Absent | None
     totals: bool
+    dated_by: DatedBy | None
 
     def placed(self, records: pd.DataFrame) -> tuple[pd.DataFrame, Calendar]:
         """The records, each dated by its period, and the calendar of those periods."""
@@ -103,25 +106,38 @@ class Timeline:
 
     def _without_future(self, records: pd.DataFrame, calendar: Calendar) -> pd.DataFrame:
         days, observed = days_of(records), records["value"].notna().to_numpy()
-        if days.max() < today():
+        ends = days + self._days_to_end(days.max(), calendar) * DAY
+        if ends.max() < today():
             return records
-        future = observed & (calendar.shift(days, -1) >= today())
+        future = observed & (calendar.shift(ends, -1) >= today())
         if self.end and (future & (days <= np.datetime64(self.end))).any():
             # Simulated data may lie in the future, and has no period that is still running.
             return records
         if future.any() and not self.end:
             remedy = f"leave it out with data.end={today()}"
             self._refuse(records, future, "in the future", remedy, "end")
-        running = observed & ~future & (days >= today())
+        running = observed & ~future & (ends >= today())
         if calendar == DAILY or "as_of" in records or not running.any():
             return records[~future]
         self.sheet.notes.append(
-            f"The {calendar.unit} ending {days[running][0]} is still running, and is left out."
+            f"The {calendar.unit} ending {ends[running][0]} is still running, and is left out."
         )
         if self.line_list:
             return records[~(future | running)]
         # Its rows stay, since they may hold covariates that are known in advance.
         return records.assign(value=records["value"].mask(running))[~future]
+
+    def _days_to_end(self, newest: np.datetime64, calendar: Calendar) -> int:
+        if calendar != WEEKLY or self.dated_by:
+            return 6 * (calendar == WEEKLY and self.dated_by == "first")
+        weekday = pd.Timestamp(newest).day_name()
+        if weekday in ("Sunday", "Monday") and newest < today() <= newest + 6 * DAY:
+            taken, other = ("first", "last") if weekday == "Monday" else ("last", "first")
+            self.sheet.notes.append(
+                f"{weekday} {newest} is taken for the {taken} day of its week. If it is the {other}, "
+                f"set data.dated_by={other}."
+            )
+        return 6 * (weekday == "Monday")
 
     def _refuse(
         self, records: pd.DataFrame, stray: np.ndarray, where: str, remedy: str, bound: str

@@ -6,11 +6,14 @@ import numpy as np
 import pandas as pd
 
 from outbreaklab.core import MONTHLY
+from outbreaklab.core.calendar import DAY
 from outbreaklab.data.reading.sheet import Sheet
 from outbreaklab.data.reading.week_labels import (
     CHOICE,
+    DHIS2_LABEL,
     LABEL,
     SYSTEMS,
+    dhis2_week_ends,
     inferred_week_ends,
     week_ends,
 )
@@ -130,6 +133,8 @@ def _by_inspection(
             "is a year or a quarter, and only days, weeks and months are supported. If another "
             "column has the week or month, name both, as in data.date=[year,week].",
         )
+    if texts.str.fullmatch(DHIS2_LABEL).mean() > 0.5:
+        return dhis2_week_ends(texts)
     numbered = texts.str.fullmatch(_YEAR_AND_NUMBER)
     if (texts.str.fullmatch(LABEL) & ~numbered).mean() > 0.5:
         return inferred_week_ends(sheet, header, codes, texts)
@@ -147,7 +152,7 @@ def _by_inspection(
                 return MONTHLY.period_end(months)
     dates = np.full(len(texts), "NaT", "datetime64[D]")
     serial = texts.str.fullmatch(r"[2-7]\d{4}(\.\d+)?").to_numpy()
-    dates[serial] = _EXCEL_EPOCH + texts[serial].astype(float).to_numpy().astype(int)
+    dates[serial] = _EXCEL_EPOCH + texts[serial].astype(float).to_numpy().astype(int) * DAY
     for date_format in _CLEAR_FORMATS:
         if (left := np.isnat(dates)).any():
             dates[left] = _by_format(tidy[left], date_format)

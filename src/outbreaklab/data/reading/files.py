@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from outbreaklab.data.reading.sheet import Sheet, plain
+from outbreaklab.data.reading.wide import with_one_header
 from outbreaklab.data.reading.workbooks import pad_codes, worksheets
 from outbreaklab.errors import UserError, listed
 
@@ -61,11 +62,16 @@ def read_sheet(
     wanted = {plain(name) for name in expected}
     if path.suffix.lower() in _TYPED:
         return _read_typed(path, wanted if only_expected else None)
+    notes: list[str] = []
     if path.suffix.lower() in _WORKBOOKS:
         grid, separator = _read_workbook(path, wanted, sheet, header_row), ""
     else:
-        grid, separator = _read_text(path, wanted, encoding, sheet, header_row)
-    found = _under_header(str(path), grid, separator)
+        grid, separator = _table_in(
+            path, read_text(path, encoding, member=sheet, notes=notes), wanted, header_row
+        )
+    found = _under_header(
+        str(path), with_one_header(str(path), grid, wanted, notes), separator, notes
+    )
     if only_expected and (keep := [plain(name) in wanted for name in found.cells]).count(True) > 1:
         return Sheet(found.name, found.cells.loc[:, keep], separator, found.notes)
     return found
@@ -142,10 +148,9 @@ def _require_row(path: Path, header_row: int | None, rows: int) -> None:
         raise UserError(f"data.header_row={header_row} is past the end of {path}.")
 
 
-def _read_text(
-    path: Path, wanted: set[str], encoding: str | None, member: str | None, header_row: int | None
+def _table_in(
+    path: Path, text: str, wanted: set[str], header_row: int | None
 ) -> tuple[pd.DataFrame, str]:
-    text = read_text(path, encoding, member=member)
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     head = io.StringIO(text[:2_000_000], newline=None).readlines()
@@ -211,9 +216,17 @@ def _unpacked(path: Path, member: str | None) -> IO[bytes]:
 
 
 def read_text(
-    path: Path, encoding: str | None, *, html: bool = False, member: str | None = None
+    path: Path,
+    encoding: str | None,
+    *,
+    html: bool = False,
+    member: str | None = None,
+    notes: list[str] | None = None,
 ) -> str:
-    """A text file, also gzipped or zipped. A page may declare its own encoding."""
+    """A text file, also gzipped or zipped. A page may declare its own encoding.
+
+    Text that is no Unicode does not show its encoding, so `notes` gets the one that was taken.
+    """
     from bs4.dammit import UnicodeDammit
 
     likely = ["utf-8"] if html else ["utf-8", "windows-1252"]
@@ -224,11 +237,16 @@ def read_text(
             raise _too_large(path)
         if not raw:
             raise UserError(f"{path} is empty.")
-        text = (
-            raw.decode(encoding).removeprefix("\ufeff")
-            if encoding
-            else UnicodeDammit(raw, user_encodings=likely, is_html=html).unicode_markup
-        )
+        if encoding:
+            text = raw.decode(encoding).removeprefix("\ufeff")
+        else:
+            decoded = UnicodeDammit(raw, user_encodings=likely, is_html=html)
+            text, taken = decoded.unicode_markup or "", str(decoded.original_encoding)
+            if notes is not None and not taken.startswith("utf"):
+                notes.append(
+                    f"{path} is not UTF-8, and is read as {taken}. If names are garbled, give its "
+                    "encoding, as in data.encoding=big5."
+                )
     except (LookupError, UnicodeError) as error:
         raise UserError(f"{path} is not {encoding} text: {error}. Check data.encoding.") from error
     except (OSError, EOFError, RuntimeError, zlib.error, zipfile.BadZipFile) as error:
@@ -275,7 +293,7 @@ def _blank_rows(cells: pd.DataFrame) -> np.ndarray:
     return blank
 
 
-def _under_header(name: str, grid: pd.DataFrame, separator: str) -> Sheet:
+def _under_header(name: str, grid: pd.DataFrame, separator: str, notes: list[str]) -> Sheet:
     header = grid.iloc[0].str.strip()
     body = grid.iloc[1:]
     named = (header != "").to_numpy()
@@ -285,7 +303,7 @@ def _under_header(name: str, grid: pd.DataFrame, separator: str) -> Sheet:
             "its row as data.header_row."
         )
     width = int(np.flatnonzero(named)[-1]) + 1
-    sheet = Sheet(name, body.loc[:, named].set_axis(list(header[named]), axis=1), separator)
+    sheet = Sheet(name, body.loc[:, named].set_axis(list(header[named]), axis=1), separator, notes)
     keep = ~_blank_rows(body)
     if len(sheet.cells.columns) > 1:
         repeated = (body.iloc[:, 0] == grid.iloc[0, 0]) & (

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -11,10 +12,13 @@ import pandas as pd
 from outbreaklab.core.calendar import DAY
 from outbreaklab.data.reading.dates import MONTH_WORDS, parse_dates
 from outbreaklab.data.reading.sheet import Sheet
+from outbreaklab.data.reading.week_labels import LABEL, week_ends
 from outbreaklab.errors import UserError
 
 _YEARS = ("year", "mmwr year", "current mmwr year", "iso year", "epi year")
 _PARTS = ("week", "mmwr week", "iso week", "epi week", "week number")
+FIRST_DAY_WORDS = "from|start(s|ing)?|begin(s|ning)?|commencing"
+LAST_DAY_WORDS = "to|until|end(s|ing|ed)?"
 _STAMP = r"^\d{4}-\d\d-\d\d[T ](\d\d):(\d\d)(?::00(?:\.0+)?)? ?(Z|UTC|\+00(?::?00)?)?$"
 _ZONED = r"\d{4}-\d\d-\d\d[T ].*\d ?(Z|UTC|[+-]\d\d(:?\d\d)?)"
 # The hours in UTC at which a day begins further east.
@@ -39,17 +43,44 @@ def parse_periods(
     monthly: bool = False,
 ) -> np.ndarray:
     """Each row's date. `monthly` says that a year and a number are a month, and not a week."""
+    header, labelled = " and ".join(headers), sheet
     if len(headers) > 1:
-        header = " and ".join(headers)
-        sheet = replace(sheet, cells=_joined(sheet, headers, monthly).to_frame(header))
-        return parse_dates(sheet, header, date_format, monthly=monthly)
-    (header,) = headers
+        labelled = replace(sheet, cells=_joined(sheet, headers, monthly).to_frame(header))
+    if (
+        not (date_format or monthly)
+        and (own := _own_week_ends(sheet, labelled, header)) is not None
+    ):
+        return own
+    if len(headers) > 1:
+        return parse_dates(labelled, header, date_format, monthly=monthly)
     dates = parse_dates(sheet, header, date_format, monthly=monthly)
     if timezone:
         return _in_zone(sheet, header, dates, timezone)
     if ":" not in str(sheet.cells[header].iloc[0]):
         return dates
     return np.where(_before_local_midnight(sheet, header), dates + DAY, dates)
+
+
+def _own_week_ends(sheet: Sheet, labelled: Sheet, header: str) -> np.ndarray | None:
+    """Where weeks are numbered, their last days by a column of the file's own calendar, if it has one."""
+    if not len(sheet) or not re.fullmatch(LABEL, str(labelled.cells[header].iloc[0]).strip()):
+        return None
+    codes, labels = labelled.distinct(header)
+    usual = week_ends(labels, "iso")[codes]
+    for words, to_end in ((LAST_DAY_WORDS, 0), (FIRST_DAY_WORDS, 6)):
+        for name in (own for own in sheet.cells if names_a_day(own, words)):
+            with suppress(UserError):
+                ends = parse_dates(replace(sheet, notes=[]), name) + to_end * DAY
+                one_each = pd.Series(ends).groupby(codes).nunique().max() == 1
+                if one_each and np.mean(np.abs(ends - usual) <= 14 * DAY) > 0.9:
+                    sheet.notes.append(f"{sheet.name}: weeks are dated by its column {name!r}.")
+                    return ends
+    return None
+
+
+def names_a_day(header: str, words: str) -> bool:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", str(header))
+    return bool(re.search(rf"(?i)\b(week)?({words})(date)?\b", spaced))
 
 
 def _joined(sheet: Sheet, headers: Sequence[str], monthly: bool) -> pd.Series:

@@ -6,10 +6,14 @@ import numpy as np
 import pandas as pd
 from epiweeks import Week
 
+from outbreaklab.core.calendar import DAY
 from outbreaklab.data.reading.sheet import Sheet
 
 SYSTEMS = {"iso_week": "iso", "mmwr_week": "cdc"}
 LABEL = r"^(\d{4})[-_/ ]?(?:[eEkK]?[wW]|[wW]eek)?[ ]?(\d{1,2})$"
+DHIS2_LABEL = r"(?i)^(\d{4})(Wed|Thu|Sat|Sun)W(\d{1,2})$"
+# Those days in the first week of 1970.
+_WEEKDAYS = {"thu": 0, "sat": 2, "sun": 3, "wed": 6}
 CHOICE = "data.date_format=iso_week (weeks end on Sunday) or data.date_format=mmwr_week (Saturday)"
 
 
@@ -21,6 +25,19 @@ def week_ends(labels: pd.Series, system: str) -> np.ndarray:
             dates[n] = Week(int(year), int(week), system).enddate()
         except ValueError:
             continue
+    return dates
+
+
+def dhis2_week_ends(labels: pd.Series) -> np.ndarray:
+    """The last day of each week such as `2024SunW5`, which names its first day. Week 1 holds 4 January."""
+    dates = np.full(len(labels), "NaT", "datetime64[D]")
+    for n, (year, weekday, week) in (
+        labels.reset_index(drop=True).str.extract(DHIS2_LABEL).dropna().iterrows()
+    ):
+        first, following = (np.datetime64(f"{int(year) + later}-01-04") for later in (0, 1))
+        first -= (first.astype(int) - _WEEKDAYS[weekday.lower()]) % 7 * DAY
+        if first < (end := first + (7 * int(week) - 1) * DAY) < following:
+            dates[n] = end
     return dates
 
 

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from outbreaklab.data.reading.sheet import Sheet
+from outbreaklab.data.reading.sheet import Sheet, plain
+from outbreaklab.errors import listed
 
 _DATE_LIKE = r"\d{1,4}[-/. ]\w{1,9}[-/. ,]+\d{1,4}([ T].*)?|\d{4}-?[Ww]\d{1,2}"
 _DATE_LIKE += r"|\d{8}|[A-Za-z]{3,9} \d{1,2},? \d{4}"
@@ -17,6 +18,34 @@ def date_headers(sheet: Sheet) -> np.ndarray | None:
     """A mask of the columns that are named by dates, if the sheet is of that kind."""
     dated = np.asarray(sheet.cells.columns.astype(str).str.fullmatch(_DATE_LIKE))
     return dated if dated.sum() >= _FEWEST_DATES else None
+
+
+def with_one_header(
+    name: str, grid: pd.DataFrame, wanted: set[str], notes: list[str]
+) -> pd.DataFrame:
+    """Where each date heads several measures that a second row names, the columns of one of those.
+
+    It is the one that is among the `wanted` names, or else the first.
+    """
+    if len(grid) < 3:
+        return grid
+    top, below = (grid.iloc[row].str.strip() for row in (0, 1))
+    dates = top.where(top != "").ffill().fillna("")
+    dated = dates.str.fullmatch(_DATE_LIKE) & (below != "")
+    measures, count = below[dated].value_counts(sort=False), dates[dated].nunique()
+    in_words = not pd.to_numeric(below[dated], errors="coerce").notna().any()
+    if not (
+        count >= _FEWEST_DATES and len(measures) > 1 and in_words and (measures == count).all()
+    ):
+        return grid
+    chosen = next((own for own in measures.index if plain(own) in wanted), measures.index[0])
+    notes.append(
+        f"{name} has two header rows, with {listed(measures.index)} under each date, and {chosen!r} "
+        "is read. Name another with data.target."
+    )
+    header = dates.where(dated, top.where(top != "", below))
+    whole = pd.concat([header.to_frame().T, grid.iloc[2:]])
+    return whole.loc[:, ~dated | (below == chosen)]
 
 
 def to_long(sheet: Sheet, dated: np.ndarray, date: str, value: str) -> Sheet:

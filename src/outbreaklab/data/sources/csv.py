@@ -14,11 +14,19 @@ from outbreaklab.core.calendar import DAY, Frequency
 from outbreaklab.core.facts import PERCENT
 from outbreaklab.core.privacy import people_in
 from outbreaklab.data.assembly import Duplicates, assemble
+from outbreaklab.data.line_lists import with_unplaced, without_undated
 from outbreaklab.data.publication import ahead, constant, covariates_in, facts_in
 from outbreaklab.data.reading import Sheet, parse_dates
 from outbreaklab.data.reading.guessing import guessed
 from outbreaklab.data.reading.numbers import numeric_share
-from outbreaklab.data.reading.periods import parse_periods, split_date_headers
+from outbreaklab.data.reading.periods import (
+    FIRST_DAY_WORDS,
+    LAST_DAY_WORDS,
+    names_a_day,
+    parse_periods,
+    split_date_headers,
+)
+from outbreaklab.data.reading.week_labels import LABEL
 from outbreaklab.data.reading.wide import date_headers, to_long
 from outbreaklab.data.resampling import WeekEnd, resampled
 from outbreaklab.data.running_totals import as_running_totals, carried_forward, differenced
@@ -26,7 +34,7 @@ from outbreaklab.data.sources.base import FileOptions, PanelSource
 from outbreaklab.data.spacing import days_of, far_dates, without_coarser_series
 from outbreaklab.data.strata import joined, with_absent_sums
 from outbreaklab.data.summing import refuse_total_stratum, sum_strata
-from outbreaklab.data.timeline import Absent, Timeline, today
+from outbreaklab.data.timeline import Absent, DatedBy, Timeline, today
 from outbreaklab.data.zeros import count_cases, with_zeros
 from outbreaklab.errors import UserError, listed
 from outbreaklab.options import Names, options
@@ -73,6 +81,7 @@ class CsvSource(PanelSource, FileOptions):
     absent: Absent | None = None
     frequency: Frequency | None = None
     week_end: WeekEnd = "saturday"
+    dated_by: DatedBy | None = None
     aggregate: Literal["count", "sum"] | None = None
     cumulative: bool = False
     difference: bool = False
@@ -103,8 +112,12 @@ class CsvSource(PanelSource, FileOptions):
 
     def parse(self, sheet: Sheet) -> Panel:
         sheet, dates, keys = self._long(sheet)
+        if self.aggregate == "count":
+            sheet = without_undated(sheet, dates)
         sheet, later = self._known(sheet, dates, keys)
         columns = self._columns(sheet, dates, keys)
+        if self.aggregate == "count":
+            sheet = with_unplaced(sheet, columns["location"], self.parent, later)
         records, percent = self._records(sheet, columns)
         records["later"] = np.resize(later, len(records))
         unused = self._unused(sheet, columns)
@@ -122,6 +135,7 @@ class CsvSource(PanelSource, FileOptions):
             line_list=self.aggregate == "count",
             absent=self.absent,
             totals=self.cumulative or self.difference,
+            dated_by=self.dated_by or _day_named(sheet, columns["date"]),
         )
         records, calendar = timeline.placed(records)
         future, rows = covariates_in(records, self.future), records[~records["later"]]
@@ -372,6 +386,16 @@ class CsvSource(PanelSource, FileOptions):
             return parse_dates(sheet, header)
         except UserError:
             return parse_dates(sheet, header, self.date_format)
+
+
+def _day_named(sheet: Sheet, headers: tuple[str, ...]) -> DatedBy | None:
+    """Numbered weeks are read as their last day. Other dates are what their header says, if it does."""
+    first = str(sheet.cells[headers[0]].iloc[0])
+    if len(headers) > 1 or "w" in first.casefold() or re.fullmatch(LABEL, first):
+        return "last"
+    if names_a_day(headers[0], FIRST_DAY_WORDS):
+        return "first"
+    return "last" if names_a_day(headers[0], LAST_DAY_WORDS) else None
 
 
 def _locations(sheet: Sheet, header: str) -> pd.Categorical:
