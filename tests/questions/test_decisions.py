@@ -289,6 +289,53 @@ def test_a_change_is_put_down_to_its_cause(revised, newest, model, parts, cause)
     assert re.search(f"comes most from {cause}", Path("weekly/brief.html").read_text("utf-8"))
 
 
+def test_a_repeated_forecast_is_still_compared_with_another_models_earlier_one():
+    keep = {"out": "weekly", "plots": False}
+    outbreaklab.forecast(series([100] * 30, end="2025-03-08"), model="baseline", **keep)
+    for model in ("baseline", "stf", "stf"):
+        made = outbreaklab.forecast(series([100] * 30 + [150]), model=model, **keep)
+        assert set(made.tables["changes"]["earlier"]) == {100}
+
+
+def test_a_monthly_scenario_starts_with_the_first_month():
+    made = outbreaklab.forecast(series([3000] * 40, "ME"), 1, model=Poisson(3000), **CUT)
+    assert made.tables["averted"]["from"].item() == made.summary["target_end_date"].item()
+    assert made.tables["what_if"]["median"].item() < 0.8 * 3000
+
+
+def test_a_series_that_lags_is_judged_on_its_own_newest_values():
+    counts = np.random.default_rng(0).poisson(50, (2, 100)).astype(float)
+    counts[1, -4:] = [200, np.nan, np.nan, np.nan]
+    made = outbreaklab.forecast(series(counts), model="baseline", plots=False)
+    assert list(made.outlook["unusual"]) == [False, True]
+    assert (
+        "200 in the week to 22 February 2025" in made.brief() and "<dt>Unusual" not in made.brief()
+    )
+
+
+@pytest.mark.parametrize(
+    ("freq", "length", "mean"), [("W-SAT", 312, 0.1), ("W-SAT", 312, 2), ("ME", 72, 50)]
+)
+def test_noise_has_no_seasons(freq, length, mean):
+    counts = np.random.default_rng(0).poisson(mean, (100, length))
+    assert Intensity.of(panel_of(series(counts, freq))).known.sum() <= 1
+
+
+def test_a_stray_week_is_no_onset():
+    values = seasons([300, 500, 400, 700, 350, 450], rest=15)
+    values[-4] = 250
+    assert Intensity.of(panel_of(series(values))).table()["season_began"].isna().all()
+
+
+def test_beds_that_are_over_capacity_now_are_said_to_be():
+    rows = series([100] * 60, "D", occupancy=1500)
+    made = outbreaklab.forecast(rows, model="baseline", stay=[7, 4], capacity=1450, plots=False)
+    assert made.outlook[["p_over_capacity", "beds_highest"]].values.tolist() == [[1, 1500]]
+    assert "over 1,450 beds already" in made.brief()
+    with pytest.raises(UserError, match="is beds in use"):
+        outbreaklab.forecast(rows, model="baseline", stay=[7, 4], target="occupancy")
+
+
 def test_with_many_series_the_brief_leads_with_those_that_need_attention():
     counts = np.random.default_rng(0).poisson(np.arange(10, 70)[:, None], (60, 40))
     counts[[2, 30], -1] += [80, 40]

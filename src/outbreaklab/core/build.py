@@ -120,7 +120,7 @@ def _explain(error: ValidationError, cls: Any, option: str) -> str:
         key = ".".join([key, *map(str, fault["loc"][1:])])
         return f"{key} is required. Add {key}=..."
     if not name:
-        return f"{key}: {fault['msg'].removeprefix('Value error, ')}."
+        return f"{key}: {fault['msg'].removeprefix('Value error, ')}.".removeprefix(": ")
     rule = (
         fault["msg"]
         .replace("Input should", "it should")

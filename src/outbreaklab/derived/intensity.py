@@ -71,8 +71,12 @@ class Intensity:
         return np.isfinite(self.thresholds[:, 0])
 
     def _first_above(self) -> np.ndarray:
-        """The date on which each series' present season passed the epidemic threshold, or NaT."""
+        """The date on which each series' present season passed the epidemic threshold, or NaT.
+
+        A single week after which it fell back does not count.
+        """
         above = (self.recent > self.thresholds[:, :1]) & (self.dates >= self.start[:, None])
+        above[:, :-1] &= ~(self.recent[:, 1:] <= self.thresholds[:, :1])
         return np.where(
             above.any(axis=1), self.dates[above.argmax(axis=1)], np.datetime64("NaT", "D")
         )
@@ -182,5 +186,19 @@ def _thresholds(seasons: np.ndarray, usable: np.ndarray, calendar: Calendar) -> 
     offset = (within == 0).any(axis=1).filled(False)[:, None]
     bands = np.exp(limits(np.ma.log(within + offset), _INTENSITY_LEVELS)) - offset
     made = np.maximum.accumulate(np.hstack([limits(before, _EPIDEMIC_LEVEL), bands]), axis=1)
-    has_epidemics = 2 * (lengths[..., 0] * weeks >= _FEWEST_WEEKS).sum(axis=1) > count
+    long_enough = lengths[..., 0] >= max(2, _FEWEST_WEEKS / weeks)
+    has_epidemics = (2 * long_enough.sum(axis=1) > count) & _comes_in_runs(seasons, usable)
     return np.where(has_epidemics[:, None] & np.isfinite(made).all(axis=1)[:, None], made, np.nan)
+
+
+def _comes_in_runs(seasons: np.ndarray, usable: np.ndarray) -> np.ndarray:
+    """Whether each value goes with the next by three standard errors more than chance gives.
+
+    A few scattered cases also have a densest run, and are no epidemic.
+    """
+    known = np.isfinite(seasons) & usable[..., None]
+    roots = np.sqrt(np.where(known, seasons, 0))
+    means = roots.sum(axis=2, keepdims=True) / np.maximum(known.sum(axis=2, keepdims=True), 1)
+    roots = known * (roots - means)
+    together = (roots[..., 1:] * roots[..., :-1]).sum(axis=(1, 2))
+    return together * np.sqrt(known.sum(axis=(1, 2))) > 3 * np.square(roots).sum(axis=(1, 2))

@@ -18,12 +18,11 @@ class Occupancy:
     """Beds in use at the end of each date.
 
     Args:
-        now: Shape (series, paths), on the newest date.
-        paths: Shape (series, dates, paths), on the `dates` ahead.
+        dates: The newest, and those ahead.
+        paths: Shape (series, dates, paths).
         implied: What admissions and stays alone give for the date of a count; NaN without one.
     """
 
-    now: np.ndarray
     dates: np.ndarray
     paths: np.ndarray
     implied: np.ndarray
@@ -69,21 +68,20 @@ class Occupancy:
             beds[rows] = inside @ cohorts
             beds[rows] += whole[rows, None, None] * _spread_of_stays(inside, cohorts, rng)
         beds = np.maximum(np.rint(beds, out=beds, where=whole[:, None, None]), 0)
-        return cls(
-            beds[:, 0], outlook.dates, beds[:, 1:], np.where(np.isnan(counted), np.nan, implied)
-        )
+        dates = np.append(panel.dates[-1], outlook.dates)
+        return cls(dates, beds, np.where(np.isnan(counted), np.nan, implied))
 
     def summed(self, rows: np.ndarray) -> Self:
-        now, paths, implied = (
-            own[rows].sum(axis=0, keepdims=True) for own in (self.now, self.paths, self.implied)
+        paths, implied = (
+            own[rows].sum(axis=0, keepdims=True) for own in (self.paths, self.implied)
         )
-        return type(self)(now, self.dates, paths, implied)
+        return type(self)(self.dates, paths, implied)
 
     def table(self, capacity: np.ndarray) -> pd.DataFrame:
         """The beds now and at most, and whether and when they pass each series' `capacity`."""
         highest = quantiles_of(self.paths.max(axis=1), (0.5, 0.025, 0.975)).T
         names = ("beds_highest", "beds_highest_lower_95", "beds_highest_upper_95")
-        columns = {"beds_now": quantiles_of(self.now, (0.5,))[:, 0]}
+        columns = {"beds_now": quantiles_of(self.paths[:, 0], (0.5,))[:, 0]}
         columns |= dict(zip(names, highest, strict=True))
         if np.isfinite(capacity).any():
             over = np.logical_or.accumulate(self.paths > capacity[:, None, None], axis=1)

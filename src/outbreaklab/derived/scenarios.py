@@ -8,7 +8,6 @@ from typing import Annotated, NotRequired, TypedDict
 import numpy as np
 from pydantic import Field, NonNegativeFloat
 
-from outbreaklab.core.calendar import DAY
 from outbreaklab.derived.delays import finer_steps, interpolation, still_to_end
 from outbreaklab.derived.outlook import Outlook
 from outbreaklab.errors import UserError
@@ -30,14 +29,15 @@ _LARGEST_RATIO = 1e9
 
 def first_date(outlook: Outlook, scenario: Scenario, name: str) -> np.datetime64:
     """That of the first period which is changed."""
-    calendar, newest = outlook.completed.calendar, outlook.completed.dates[-1]
+    newest = outlook.completed.dates[-1]
     day = np.datetime64(scenario.get("from") or outlook.dates[0], "D")
     if not newest < day <= outlook.dates[-1]:
         raise UserError(
             f"what_if.{name}.from={day} must be after the newest data, of {newest}, and by the "
             f"last forecast date, {outlook.dates[-1]}. Change it, or set a longer horizon."
         )
-    return calendar.shift(newest, calendar.steps_between(newest, day - DAY) + 1)
+    ahead = outlook.completed.dates_after(outlook.steps_ahead()[-1])
+    return ahead[ahead.searchsorted(day)]
 
 
 def with_scenario(

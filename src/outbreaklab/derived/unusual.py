@@ -57,12 +57,17 @@ class Alarms:
     def of(cls, reported: Panel, exposure: np.ndarray, noise: np.ndarray) -> Self:
         """`exposure` and `noise` are those of an `Outlook`."""
         calendar = reported.calendar
-        kept = np.s_[:, -round(_YEARS * YEAR / calendar.mean_days) - _RECORD :]
-        values = reported.values[kept]
+        # Each series is judged up to its own newest value.
+        length = min(len(reported.dates), round(_YEARS * YEAR / calendar.mean_days) + _RECORD)
+        times = reported.last_time()[:, None] + np.arange(1 - length, 1)
+        values, exposure = (
+            np.take_along_axis(own, times, 1) for own in (reported.values, exposure)
+        )
+        values[times < 0], noise = np.nan, np.take_along_axis(noise, times[:, -1:], 1)
         unit = np.where(reported.are_counts(), 1, resolution(values[:, -_RECORD:])[:, -1])
         unit = np.where(unit > 0, unit, 1)
         cases = np.nan_to_num(values / unit[:, None]).astype(np.float32)
-        exposure = (exposure[kept] * np.isfinite(values)).astype(np.float32)
+        exposure = (exposure * np.isfinite(values)).astype(np.float32)
         cases *= exposure > 0
         if calendar.has_weekdays:
             exposure *= _weekday_factors(cases, exposure)

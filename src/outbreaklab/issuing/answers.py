@@ -135,6 +135,7 @@ class Answers:
             ends = ends * np.nan if self.outlook.in_percent else ends
             scenario = (self.settings.what_if or {})[name]
             about = {"scenario": name, "transmission": scenario["transmission"], "from": first}
+            about["delay"] = scenario.get("delay", 0)
             tables.append(self._series.assign(**about | dict(zip(INTERVALS, ends.T, strict=True))))
         return pd.concat(tables, ignore_index=True) if tables else None
 
@@ -144,11 +145,11 @@ class Answers:
             return None
         ends = np.moveaxis(quantiles_of(beds.paths, tuple(INTERVALS.values())), 2, 0)
         columns = dict(zip(INTERVALS, ends.astype(float), strict=True))
-        columns["p_rise"] = (beds.paths > beds.now[:, None]).mean(axis=2).round(3)
+        columns["p_rise"] = (beds.paths > beds.paths[:, :1]).mean(axis=2).round(3)
         if np.isfinite(capacity := self.capacity[:, None]).any():
             chances = (beds.paths > capacity[..., None]).mean(axis=2).round(3)
             columns["p_above_capacity"] = np.where(np.isnan(capacity), np.nan, chances)
-        return self.by_date(beds.dates, columns)
+        return self.by_date(beds.dates[1:], {name: own[:, 1:] for name, own in columns.items()})
 
     def season_notes(self, names: np.ndarray) -> list[str]:
         """Where bands are lacking or rough. `names` are those of the series."""
@@ -173,13 +174,28 @@ class Answers:
     def bed_notes(self, names: np.ndarray) -> list[str]:
         if not self.occupancy:
             return []
-        counted, implied = self.counted[0], self.occupancy.implied
+        (counted, ages), implied, panel = (
+            self.counted,
+            self.occupancy.implied,
+            self.outlook.completed,
+        )
+        rates = ["The target is no count, so beds are in its own unit."] * (
+            not self.outlook.are_counts().all()
+        )
         if np.isnan(counted).all():
-            return ["Beds in use are worked out from admissions and the length of stay alone."]
+            return [
+                "Beds in use are worked out from admissions and the length of stay alone.",
+                *rates,
+            ]
+        oldest = panel.calendar.shift(panel.dates[-1], -ages.max())
+        when = f", which goes back to {oldest}" if ages.any() else ""
         apart = np.abs(counted - implied) > np.maximum(_MISMATCH * counted, 3 * np.sqrt(implied))
         pairs = zip(names[apart], counted[apart], implied[apart], strict=True)
         shown = listed(
             (f"{name}: {own:,.0f} against {other:,.0f}" for name, own, other in pairs), 4
         )
         doubt = f" It is far from what admissions and that length of stay give ({shown})."
-        return [f"Beds in use start from the file's newest count.{doubt if apart.any() else ''}"]
+        return [
+            f"Beds in use start from the file's newest count{when}.{doubt if apart.any() else ''}",
+            *rates,
+        ]

@@ -95,6 +95,8 @@ def _total(issued: Issued, names: list[str]) -> Said:
     limits = limits_of(summed.completed.series, (), settings.rate_thresholds if has_people else ())
     answers = issued.answers.of_total(summed, parts)
     table = pd.concat([summed.table(limits, settings.generation_time), answers.columns()], axis=1)
+    # Where a part is missing, the total holds a stand-in and no observation.
+    table["unusual"] &= np.isfinite(issued.outlook.reported.values[parts, -7:]).all()
     shown = {name: limits.get(name, [np.nan])[0] for name in names}
     place = Place(summed, _EVERYWHERE, table.iloc[0].to_dict(), shown)
     return Said(place, answers.bands(), answers.averted)

@@ -234,9 +234,9 @@ class Issued:
             scenarios = {label: own for label, (_, own) in answers.scenarios.items()}
             return answer_charts.plot_scenarios(self.outlook, scenarios, rows, path)
         if name == "occupancy" and (beds := answers.occupancy):
-            dates = np.append(panel.dates[-1], beds.dates)
-            paths = np.concatenate([beds.now[:, None], beds.paths], axis=1)
-            return answer_charts.plot_occupancy(dates, paths, answers.capacity, rows, path)
+            return answer_charts.plot_occupancy(
+                beds.dates, beds.paths, answers.capacity, rows, path
+            )
         table = cast(pd.DataFrame, answers.reproduction)
         return answer_charts.plot_reproduction(table, panel.rows_of(table), rows, path)
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache, cached_property
-from itertools import islice, takewhile
+from itertools import islice
 from pathlib import Path
 from typing import Self
 
@@ -52,8 +52,9 @@ class TrackRecord:
             [_tasks(others, issued, result), past.assign(file=past["file"] + len(others))]
         )
         last = both[both["reference_date"] == both["reference_date"].max()]
-        last = last[last["file"] == last["file"].max()]
-        source = stored[last["file"].iloc[0]] if len(last) else None
+        files = {stored[number]: number for number in last["file"].unique()}
+        source = max(files, key=lambda own: (not own.is_backtest, own.order), default=None)
+        last = last[last["file"] == files[source]] if source else last
         is_issued = source and source.config and not source.is_backtest
         return cls(
             issued, past, last, source.observed() if source and is_issued else pd.DataFrame()
@@ -171,6 +172,11 @@ def _earlier(issued: Issued, result: Result) -> tuple[list[Stored], list[Stored]
     found = {stored for place in places for stored in stored_in(place)}
     newest_first = sorted(found, key=lambda own: (not own.is_backtest, own.order), reverse=True)
     own = list(islice(filter(counts, newest_first), _MOST_FILES))
-    newer = takewhile(lambda stored: stored not in own and not stored.is_backtest, newest_first)
-    others = (stored for stored in newer if stored.is_of(config, issued.snapshot.known))
+    known = issued.snapshot.known
+    others = (
+        stored
+        for stored in newest_first
+        if stored.config and not (stored.is_backtest or counts(stored))
+        if stored.is_of(config, known) and stored.observed()["date"].max() < known.dates[-1]
+    )
     return own[::-1], list(islice(others, 1))

@@ -75,6 +75,12 @@ class Place:
         return bool(self.outlook.are_counts()[0])
 
     @property
+    def has_cases(self) -> bool:
+        """In the last four weeks."""
+        panel = self.outlook.completed
+        return bool((panel.values[0, -panel.calendar.steps_in(28) :] > 0).any())
+
+    @property
     def is_running(self) -> bool:
         return bool(np.isfinite(self.outlook.running[0]))
 

@@ -12,11 +12,15 @@ from outbreaklab.report.brief import Place, chance, day
 
 _REASONS = {
     TIME_OF_YEAR: "for the time of year",
-    RECENT_COURSE: "after the weeks before",
-    "both": "for the time of year and after the weeks before",
+    RECENT_COURSE: "for its recent course",
+    "both": "for the time of year and its recent course",
 }
 # Chances from these on are worth a reader's attention.
 _FULL, _PASSING, _BEGINNING = 0.1, 0.5, 0.1
+
+
+def _capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def concern(table: pd.DataFrame, *, growth: bool) -> np.ndarray:
@@ -57,8 +61,10 @@ class Said:
         if not self._cell("unusual"):
             return None
         place, dates = self.place, self._cell("unusual_dates")
-        calendar = place.outlook.completed.calendar
-        span = f"the last {calendar.duration(dates) if dates > 1 else calendar.unit}"
+        panel = place.outlook.reported
+        length, last = panel.calendar.duration(dates).removeprefix("1 "), panel.last_time()[0]
+        lags = last < len(panel.dates) - 1
+        span = f"the {length} to {day(panel.dates[last])}" if lags else f"the last {length}"
         share = 1 if place.is_count else dates
         observed, expected = (
             self._cell(f"unusual_{own}") / share for own in ("observed", "expected")
@@ -97,19 +103,27 @@ class Said:
     def full(self) -> str | None:
         if (own := self._cell("p_over_capacity")) is None:
             return None
+        capacity = self._cell("capacity")
+        if self._cell("beds_now") > capacity:
+            return f"over {capacity:,.10g} beds already"
         when = f", likely first by {day(self._cell('capacity_date'))}" if own >= _FULL else ""
-        return f"{chance(own)} of over {self._cell('capacity'):,.10g} beds{when}"
+        return f"chance of passing {capacity:,.10g} beds: {chance(own)}{when}"
 
     @property
     def scenarios(self) -> dict[str, str]:
-        said = {}
+        said, calendar = {}, self.place.outlook.completed.calendar
+        span = calendar.duration(len(self.place.outlook.dates))
         for row in [] if self.averted is None else self.averted.to_dict("records"):
             ends = np.array([row[name] for name in ("lower_95", "median", "upper_95")])
             change = "more" if row["transmission"] > 1 else "fewer"
             ends = np.abs(ends[::-1] if change == "more" else ends)
-            assumed = f"transmission {row['transmission'] - 1:+.0%} from {day(row['from'])}"
+            period = "" if calendar.has_weekdays else f"the {calendar.unit} of "
+            assumed = f"transmission {row['transmission'] - 1:+.0%} from {period}{day(row['from'])}"
+            assumed += f", showing {row['delay']:g} days later" if row["delay"] else ""
             said[f"Assuming {row['scenario']} ({assumed})"] = (
-                "see what_if.csv" if np.isnan(ends).any() else f"{self.place.range(*ends)} {change}"
+                "see what_if.csv"
+                if np.isnan(ends).any()
+                else f"{self.place.range(*ends)} {change} over the next {span}"
             )
         return said
 
@@ -118,11 +132,11 @@ class Said:
         """Why it needs attention, but for its trend."""
         band, passing = self._cell("intensity"), self.place.chances
         reasons = [
-            f"Chance {self.full}" if (self._cell("p_over_capacity") or 0) >= _FULL else None,
+            _capital(self.full or "") if (self._cell("p_over_capacity") or 0) >= _FULL else None,
             self.unusual and f"Unusually {self.unusual}",
             f"{band.capitalize()} intensity" if band in BANDS[-2:] else None,
             *(
-                f"Chance {said} of passing {words}"
+                f"Chance of passing {words}: {said}"
                 for name, (words, said) in zip(self.place.limits, passing.items(), strict=True)
                 if (self._cell(f"p_any_above_{name}") or 0) >= _PASSING
             ),

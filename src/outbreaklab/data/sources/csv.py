@@ -104,6 +104,10 @@ class CsvSource(PanelSource, FileOptions):
         header = sheet.require(column, "occupancy") if column else sheet.find(*_BEDS)
         if header is None or self.aggregate == "count" or not sheet.labels(header).categories.any():
             return None
+        if header == sheet.find(*self.target):
+            raise UserError(
+                f"stay= needs admissions, and {header!r} is beds in use. Change data.target."
+            )
         # Beds are no new events: they are not added up over days, and a blank is no zero.
         plain: dict[str, Any] = dict.fromkeys(("signals", "future", "static", "locations"), ())
         plain |= {"frequency": None, "ceiling": None, "absent": "missing", "totals": ()}
