@@ -143,3 +143,10 @@ def test_diff_names_what_differs_and_compares_only_scores_of_the_same_tasks():
     )
     assert "cannot be compared" in result.findings[-1]
     assert json.loads(Path("later/run.json").read_text())["datasets"][0]["path"] == "cases.csv"
+
+
+def test_no_model_is_promoted_at_levels_that_hide_its_calibration():
+    enter("flu@challenger", width=0.2)
+    result = promote("flu@challenger", "quantiles=[0.4,0.5,0.6]")
+    assert (result.failed, champion()) == (True, None)
+    assert "beats baseline" in result.findings[-1] and "cannot be judged" in result.findings[-1]

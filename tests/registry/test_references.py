@@ -132,3 +132,12 @@ def test_a_reference_that_leads_nowhere_says_so():
     }.items():
         with pytest.raises(UserError, match=message):
             api.run(*DATA, f"model={reference}", *QUICK)
+
+
+def test_a_model_with_other_options_is_told_from_its_namesake():
+    saved = api.run(*DATA, *RIDGE, "out=ridge", *QUICK)
+    beside = api.run(*DATA, "model=./ridge", "model.alpha=1", "rivals=[./ridge]", *QUICK)
+    assert wis(beside, "./ridge") == wis(saved) != wis(beside, "./ridge (changed)")
+    beside = api.run(*DATA, *RIDGE, "rivals=[ridge]", *QUICK)
+    assert wis(beside, "ridge") == wis(saved) != wis(beside, "ridge (rival)")
+    assert wis(outbreaklab.backtest(cases(), [Path("ridge")], folds=4), "./ridge") == wis(saved)

@@ -21,7 +21,13 @@ from outbreaklab.config.groups import (
 )
 from outbreaklab.config.nested import flatten, merged, read_config
 from outbreaklab.config.overrides import Override, is_config_file, literal
-from outbreaklab.config.references import is_reference, label_of, referenced_model, whole_transfer
+from outbreaklab.config.references import (
+    changed_label,
+    is_reference,
+    label_of,
+    referenced_model,
+    whole_transfer,
+)
 from outbreaklab.core.migrations import upgraded_config
 from outbreaklab.errors import UserError, listed
 
@@ -88,7 +94,24 @@ def _composed(saved: Config, words: Sequence[str], defaults: dict[str, str]) -> 
     for holder in (resolved, *(resolved.get("parts") or {}).values()):
         if isinstance(holder, dict) and "rivals" in holder:
             holder["rivals"] = model_configs(holder["rivals"] or [], "rivals", tracking)
+    changed = {own.key.split(".")[1] for own in others if own.key.startswith("model.")} - {"space"}
+    if reference and changed and "name" not in changed:
+        resolved["model"]["name"] = changed_label(resolved["model"]["name"])
+    if rivals := resolved.get("rivals"):
+        resolved["rivals"] = _told_apart(rivals, resolved["model"], is_changed=bool(changed))
     return resolved
+
+
+def _told_apart(rivals: dict[str, Config], model: Config, *, is_changed: bool) -> dict[str, Config]:
+    """A rival with the model's name is that model, unless their options differ."""
+    name = str(model.get("name"))
+    twin = rivals.get(name)
+    if not twin or name == "baseline" or not (is_changed or merged(model, twin) != model):
+        return rivals
+    label = f"{name} (rival)"
+    return {key: own for key, own in rivals.items() if key != name} | {
+        label: twin | {"name": label}
+    }
 
 
 def _adopt(

@@ -36,6 +36,11 @@ def label_of(name: str) -> str:
     return name if short in choices("model") else short
 
 
+def changed_label(name: str) -> str:
+    """A reference with other options is no longer that model."""
+    return f"{label_of(name)} (changed)"
+
+
 @dataclass(frozen=True)
 class Found:
     """Where a reference leads.
@@ -75,6 +80,8 @@ def _config_in(folder: Path, reference: str) -> Path:
     for name in _CONFIGS:
         if (folder / name).is_file():
             return folder / name
+    if (folder / "MLmodel").is_file():
+        raise UserError(f"{reference} is a fitted model. Name its run's folder, {folder.parent}.")
     raise UserError(
         f"{reference} leads to no config.yaml. Name a model's config, an output folder, or a "
         "registered model as models:/NAME@ALIAS."

@@ -94,6 +94,11 @@ class _Gate:
             result.metrics |= rounded(
                 {"calibration_error": ours, "champion_calibration_error": theirs}
             )
+        elif headline == "wis":
+            passes = False
+            reasons.append(
+                "Its calibration cannot be judged at those levels: leave out quantiles=."
+            )
         self.reason = " ".join(["Promoted:" if passes else "Not promoted:", *reasons])
         result.failed = not passes
         result.findings.append(self.reason)

@@ -13,7 +13,7 @@ from omegaconf import DictConfig, OmegaConf
 from outbreaklab.config import Config
 from outbreaklab.config.compose import compose, model_configs, with_model
 from outbreaklab.config.nested import merged
-from outbreaklab.config.references import label_of
+from outbreaklab.config.references import changed_label, is_reference, label_of
 from outbreaklab.config.settings import Settings
 from outbreaklab.core import Forecast
 from outbreaklab.core.build import described_config, library_of
@@ -105,6 +105,9 @@ def _models(models: Any, tracking: Config) -> tuple[dict[str, Config], dict[str,
 def _config_of(model: Any, tracking: Config) -> tuple[str, Config]:
     if isinstance(model, DictConfig):
         model = OmegaConf.to_container(model, resolve=True)
+    if isinstance(model, Path) and model.exists() and not is_reference(str(model)):
+        # A folder may have a config's name.
+        model = f"./{model}"
     if isinstance(model, str | Path):
         model = {"model": str(model), "name": label_of(str(model))}
     if inspect.isclass(model):
@@ -128,6 +131,8 @@ def _config_of(model: Any, tracking: Config) -> tuple[str, Config]:
     entry = dict(model)
     if inspect.isclass(entry.get("network")):
         entry["network"] = {"_target_": entry["network"]}
+    if "name" not in entry and is_reference(reference := entry.get("model")):
+        entry["name"] = (changed_label if len(entry) > 1 else label_of)(str(reference))
     name = (
         entry.get("name")
         or entry.get("model")

@@ -108,7 +108,7 @@ def verdict(model: str, other: str, score: str, paired: Mapping[Any, Any]) -> st
     low, high = paired["ratio_low"], paired["ratio_high"]
     ratio = f"{SCORE_NAMES.get(score, score)} ratio {paired['ratio']:.2f}"
     if not low <= high:
-        return f"{model} against {other}: {ratio} (too few folds for a verdict)."
+        return f"{model} is compared with {other}: {ratio} (too few folds for a verdict)."
     if high < 1:
         outcome = "beats"
     elif low > 1:

@@ -91,7 +91,12 @@ class DatasetTuning(Subject):
             _add_own(name, pd.read_parquet(record.folder / "scores.parquet"), result)
         result.findings.insert(
             0,
-            verdict("On the held-out folds it", "the default options", headline, paired.to_dict()),
+            verdict(
+                "On the held-out folds, the winner",
+                "the default options",
+                headline,
+                paired.to_dict(),
+            ),
         )
 
     def best(self, winner: Params) -> Config:

@@ -104,6 +104,7 @@ def _conclude(subject: Subject, pool: Pool, log: TrialLog, started: float) -> Re
         best: Config = subject.best(winner.params) | {"command": subject.command}
         write_config(best, record.folder / "best.yaml")
         record.id, record.parameters = log.store.id, {"model": best["model"]}
+        record.name = subject.job.settings.name or f"tune {record.name}"
         record.tags["study"] = f"{log.store.study.study_name} in {_address(subject)}"
         write_json({"trials": log.records()}, record.folder / TRIALS)
     return result
