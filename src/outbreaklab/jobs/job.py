@@ -23,6 +23,7 @@ from outbreaklab.core.build import (
 from outbreaklab.data.reading import Sheet
 from outbreaklab.data.reading.frames import IN_MEMORY, sheet_of
 from outbreaklab.data.sources.base import Source
+from outbreaklab.data.sources.beds import beds_in_use
 from outbreaklab.data.sources.counting import load_on
 from outbreaklab.data.sources.csv import CsvSource
 from outbreaklab.errors import UserError
@@ -161,7 +162,7 @@ class Job:
         """The file's own counts of them, if there is a length of `stay`."""
         source, column = self.source, self.settings.occupancy
         if self.settings.stay and isinstance(source, CsvSource):
-            return source.beds_in_use(self._sheet, column)
+            return beds_in_use(source, self._sheet, column)
         if column:
             raise UserError(
                 f"occupancy={column} names a column of data=csv, and not of {source.name}."

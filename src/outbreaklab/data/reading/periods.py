@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
@@ -17,8 +18,8 @@ from outbreaklab.errors import UserError
 
 _YEARS = ("year", "mmwr year", "current mmwr year", "iso year", "epi year")
 _PARTS = ("week", "mmwr week", "iso week", "epi week", "week number")
-FIRST_DAY_WORDS = "from|start(s|ing)?|begin(s|ning)?|commencing"
-LAST_DAY_WORDS = "to|until|end(s|ing|ed)?"
+_FIRST_DAY_WORDS = "from|start(s|ing)?|begin(s|ning)?|commencing"
+_LAST_DAY_WORDS = "to|until|end(s|ing|ed)?"
 _STAMP = r"^\d{4}-\d\d-\d\d[T ](\d\d):(\d\d)(?::00(?:\.0+)?)? ?(Z|UTC|\+00(?::?00)?)?$"
 _ZONED = r"\d{4}-\d\d-\d\d[T ].*\d ?(Z|UTC|[+-]\d\d(:?\d\d)?)"
 # The hours in UTC at which a day begins further east.
@@ -67,8 +68,8 @@ def _own_week_ends(sheet: Sheet, labelled: Sheet, header: str) -> np.ndarray | N
         return None
     codes, labels = labelled.distinct(header)
     usual = week_ends(labels, "iso")[codes]
-    for words, to_end in ((LAST_DAY_WORDS, 0), (FIRST_DAY_WORDS, 6)):
-        for name in (own for own in sheet.cells if names_a_day(own, words)):
+    for words, to_end in ((_LAST_DAY_WORDS, 0), (_FIRST_DAY_WORDS, 6)):
+        for name in (own for own in sheet.cells if _names_a_day(own, words)):
             with suppress(UserError):
                 ends = parse_dates(replace(sheet, notes=[]), name) + to_end * DAY
                 one_each = pd.Series(ends).groupby(codes).nunique().max() == 1
@@ -78,7 +79,17 @@ def _own_week_ends(sheet: Sheet, labelled: Sheet, header: str) -> np.ndarray | N
     return None
 
 
-def names_a_day(header: str, words: str) -> bool:
+def day_named(sheet: Sheet, headers: Sequence[str]) -> Literal["first", "last"] | None:
+    """Numbered weeks are read as their last day. Other dates are what their header says, if it does."""
+    first = str(sheet.cells[headers[0]].iloc[0])
+    if len(headers) > 1 or "w" in first.casefold() or re.fullmatch(LABEL, first):
+        return "last"
+    if _names_a_day(headers[0], _FIRST_DAY_WORDS):
+        return "first"
+    return "last" if _names_a_day(headers[0], _LAST_DAY_WORDS) else None
+
+
+def _names_a_day(header: str, words: str) -> bool:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", str(header))
     return bool(re.search(rf"(?i)\b(week)?({words})(date)?\b", spaced))
 

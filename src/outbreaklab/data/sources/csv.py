@@ -20,13 +20,10 @@ from outbreaklab.data.reading import Sheet, parse_dates
 from outbreaklab.data.reading.guessing import guessed
 from outbreaklab.data.reading.numbers import numeric_share
 from outbreaklab.data.reading.periods import (
-    FIRST_DAY_WORDS,
-    LAST_DAY_WORDS,
-    names_a_day,
+    day_named,
     parse_periods,
     split_date_headers,
 )
-from outbreaklab.data.reading.week_labels import LABEL
 from outbreaklab.data.reading.wide import date_headers, to_long
 from outbreaklab.data.resampling import WeekEnd, resampled
 from outbreaklab.data.running_totals import as_running_totals, carried_forward, differenced
@@ -41,7 +38,6 @@ from outbreaklab.options import Names, options
 
 SINGLE_LOCATION = "all"
 _PERCENTAGE = re.compile(r"%|per ?cent(?!ile)|pct|positivity", re.IGNORECASE)
-_BEDS = ("occupancy", "occupied", "occupied beds", "beds occupied", "beds in use")
 _RESERVED = ("date", "location", "target", "value", "as_of", "population", "censored", "blank")
 _LAYOUT = (
     "date_format",
@@ -98,22 +94,6 @@ class CsvSource(PanelSource, FileOptions):
         others = [*self.signals, *self.future, *self.static, *filter(None, [self.parent])]
         return self.parse(self.open([*self.date, *self.target, *names, *others]))
 
-    def beds_in_use(self, sheet: Sheet | None, column: str | None) -> Panel | None:
-        """That `column` of the file, or of a `sheet` that stands for it; by default one named so."""
-        sheet = sheet or self.open([*self.date, *self.target, *self.location, column or _BEDS[0]])
-        header = sheet.require(column, "occupancy") if column else sheet.find(*_BEDS)
-        if header is None or self.aggregate == "count" or not sheet.labels(header).categories.any():
-            return None
-        if header == sheet.find(*self.target):
-            raise UserError(
-                f"stay= needs admissions, and {header!r} is beds in use. Change data.target."
-            )
-        # Beds are no new events: they are not added up over days, and a blank is no zero.
-        plain: dict[str, Any] = dict.fromkeys(("signals", "future", "static", "locations"), ())
-        plain |= {"frequency": None, "ceiling": None, "absent": "missing", "totals": ()}
-        beds = replace(self, target=(header,), cumulative=False, difference=False, **plain)
-        return beds.narrowed(beds.parse(replace(sheet, notes=[])))
-
     def parse(self, sheet: Sheet) -> Panel:
         sheet, dates, keys = self._long(sheet)
         if self.aggregate == "count":
@@ -139,7 +119,7 @@ class CsvSource(PanelSource, FileOptions):
             line_list=self.aggregate == "count",
             absent=self.absent,
             totals=self.cumulative or self.difference,
-            dated_by=self.dated_by or _day_named(sheet, columns["date"]),
+            dated_by=self.dated_by or day_named(sheet, columns["date"]),
         )
         records, calendar = timeline.placed(records)
         future, rows = covariates_in(records, self.future), records[~records["later"]]
@@ -390,16 +370,6 @@ class CsvSource(PanelSource, FileOptions):
             return parse_dates(sheet, header)
         except UserError:
             return parse_dates(sheet, header, self.date_format)
-
-
-def _day_named(sheet: Sheet, headers: tuple[str, ...]) -> DatedBy | None:
-    """Numbered weeks are read as their last day. Other dates are what their header says, if it does."""
-    first = str(sheet.cells[headers[0]].iloc[0])
-    if len(headers) > 1 or "w" in first.casefold() or re.fullmatch(LABEL, first):
-        return "last"
-    if names_a_day(headers[0], FIRST_DAY_WORDS):
-        return "first"
-    return "last" if names_a_day(headers[0], LAST_DAY_WORDS) else None
 
 
 def _locations(sheet: Sheet, header: str) -> pd.Categorical:
