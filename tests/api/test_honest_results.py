@@ -110,7 +110,9 @@ def test_a_study_is_not_resumed_once_the_users_code_has_changed():
 
 def test_the_data_hash_covers_rounds_and_censoring():
     panel = Hub(path=make_hub("hub")).load()
-    moved = replace(panel, rounds=replace(panel.rounds, cutoffs=panel.rounds.cutoffs - 1))
+    moved = replace(
+        panel, rounds=replace(panel.rounds, cutoffs=panel.rounds.cutoffs - np.timedelta64(1, "D"))
+    )
     rows = cases().astype({"value": str})
     plain, censored = (
         panel_of(rows.assign(value=rows["value"].mask(rows.index == 9, cell)))

@@ -49,7 +49,7 @@ KINDS = {
 }
 # These say how cells are spelled, or are set by every test here.
 OF_READING = {"name", "path", "encoding", "sheet", "header_row", "decimal", "date", "target"}
-OF_READING |= {"date_format", "timezone", "week_end", "until", "end"}
+OF_READING |= {"date_format", "timezone", "week_end", "dated_by", "until", "end"}
 
 
 @dataclass(frozen=True)

@@ -209,7 +209,7 @@ def test_a_forecast_a_replay_and_a_saved_model_agree(name, history, workspace):
 
 def test_running_totals_keep_their_vintages_and_gain_no_first_zero():
     panel = panel_of(HISTORIES["totals"], cumulative=True)
-    for day in panel.dates[[1, 9, 30]] + 4:
+    for day in panel.dates[[1, 9, 30]] + np.timedelta64(4, "D"):
         totals = panel.as_of(day).values
         change = np.diff(totals)
         assert (change > 0).all()

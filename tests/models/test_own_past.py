@@ -38,6 +38,30 @@ def test_a_signal_is_read_at_its_own_lead_beside_a_useless_one(model, lead):
     assert width < 0.6 * without
 
 
+@pytest.mark.parametrize("lead", [5, 10])
+def test_a_daily_signal_is_read_at_its_own_lead(lead):
+    rng, dates = np.random.default_rng(lead), pd.date_range(end="2025-11-01", periods=150)
+    cases = 5000 * np.exp(rng.normal(0, 0.08, 150 + lead).cumsum())
+    rows = pd.DataFrame(
+        {"date": dates, "value": rng.poisson(cases[:-lead] / 10), "cases": cases[lead:].round()}
+    )
+    read, alone = (
+        outbreaklab.forecast(rows, lead, model="foundation", signals=own).summary
+        for own in (["cases"], [])
+    )
+    error, without = (
+        np.abs(np.log(own["median"] / (cases[-lead:] / 10))).mean() for own in (read, alone)
+    )
+    assert error < min(0.06, without / 2)
+
+
+def test_a_dip_that_keeps_to_a_weeks_number_is_expected_in_that_week_alone():
+    dates = pd.date_range(end="2025-11-02", periods=320, freq="7D")
+    values = np.random.default_rng(0).poisson(np.where(dates.isocalendar().week == 46, 400, 800))
+    made = forecast(values, "foundation", 3, end=dates[-1])
+    np.testing.assert_allclose(made["median"], [800, 400, 800], rtol=0.2)
+
+
 @both_models
 def test_seasons_that_have_repeated_are_expected_a_year_ahead(model):
     weeks = np.arange(7 * 52 + 52)

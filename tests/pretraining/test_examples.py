@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+import epiweeks
 import numpy as np
 import pandas as pd
 import pytest
@@ -49,15 +50,15 @@ def inputs_at(series, time, steps=STEPS):
     return next(encode(context, np.tile(steps, (len(rows), 1))))
 
 
-def guesses(values, steps, signals=()):
-    """By name, the values that the simple forecasts of one weekly series add to its newest."""
+def guesses(values, steps, signals=(), calendar=WEEKLY, first_day=0, population=np.inf):
+    """By name, the values that the simple forecasts of one series add to its newest."""
     series = SeriesSet(
-        calendar=WEEKLY,
+        calendar=calendar,
         values=np.float32([values]),
         panel=np.zeros(1, int),
-        first_day=np.zeros(1),
+        first_day=np.full(1, float(first_day)),
         signals=np.float32(signals).reshape(1, -1, len(values)),
-        population=np.full(1, np.inf),
+        population=np.full(1, population),
         ceiling=np.full(1, np.inf),
     )
     inputs = inputs_at(series, len(values) - 1, np.array(steps))
@@ -102,6 +103,36 @@ def test_a_signals_lead_is_found_beside_a_useless_one(lead, useless_first):
     np.testing.assert_allclose(change, np.log(cause[-lead:] / cause[-lead - 1]), atol=0.04)
 
 
+@pytest.mark.parametrize("lead", [5, 9, 18])
+def test_a_daily_signals_lead_is_found_to_the_day(lead):
+    rng, weekdays = np.random.default_rng(lead), np.resize([1.3, 1.2, 1.1, 1, 1, 0.8, 0.6], 150)
+    cause = 50_000 * np.exp(rng.normal(0, 0.08, 150).cumsum())
+    values = rng.poisson(cause[:-lead] / 10)
+    made = guesses(values, range(1, lead + 1), [(cause * weekdays)[lead:]], DAILY)
+    change = made["signal's gap"] + made["signal's news"] + made["signals' day"]
+    truth = np.log(cause[-lead:] / 10 / values[-7:].mean())
+    # A lead that was one day out would miss by 0.064.
+    assert np.abs(change - truth).mean() < 0.04
+
+
+@pytest.mark.parametrize(("system", "dated"), [("iso", 0), ("iso", 6), ("cdc", 6)])
+def test_a_dip_that_keeps_to_a_weeks_number_is_found_across_a_year_of_53(system, dated):
+    last = epiweeks.Week(2023, 29, system)
+    weeks = [last - n for n in range(299, -1, -1)]
+    first_day = np.datetime64(weeks[0].startdate()).astype(int) + dated
+    values = [800 if week.week == 31 else 1000 for week in weeks]
+    made = guesses(values, [1, 2, 3], first_day=first_day)
+    np.testing.assert_allclose(made["numbered week's dip"], [0, np.log(0.8), 0], atol=0.01)
+
+
+def test_depletion_brings_growth_down_to_that_of_a_logistic_epidemic():
+    steps, total = np.arange(1, 13), 1e5 / (1 + 1e5 * np.exp(-0.5 * np.arange(26)))
+    new = np.diff(total)
+    brake = guesses(new[:13], steps, population=1e5)["depletion"]
+    np.testing.assert_allclose(0.5 * steps + brake, np.log(new[13:] / new[12]), atol=0.1)
+    assert not guesses(new[:13], steps)["depletion"].any()
+
+
 def test_earlier_years_give_a_seasons_course_and_a_dip_that_recurs():
     days = 7 * np.arange(352)
     season = 1000 * np.exp(np.sin(2 * np.pi * days / 365.2425))
@@ -110,7 +141,7 @@ def test_earlier_years_give_a_seasons_course_and_a_dip_that_recurs():
         made["usual change"], np.log(season[[309, 329, 351]] / season[299]), atol=0.05
     )
     holiday = (days - days[300] + 3.5) % 365.2425 < 7
-    np.testing.assert_allclose(made["usual median"], made["usual change"], atol=0.05)
+    np.testing.assert_allclose(made["usual quantile 0.5"], made["usual change"], atol=0.05)
     dips = np.random.default_rng(0).poisson(np.where(holiday, 500, 1000))
     np.testing.assert_allclose(
         guesses(dips[:300], [1, 3])["usual dip"], [np.log(0.5), 0], atol=0.07
@@ -145,7 +176,7 @@ def test_quantiles_never_cross_and_only_attention_looks_across_locations(name):
     rest = (
         torch.randn(2, 5, features),
         steps,
-        *(torch.randn(*steps.shape, n) for n in (guessed, by_step)),
+        *(torch.randn(*steps.shape, n).sort().values for n in (guessed, by_step)),
     )
     made = network(sequence, *rest)
     assert made.shape == (*steps.shape, len(KNOTS))

@@ -86,7 +86,8 @@ def test_a_saved_config_repeats_its_predictions(name, released):
     if released == 1 and name in ("weekly-ridge", "weekly-svr", "weekly-three_layer"):
         # Their intervals come from past errors, for which format 1 used scales from later values.
         made, stored = (rows.query("output_type_id == 0.5") for rows in (made, stored))
-    if "weekly" in name and (released == 2 or "ensemble" in name):
+    # XGBoost 3.4 fits quantiles by another method than the 3.2 that made these runs.
+    if "weekly" in name and (released == 2 or "ensemble" in name or "xgboost" in name):
         assert_near(made, stored)
     else:
         assert_same(made, stored, 1e-2)

@@ -36,7 +36,7 @@ _RENAMED_WITHIN = {
 }
 ADDED_OPTIONS = {
     *("optimizer", "scheduler", "loss", "trainer"),
-    *("coded_yes", "coded_no", "coded_unknown", "holidays", "static", "standby"),
+    *("coded_yes", "coded_no", "coded_unknown", "holidays", "static", "standby", "dated_by"),
 }
 """Options that an earlier format lacked. Unset, they change no result."""
 _AS_BEFORE = (("nowcast", True), ("individuals", None), ("accelerator", None))

@@ -47,7 +47,7 @@ def write_submission(job: Job, hub: Hub, made: list[Issued], result: Result, fol
     # First, since a submission is valid only beside its metadata.
     about_metadata = write_metadata(job, clone, result, folder)
     faults = faults_of(folder / name, clone, cast(Rounds, job.panel.rounds).offset)
-    result.findings += [
+    result.findings[:0] = [
         f"Submission: {out / name} ({'it has faults' if faults else 'valid'})",
         *faults,
         *about_metadata,

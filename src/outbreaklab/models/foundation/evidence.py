@@ -11,6 +11,7 @@ from outbreaklab.models.foundation.series import fading
 
 _LONGEST_STEP = 60
 _DAMPING = 0.85
+_LARGEST_FALL = 8
 
 
 class Evidence(NamedTuple):
@@ -68,4 +69,27 @@ def recent_course(own: Scaled, steps: np.ndarray) -> Evidence:
             for week in (0, 1, 2)
         },
     }
-    return Evidence(means | slopes, {"counting": 1 / np.sqrt(own.size[:, None] + 1)}, facts, {})
+    brake, taken = _depletion(own, steps)
+    return Evidence(
+        means | slopes | {"depletion": brake},
+        {"counting": 1 / np.sqrt(own.size[:, None] + 1)},
+        facts | {"people that growth would take": np.log1p(30 * taken)},
+        {},
+    )
+
+
+def _depletion(own: Scaled, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """If the newest growth went on as a logistic epidemic in the people not yet struck.
+
+    Returns:
+        The change in log value that their running out brings, and the share of them struck by then.
+        Both are 0 where the population is unknown.
+    """
+    span, population = 2 * own.stride, own.context.population[:, None]
+    rate = np.maximum(-own.path[:, -1 - span, None] / span, 1e-3)
+    left = np.maximum(population - own.struck()[:, None], own.level[:, -1:] + own.unit)
+    before, odds = (
+        own.level[:, -1:] / left * np.expm1(np.minimum(rate * when, 40)) / -np.expm1(-rate)
+        for when in (steps - 1, steps)
+    )
+    return np.maximum(-np.log1p(before) - np.log1p(odds), -_LARGEST_FALL), odds / (1 + odds)

@@ -185,7 +185,7 @@ def turns(own: Scaled) -> Named:
     A share that is too small to matter is as good as unknown, and gives the same inputs.
     """
     context, peers, volatility = own.context, own.context.peers, own.volatility[:, 0]
-    struck = (own.level * own.seen) @ fading(RECENT, 180 / own.calendar.mean_days)
+    struck = own.struck()
     attack, height = struck / context.population, np.minimum(own.level[:, -1] / context.ceiling, 1)
     return {
         "rise": rises(own.path[:, -60:], own.calendar)[:, -1] / 2,

@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from outbreaklab.models.foundation.inputs import CHANNELS, NEAR_STEPS, input_names
 from outbreaklab.models.foundation.scale import WINDOW
+from outbreaklab.models.foundation.years import USUAL_QUANTILES
 from outbreaklab.transforms.quantiles import KNOTS
 
 _PATCH = 4
@@ -33,7 +34,7 @@ class GatedBlock(nn.Module):
 
 
 class StepReader(nn.Module):
-    """Weighs the evidence on one step ahead. It starts by changing nothing."""
+    """Weighs the evidence on one step ahead. It starts by changing next to nothing."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -44,12 +45,19 @@ class StepReader(nn.Module):
         self.hidden = GatedBlock(_STEP_WIDTH)
         self.trust = _zeroed(nn.Linear(_STEP_WIDTH, len(names.guesses)))
         self.shape = _zeroed(nn.Linear(_STEP_WIDTH, len(KNOTS) + 1))
+        self.usual = _zeroed(nn.Linear(_STEP_WIDTH, 1))
 
-    def forward(self, state: Tensor, guesses: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
-        """The weighted sum of the guesses, and changes to each level and to the log of all gaps."""
+    def forward(self, state: Tensor, guesses: Tensor, features: Tensor) -> tuple[Tensor, ...]:
+        """What the evidence makes of a step.
+
+        Returns:
+            The weighted sum of the guesses; changes to each level and to the log of all gaps; and
+            the share of the forecast that is left to the quantiles of earlier years.
+        """
         own = self.guesses(guesses / (1 + guesses.abs() / 4)) + self.features(features)
         own = self.hidden(functional.silu(own + self.state(state).unsqueeze(-2)))
-        return (self.trust(own) * guesses).sum(dim=-1) / 4, self.shape(own).float()
+        guessed = (self.trust(own) * guesses).sum(dim=-1) / 4
+        return guessed, self.shape(own).float(), torch.sigmoid(self.usual(own).float() - 3)
 
 
 class QuantileHead(nn.Module):
@@ -61,6 +69,8 @@ class QuantileHead(nn.Module):
         super().__init__()
         self.linear = _zeroed(nn.Linear(width, len(KNOTS) * NEAR_STEPS))
         self.reader = StepReader(width)
+        first = input_names().guesses.index(USUAL_QUANTILES[0])
+        self.usual = slice(first, first + len(KNOTS))
         order = torch.arange(len(KNOTS)) - _MEDIAN
         gap, level = order[:, None], order
         reaches = (gap * level > 0) & (gap.abs() <= level.abs())
@@ -70,11 +80,12 @@ class QuantileHead(nn.Module):
         near = steps.clamp(max=NEAR_STEPS)
         raw = self.linear(state).unflatten(-1, (len(KNOTS), NEAR_STEPS)).transpose(-1, -2)
         raw = raw.gather(-2, (near - 1).unsqueeze(-1).expand(*near.shape, len(KNOTS))).float()
-        guessed, changes = self.reader(state, guesses, features)
+        guessed, changes, share = self.reader(state, guesses, features)
         with torch.autocast(raw.device.type, enabled=False):
             median = raw[..., _MEDIAN] * (near / steps).sqrt() + changes[..., _MEDIAN] + guessed
             gaps = functional.softplus(raw + changes[..., :-1]) @ self.sides
-            return median.unsqueeze(-1) + gaps * changes[..., -1:].clamp(-5, 5).exp()
+            own = median.unsqueeze(-1) + gaps * changes[..., -1:].clamp(-5, 5).exp()
+            return torch.lerp(own, guesses[..., self.usual], share)
 
 
 def _zeroed(layer: nn.Linear) -> nn.Linear:

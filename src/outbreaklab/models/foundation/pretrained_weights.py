@@ -83,7 +83,7 @@ class PretrainedWeights(Storable):
         try:
             finite = all(np.isfinite(own).all() for own in self.tensors.values())
             return bool(self.tensors and finite and len(self._networks))
-        except (KeyError, TypeError, ValueError, RuntimeError, AssertionError):
+        except KeyError, TypeError, ValueError, RuntimeError, AssertionError:
             return False
 
     def write(self, path: Path) -> None:
@@ -101,7 +101,7 @@ class PretrainedWeights(Storable):
         """Whether a forecast from `origin` may use them."""
         return self.last_date is None or bool(np.datetime64(self.last_date) <= origin)
 
-    def build(self, seed: int = 0) -> "nn.ModuleList":
+    def build(self, seed: int = 0) -> nn.ModuleList:
         """New networks with these parameters or, if there are none, with random ones."""
         import torch
 
@@ -113,11 +113,7 @@ class PretrainedWeights(Storable):
                 ARCHITECTURES[name](self.width, self.depth) for name in self.architectures
             )
         if self.tensors:
-            fresh = (
-                {}
-                if self.inputs
-                else {k: v for k, v in networks.state_dict().items() if ".reader." in k}
-            )
+            fresh = {} if self.inputs else _silent_readers(networks.state_dict())
             own = {k: torch.tensor(self._for_todays_inputs(k)) for k in self.tensors}
             networks.load_state_dict(fresh | own)
         return networks
@@ -139,7 +135,7 @@ class PretrainedWeights(Storable):
         return tensor
 
     @cached_property
-    def _networks(self) -> "nn.ModuleList":
+    def _networks(self) -> nn.ModuleList:
         return self.build().eval()
 
     def outputs(self, inputs: Inputs) -> np.ndarray:
@@ -157,3 +153,12 @@ class PretrainedWeights(Storable):
                 for part in zip(*arrays, strict=True)
             ]
         return torch.cat(parts).numpy()
+
+
+def _silent_readers(state: dict[str, Any]) -> dict[str, Any]:
+    """Readers that change nothing, for the weights of format 1, which have none."""
+    return {
+        name: tensor - 30 if name.endswith("usual.bias") else tensor
+        for name, tensor in state.items()
+        if ".head.reader." in name
+    }

@@ -3,27 +3,32 @@
 The log of the series is taken to be a multiple of a delayed signal's, plus a ratio that drifts.
 Each signal, delay and pace of drift is weighed by its past one-step errors. A second such fit
 then takes what the first has left, so that two signals can add up.
+
+Days are fitted as weekly means, which have no weekday pattern. What a single day of the signal
+has beyond that mean is a guess of its own.
 """
 
 from functools import cache
 
 import numpy as np
 
+from outbreaklab.core import Calendar
 from outbreaklab.models.foundation.context import SIGNAL_HISTORY
 from outbreaklab.models.foundation.evidence import Evidence, damped
 from outbreaklab.models.foundation.scale import Scaled
 from outbreaklab.models.foundation.series import fading, levels
 from outbreaklab.transforms.scaling import fill_forward
 
-_LAGS, _FITTED = 7, 72
-_SPANS = ((0, 0), (1, 1), (2, 2), (3, 3), (4, 4), (6, 6), (0, 1), (1, 2), (1, 3), (2, 4), (2, 6))
-_DELAYS = np.array(
-    [[(a <= n <= b) / (b - a + 1) for n in range(_LAGS)] for a, b in _SPANS], np.float32
-)
+_LONGEST_LEAD, _FITTED = 6, 72
+_SPREAD_LEADS = ((0, 1), (1, 2), (1, 3), (2, 4), (2, 6))
+"""In strides, as is `_LONGEST_LEAD`."""
 _KEPT = (0.87, 0.5, 0.02)
 """For each pace of drift, the share of the ratio's estimate that outlasts a step."""
 _FITS = {"signal": 0.5, "second signal": 0.0}
 """Each fit, with the multiple that it expects before anything is seen."""
+_PARTS = ("gap", "news", "trend")
+_FLOOR = 0.002
+_HALF_WEEK = 3
 
 
 def newest_path(signal: np.ndarray) -> np.ndarray:
@@ -35,6 +40,29 @@ def _logs(values: np.ndarray, floor: float) -> np.ndarray:
     values = values - np.minimum(values.min(axis=-1, keepdims=True), 0)
     logs = np.log(values + floor * values.max(axis=-1, keepdims=True) + 1e-12)
     return logs - logs[..., -1:]
+
+
+@cache
+def _delays(stride: int) -> np.ndarray:
+    """The weight of each lag in each delay: every exact one, and some that are spread out."""
+    lags = np.arange(_LONGEST_LEAD * stride + 1)
+    first, last = np.vstack([np.column_stack([lags, lags]), stride * np.array(_SPREAD_LEADS)]).T
+    within = (first[:, None] <= lags) & (lags <= last[:, None])
+    return (within / within.sum(axis=1, keepdims=True)).astype(np.float32)
+
+
+def _delayed(paths: np.ndarray, steps: np.ndarray, stride: int) -> np.ndarray:
+    """Signals at `steps` from the origin, by each delay: shape (rows, signals x delays, steps).
+
+    The newest value stands for those that are still to come.
+    """
+    delays = _delays(stride)
+    reached = np.minimum(steps[:, None] - np.arange(delays.shape[1])[:, None], 0)
+    columns = (SIGNAL_HISTORY - 1 + reached).reshape(len(steps), 1, -1)
+    lagged = np.take_along_axis(paths, columns, axis=2).reshape(
+        *paths.shape[:2], *reached.shape[1:]
+    )
+    return (delays @ lagged).reshape(len(paths), -1, steps.shape[1])
 
 
 @cache
@@ -61,10 +89,9 @@ def _smoothed(paths: np.ndarray, seen: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 def signal_evidence(own: Scaled, steps: np.ndarray) -> Evidence:
     signals, zero = own.context.signals, np.zeros((len(steps), 1), np.float32)
-    parts = ("gap", "news", "trend")
     made = Evidence(
-        {f"{fit}'s {part}": zero for fit in _FITS for part in parts},
-        {"signals' fit": zero, "signals' disagreement": zero},
+        {f"{fit}'s {part}": zero for fit in _FITS for part in _PARTS} | {"signals' day": zero},
+        {"signals' fit": zero, "signals' disagreement": zero, "signals' day": zero},
         {"signals' lead": zero},
         {
             f"{fit}'s {part}": zero[:, 0]
@@ -74,38 +101,33 @@ def signal_evidence(own: Scaled, steps: np.ndarray) -> Evidence:
     )
     if not signals.shape[1]:
         return made
-    rows, stride = len(signals), own.stride
+    stride, delays = own.stride, _delays(own.stride)
     flat = signals.reshape(-1, SIGNAL_HISTORY)
     flat = flat - np.fmin.reduce(flat, axis=1, initial=0, keepdims=True)
-    logs = _logs(levels(flat, own.calendar), 0.002).reshape(signals.shape)
-    lags = stride * np.arange(_LAGS)
-    delayed = (_DELAYS @ logs[..., np.arange(-_FITTED, 0) - lags[:, None]]).reshape(
-        rows, -1, _FITTED
-    )
-    # The step of a signal that each lag reaches for; beyond 0 it is still to come.
-    reached = steps[:, None] - lags[:, None]
-    at = (SIGNAL_HISTORY - 1 + np.minimum(reached, 0)).reshape(rows, 1, -1)
-    told = np.take_along_axis(logs, at, axis=2).reshape(rows, -1, *reached.shape[1:])
-    news = (_DELAYS @ told).reshape(rows, -1, steps.shape[1]) - delayed[..., -1:]
-    untold = _DELAYS @ damped(np.maximum(reached, 0), stride).astype(np.float32)
+    logs = _logs(levels(flat, own.calendar), _FLOOR).reshape(signals.shape)
+    past = np.arange(1 - _FITTED, 1)[None]
+    delayed = _delayed(logs, past, stride)
+    # The weekly mean around a day ends some days after it.
+    ahead = steps + _HALF_WEEK * own.calendar.has_weekdays
+    news = _delayed(logs, ahead, stride) - delayed[..., -1:]
+    to_come = np.maximum(ahead[:, None] - np.arange(delays.shape[1])[:, None], 0)
+    untold = delays @ damped(to_come, stride).astype(np.float32)
     trend = (-logs[..., -1 - 2 * stride, None, None] / 2 * untold[:, None]).reshape(news.shape)
-    lead = np.tile(_DELAYS @ (reached <= 0).astype(np.float32), (1, signals.shape[1], 1))
+    lead = np.tile(delays @ (to_come == 0).astype(np.float32), (1, signals.shape[1], 1))
     seen, size = own.seen[:, -_FITTED:], own.level[:, -_FITTED:] / own.unit
     weights = (seen.cumsum(axis=1) > 1) * seen * fading(_FITTED, 40) * (size + 1) / (size + 11)
-    weights = weights[:, None, None] / np.float32(stride)
-    weights = weights.astype(np.float32)
+    weights = weights[:, None, None].astype(np.float32)
     count = weights.sum(axis=3)
     theirs, their_gap = _smoothed(delayed, seen)
     power, rest = (np.square(theirs) @ weights.swapaxes(2, 3))[..., 0], own.path[:, -_FITTED:]
     for fit, expected in _FITS.items():
         errors, gap = _smoothed(rest[:, None], seen)
-        alone, both = (
-            (weights * errors**2).sum(axis=3) + 1e-3,
-            (theirs @ (weights * errors).swapaxes(2, 3))[..., 0],
-        )
+        alone = (weights * errors**2).sum(axis=3) + 1e-3 / stride**2
+        both = (theirs @ (weights * errors).swapaxes(2, 3))[..., 0]
         ridge = 3 * alone / (count + 1)
         multiple = (both + ridge * expected) / (power + ridge)
-        left = np.maximum(alone + ridge * expected**2 - multiple**2 * (power + ridge), 1e-4)
+        left = alone + ridge * expected**2 - multiple**2 * (power + ridge)
+        left = np.maximum(left, 1e-4 / stride**2)
         odds = (left.min(axis=(1, 2), keepdims=True) / left) ** (count / 3)
         odds /= odds.sum(axis=(1, 2), keepdims=True)
         effect, chosen = (odds * multiple).sum(axis=1)[:, None], odds.sum(axis=1)[:, None]
@@ -113,12 +135,13 @@ def signal_evidence(own: Scaled, steps: np.ndarray) -> Evidence:
             (odds * values).sum(axis=(1, 2))
             for values in (multiple * their_gap - gap, left, multiple, np.array(_KEPT)[:, None])
         )
+        told = (effect @ news)[:, 0]
         made.changes.update(
-            zip(
-                (f"{fit}'s {part}" for part in parts),
-                (distance[:, None], (effect @ news)[:, 0], (effect @ trend)[:, 0]),
-                strict=True,
-            )
+            {
+                f"{fit}'s gap": distance[:, None],
+                f"{fit}'s news": told,
+                f"{fit}'s trend": (effect @ trend)[:, 0],
+            }
         )
         made.overall.update(
             {
@@ -130,10 +153,42 @@ def signal_evidence(own: Scaled, steps: np.ndarray) -> Evidence:
         )
         made.errors["signals' fit"] = np.sqrt(misfit[:, None] / (count[:, 0] + 0.1))
         if expected:
-            square = ((odds * multiple**2).sum(axis=1)[:, None] @ news**2 - (effect @ news) ** 2)[
-                :, 0
-            ]
-            made.errors["signals' disagreement"] = np.sqrt(np.maximum(square, 0))
+            square = ((odds * multiple**2).sum(axis=1)[:, None] @ news**2)[:, 0]
+            made.errors["signals' disagreement"] = np.sqrt(np.maximum(square - told**2, 0))
             made.facts["signals' lead"] = 2 * (chosen @ lead)[:, 0]
+            if own.calendar.has_weekdays:
+                day = _single_days(own, flat.reshape(signals.shape), chosen, steps)
+                made.changes["signals' day"], made.errors["signals' day"] = day
         rest = rest - (effect @ delayed)[:, 0]
     return made
+
+
+def _single_days(
+    own: Scaled, signals: np.ndarray, chosen: np.ndarray, steps: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """How far each day ahead will lie from its week's mean by the `chosen` delays, and the error."""
+    theirs = _excess(signals.reshape(-1, SIGNAL_HISTORY), own.calendar).reshape(signals.shape)
+    # A day that is still to come has no excess, so one of 0 is added as the newest.
+    theirs = np.pad(theirs[..., 1:], [(0, 0), (0, 0), (0, 1)])
+    before, ahead = (
+        (chosen @ _delayed(theirs, when - 1, own.stride))[:, 0]
+        for when in (np.arange(2 - _FITTED, 1)[None], steps)
+    )
+    mine = _excess(own.values[:, -SIGNAL_HISTORY:], own.calendar)[:, 1 - _FITTED :]
+    before *= own.seen[:, 1 - _FITTED :]
+    both, power, alone, count = (
+        values.sum(axis=1, keepdims=True)
+        for values in (before * mine, before**2, mine**2, mine != 0)
+    )
+    multiple = both / (power + 3 * alone / (count + 1) + 1e-6)
+    return multiple * ahead, np.sqrt(np.maximum(alone - multiple * both, 0) / (count + 1))
+
+
+def _excess(days: np.ndarray, calendar: Calendar) -> np.ndarray:
+    """The log of each day over the week around it, less what its weekday usually has; 0 if missing."""
+    level, count = levels(days, calendar), days.shape[1]
+    around = level[:, np.minimum(np.arange(count) + _HALF_WEEK, count - 1)]
+    floor, seen = _FLOOR * level.max(axis=1, keepdims=True) + 1e-12, np.isfinite(days)
+    excess = np.nan_to_num(np.log((days + floor) / (around + floor))).clip(-2, 2)
+    same_weekday = ((np.arange(count)[:, None] - np.arange(count)) % 7 == 0).astype(np.float32)
+    return seen * (excess - excess @ same_weekday / np.maximum(seen @ same_weekday, 1))

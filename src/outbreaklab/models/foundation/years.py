@@ -4,14 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from outbreaklab.core.calendar import YEAR
+from outbreaklab.core.calendar import WEEKLY, YEAR, first_week
 from outbreaklab.models.foundation.evidence import Evidence
 from outbreaklab.models.foundation.scale import Named, Scaled
 from outbreaklab.models.foundation.series import levels
+from outbreaklab.transforms.quantiles import KNOTS
 
 _YEARS = np.arange(1, 7)
 _AROUND = 3
-_USUAL_LEVELS = np.array([0.1, 0.25, 0.5, 0.75, 0.9])
+USUAL_QUANTILES = tuple(f"usual quantile {level}" for level in KNOTS)
+"""The guesses that together are a forecast of their own, from earlier years alone."""
 # A holiday falls in the same week again where that week ends within about so many days of this one.
 _ALIGNMENT_DAYS = 2.5
 
@@ -34,7 +36,7 @@ class _Then(NamedTuple):
 
 def _then(path: np.ndarray, seen: np.ndarray, steps: np.ndarray, back: np.ndarray) -> _Then:
     last = path.shape[1] - 1
-    times = last + steps - back[:, None, None]
+    times = last + steps - back
     inside = (times >= _AROUND) & (times <= last)
     cells = times.clip(_AROUND, last) + np.arange(len(path))[:, None] * (last + 1 + _AROUND)
     flat, saw = (np.pad(own, [(0, 0), (0, _AROUND)], "edge").ravel() for own in (path, seen))
@@ -57,11 +59,27 @@ def _deviation(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def _usual_range(then: _Then) -> np.ndarray:
-    """The `_USUAL_LEVELS` of the values around each step in all years, shape (levels, rows, steps)."""
+    """The `KNOTS` of the values around each step in all years, shape (levels, rows, steps)."""
     values = np.concatenate(np.where(then.known, [then.value, *then.nearby], np.inf))
     ordered, count = np.sort(np.moveaxis(values, 0, -1)), 5 * then.known.sum(axis=0)[..., None]
-    quantiles = np.take_along_axis(ordered, (count * _USUAL_LEVELS).astype(int), axis=-1)
+    quantiles = np.take_along_axis(ordered, (count * np.array(KNOTS)).astype(int), axis=-1)
     return np.moveaxis(np.where(count > 0, quantiles, 0), -1, 0)
+
+
+def _numbered_dips(
+    own: Scaled, path: np.ndarray, seen: np.ndarray, steps: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The mean dip of the weeks that had each step's number, its deviation, and how many those are.
+
+    A dip may keep to a week's number, which drifts against the date. Undated years have 52 weeks.
+    """
+    if own.calendar != WEEKLY:
+        return (np.zeros(steps.shape, np.float32),) * 3
+    day, years = own.context.day[:, None] + 7 * steps, _YEARS[:, None, None]
+    known = np.nan_to_num(day).astype(int)
+    back = (first_week(known) - first_week(known, years)) // 7
+    then = _then(path, seen, steps, np.where(np.isnan(day), 52 * years, back))
+    return _mean(then.dip, then.known), _deviation(then.dip, then.known), then.known.sum(axis=0)
 
 
 def earlier_years(own: Scaled, steps: np.ndarray) -> Evidence:
@@ -74,18 +92,20 @@ def earlier_years(own: Scaled, steps: np.ndarray) -> Evidence:
     )
     seen, origin = np.isfinite(history), np.zeros_like(steps[:, :1])
     path = np.log(levels(history, own.calendar) + own.unit) - own.now
-    ahead, start = (_then(path, seen, when, back) for when in (steps, origin))
+    ahead, start = (_then(path, seen, when, back[:, None, None]) for when in (steps, origin))
     peers, peer_start = (
-        _then(own.peer_history, own.context.peer_change != 0, when, back)
+        _then(own.peer_history, own.context.peer_change != 0, when, back[:, None, None])
         for when in (steps, origin)
     )
     known, both = ahead.known, ahead.known & start.known
     change, peer_change = ahead.value - start.smooth, peers.value - peer_start.smooth
-    lowest, low, median, high, highest = _usual_range(ahead)
+    _, lowest, low, median, high, highest, _ = usual = _usual_range(ahead)
+    (dip, dip_error, dips), (dip_now, _, _) = (
+        _numbered_dips(own, path, seen, when) for when in (steps, origin)
+    )
     last_year = np.s_[:, -back[0] :]
     changes = {
-        "usual median": median,
-        "usual high": high,
+        **dict(zip(USUAL_QUANTILES, usual, strict=True)),
         "long mean": _mean(path.T, seen.T)[:, None],
         "last year's mean": _mean(path[last_year].T, seen[last_year].T)[:, None],
         "usual level": _mean(ahead.smooth, known),
@@ -97,6 +117,8 @@ def earlier_years(own: Scaled, steps: np.ndarray) -> Evidence:
         "peers' usual change": _mean(peer_change, peers.known & peer_start.known),
         "usual dip": _mean(ahead.dip, known * aligned),
         "usual dip now": _mean(start.dip, start.known * aligned),
+        "numbered week's dip": dip,
+        "numbered week's dip now": dip_now,
         "peers' usual dip": _mean(peers.dip, peers.known * aligned),
         "peers' usual dip now": _mean(peer_start.dip, peer_start.known * aligned),
     }
@@ -108,6 +130,7 @@ def earlier_years(own: Scaled, steps: np.ndarray) -> Evidence:
         "usual level": _deviation(ahead.smooth, known),
         "usual change": _deviation(change, both),
         "usual dip": _deviation(ahead.dip, known * aligned),
+        "numbered week's dip": dip_error,
         "peers' usual dip": _deviation(peers.dip, peers.known * aligned),
     }
     years = known.sum(axis=0)
@@ -115,12 +138,13 @@ def earlier_years(own: Scaled, steps: np.ndarray) -> Evidence:
         "years": years / 3,
         "one year": years == 1,
         "dip recurs": np.arcsinh(changes["usual dip"] / (errors["usual dip"] + 0.03)) * (years > 1),
+        "numbered week's dip recurs": np.arcsinh(dip / (dip_error + 0.03)) * (dips > 1),
     }
     overall = _agreement(path, seen, back[:2]) | _burden("", path, seen, back[0])
     overall |= _burden("peers' ", own.peer_history, own.context.peer_change != 0, back[0])
     overall |= {
         name: np.arcsinh(changes[name][:, 0] / own.volatility[:, 0])
-        for name in ("usual dip now", "peers' usual dip now")
+        for name in ("usual dip now", "numbered week's dip now", "peers' usual dip now")
     }
     return Evidence(changes, errors, facts, overall)
 

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import field, replace
-from typing import Annotated, NamedTuple, TypeVar
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat
@@ -20,7 +20,6 @@ from outbreaklab.models.foundation.pretraining.simulator import simulate
 from outbreaklab.models.foundation.series import FEWEST_VALUES, SeriesSet
 from outbreaklab.options import options
 
-T = TypeVar("T")
 Probability = Annotated[float, Field(ge=0, le=1)]
 # Small enough that the arrays of one draw stay in the processor's cache.
 _ROWS_PER_DRAW = 1536
@@ -74,7 +73,7 @@ class Mixture:
             "seasons": 27,
             "waves": 18,
             "outbreaks": 16,
-            "epidemics": 9,
+            "epidemics": 11,
             "steady": 10,
             "takeovers": 2,
             "exponentials": 7,
@@ -82,7 +81,7 @@ class Mixture:
         }
     )
     frequencies: dict[Frequency, NonNegativeFloat] = field(
-        default_factory=lambda: {"daily": 20, "weekly": 72, "monthly": 8}
+        default_factory=lambda: {"daily": 22, "weekly": 71, "monthly": 7}
     )
 
     def __post_init__(self) -> None:
@@ -155,7 +154,7 @@ class Mixture:
         return Examples(*(part.reshape(-1, locations, *part.shape[1:]) for part in arrays))
 
 
-def _pick(rng: np.random.Generator, weights: dict[T, float]) -> T:
+def _pick[T](rng: np.random.Generator, weights: dict[T, float]) -> T:
     shares = np.array(list(weights.values()), float)
     return list(weights)[rng.choice(len(shares), p=shares / shares.sum())]
 
@@ -178,7 +177,7 @@ def _origins(
     odds *= np.where(_is_surging(series.values), 3, 1)
     if not odds.any():
         return np.empty(0, int), np.empty(0, int)
-    groups = math.ceil(min(_ROWS_PER_DRAW, usable.sum()) / locations)
+    groups = math.ceil(min(_ROWS_PER_DRAW, int(usable.sum())) / locations)
     bounds = odds.cumsum()
     cells = bounds.searchsorted(np.sort(rng.random(groups)) * bounds[-1], "right")
     rows, times = np.divmod(cells, seen.shape[1])

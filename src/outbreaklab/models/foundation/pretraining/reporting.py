@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from outbreaklab.core.calendar import YEAR, Calendar
+from outbreaklab.core.calendar import WEEKLY, YEAR, Calendar, first_week
 from outbreaklab.models.foundation.pretraining.dynamics import Draws
 
 
@@ -54,7 +54,13 @@ def _overdispersion(draw: Draws) -> np.ndarray:
 
 
 def _holidays(draw: Draws, day: np.ndarray, calendar: Calendar) -> np.ndarray:
-    """Dips or rises that recur at the turn of the year and on other dates, some with a catch-up."""
+    """Dips or rises that recur at the turn of the year and at other times, some with a catch-up.
+
+    Most keep to a date, and some to a week's number.
+    """
+    if calendar == WEEKLY:
+        ends = day.astype(int)
+        day = np.where(draw.chance(0.3), ends - first_week(ends) + 6, day)
 
     def effect(date: np.ndarray, size: np.ndarray) -> np.ndarray:
         since = ((day - date + YEAR / 2) % YEAR - YEAR / 2).astype(np.float32)

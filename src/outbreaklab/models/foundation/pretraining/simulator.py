@@ -105,7 +105,7 @@ def _expected(
         return np.exp(course), unknown
     if family == "epidemics":
         people = draw.log_uniform(1e3, 2e7) * np.exp(0.7 * draw.normal(local=True))
-        found = np.minimum(draw.log_uniform(0.01, 3), 1)
+        found = np.minimum(draw.log_uniform(0.02, 5), 1)
         return np.exp(course) * weeks_per_step * found * people, np.where(
             draw.chance(0.6), people, unknown
         )

@@ -20,10 +20,11 @@ def linked(
     rng, stride = draw.rng, calendar.choose(daily=3.5, weekly=1, monthly=0.5)
     exact = tidy & draw.chance(0.5)
     rough = draw.sometimes(0.6, draw.log_uniform(0.03, 0.3))
-    first = mean * np.exp(rough * draw.drift(0.2 * stride, 5 * stride, local=True))
+    first = mean * np.exp(rough * draw.drift(0.2, 5 * stride, local=True))
     other = np.roll(first, 1, axis=0)[..., ::-1]
     other = other * (first.mean(axis=2, keepdims=True) / (other.mean(axis=2, keepdims=True) + 1e-9))
-    causes, leads = (first, other), np.rint(stride * rng.choice(_LEADS, 2)).astype(int)
+    leads = stride * rng.choice(_LEADS, 2) + calendar.has_weekdays * rng.uniform(0, stride, 2)
+    causes, leads = (first, other), np.rint(leads).astype(int)
     second = draw.sometimes(0.25 * (count > 1), draw.uniform(0.2, 0.6))
     target = (1 - second) * _delayed(draw, first, leads[0], exact) + second * _delayed(
         draw, other, leads[1], exact
