@@ -20,7 +20,7 @@ from outbreaklab.derived.intensity import BANDS, THRESHOLDS
 from outbreaklab.derived.unusual import Alarms
 from outbreaklab.files import write_csv
 
-WEEKS, JUDGED, SERIES = 6 * 52, 16, 250
+WEEKS, JUDGED, SERIES = 6 * 52, 16, 500
 REAL = ("de_noro_rota", "hu_chickenpox", "lk_dengue", "sg_bulletin", "br_dengue_weekly")
 SEASONS = [
     ("fr_sentinelles", "ILI incidence", "2012-11-01", "2019-03-31"),
@@ -109,7 +109,7 @@ def judged(flags, outbreak):
     }, during
 
 
-def alarms(seed=1):
+def alarms(seed=2):
     for baselines in (simulated, real):
         counts, deviation = baselines(rng := np.random.default_rng(seed))
         outbreak = planted(rng, deviation, WEEKS - rng.integers(4, 9, len(counts)))

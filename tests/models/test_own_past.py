@@ -41,17 +41,15 @@ def test_a_signal_is_read_at_its_own_lead_beside_a_useless_one(model, lead):
 @pytest.mark.parametrize("lead", [5, 10])
 def test_a_daily_signal_is_read_at_its_own_lead(lead):
     rng, dates = np.random.default_rng(lead), pd.date_range(end="2025-11-01", periods=150)
-    cases = 5000 * np.exp(rng.normal(0, 0.08, 150 + lead).cumsum())
-    rows = pd.DataFrame(
-        {"date": dates, "value": rng.poisson(cases[:-lead] / 10), "cases": cases[lead:].round()}
+    cases = 5000 * np.exp(rng.normal(0, 0.08, (10, 150 + lead)).cumsum(axis=1))
+    keys = {"date": np.tile(dates, 10), "location": np.arange(10).repeat(150)}
+    values = {"value": rng.poisson(cases[:, :-lead] / 10), "cases": cases[:, lead:].round()}
+    rows = pd.DataFrame(keys | {name: own.ravel() for name, own in values.items()})
+    made = (
+        outbreaklab.forecast(rows, lead, model="foundation", signals=own) for own in (["cases"], [])
     )
-    read, alone = (
-        outbreaklab.forecast(rows, lead, model="foundation", signals=own).summary
-        for own in (["cases"], [])
-    )
-    error, without = (
-        np.abs(np.log(own["median"] / (cases[-lead:] / 10))).mean() for own in (read, alone)
-    )
+    truth = cases[:, -lead:].ravel() / 10
+    error, without = (np.abs(np.log(own.summary["median"] / truth)).mean() for own in made)
     assert error < min(0.06, without / 2)
 
 

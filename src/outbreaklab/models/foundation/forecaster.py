@@ -68,9 +68,15 @@ class Foundation(FitsTogether, Forecaster):
         return current & (seen.sum(axis=1) >= FEWEST_VALUES)
 
     def peer_groups(self, view: View) -> list[np.ndarray]:
-        """For each target, the series that it can forecast."""
-        able, targets = self.can_forecast(view), view.panel.series.groupby("target", observed=True)
-        return [rows[able[rows]] for rows in targets.indices.values() if able[rows].any()]
+        """For each target, the series that it can forecast, and then its totals once more.
+
+        A total's forecast is that of the later group, so that how it is split does not change it.
+        """
+        able, series = self.can_forecast(view), view.panel.series
+        is_total = series["location"].isin(view.panel.sums or ()).to_numpy()
+        targets = series.groupby("target", observed=True).indices.values()
+        groups = (rows[chosen[rows]] for rows in targets for chosen in (able, able & is_total))
+        return [rows for rows in groups if len(rows)]
 
     @cached_property
     def _own_weights(self) -> PretrainedWeights | None:

@@ -81,8 +81,8 @@ def _holidays(draw: Draws, day: np.ndarray, calendar: Calendar) -> np.ndarray:
 
     winter = effect(draw.uniform(-9, -1), draw.sometimes(0.45, draw.uniform(-0.9, 0.35)))
     others = sum(
-        effect(draw.uniform(0, YEAR), draw.sometimes(0.2, draw.uniform(-1.1, 0.4)))
-        for _ in range(2)
+        effect(draw.uniform(0, YEAR), draw.sometimes(0.3, draw.uniform(-1.1, 0.4)))
+        for _ in range(4)
     )
     return np.exp((winter + others) * draw.uniform(0.6, 1.4, local=True)).astype(np.float32)
 
