@@ -9,6 +9,7 @@ from browsing import ODD, choose, click, download, enter, field, settled, upload
 from helpers import QUICK, cases, with_vintages
 
 from outbreaklab import api
+from outbreaklab.app.wording import LABELS
 from outbreaklab.errors import UserError
 
 pytestmark = pytest.mark.browser
@@ -187,8 +188,8 @@ def test_a_wide_file_runs_as_on_the_command_line(page, site):
 def test_scenarios_and_beds_are_those_of_the_command(page, site, expect):
     begin(page, site, cases(30), model="baseline")
     page.get_by_text("What if, and how many beds").click()
-    for label, text in (("Generation", "5 2"), ("Transmission", "-20"), ("Length of stay", "7 4")):
-        enter(page, label, text)
+    for name, text in {"generation_time": "5 2", "what_if": "-20", "stay": "7 4"}.items():
+        enter(page, LABELS[name], text)
     forecast_of(page)
     asked = ["generation_time=[5,2]", "what_if={20%_less:{transmission:0.8}}", "stay=[7,4]"]
     made = by_command("data.path=cases.csv", "model=baseline", *asked)

@@ -28,6 +28,7 @@ class View:
         provisional: Whether the newest values may still be revised, though `panel` no longer
             holds the history of its revisions.
         corrections: Those that were made to `panel`.
+        reconciles: Whether the parts of each total will be fitted to its forecast.
     """
 
     panel: Panel
@@ -37,6 +38,7 @@ class View:
     donors: tuple[Panel, ...] = ()
     provisional: bool = False
     corrections: Corrections = Corrections.NONE
+    reconciles: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

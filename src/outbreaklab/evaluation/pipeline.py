@@ -77,7 +77,7 @@ class Pipeline(Storable):
             known, shown = known.between(start), shown.between(start)
         steps = max(1, int(shown.time_of(origin.target_dates).max()) - len(shown.dates) + 1)
         nowcast = Nowcast(shown, origin.cutoff, _OFFERED[self.nowcasts], steps)
-        return self.with_donors(Snapshot(origin, known, nowcast, self.grid))
+        return self.with_donors(Snapshot(origin, known, nowcast, self.grid, self.reconciles))
 
     def with_donors(self, snapshot: Snapshot) -> Snapshot:
         """The same snapshot with this pipeline's donors, in place of any others."""

@@ -25,6 +25,7 @@ class Snapshot:
     known: Panel
     nowcast: Nowcast
     levels: tuple[float, ...]
+    reconciles: bool = False
     donors: tuple[Panel, ...] = ()
 
     @property
@@ -45,6 +46,7 @@ class Snapshot:
             levels=self.levels,
             donors=tuple(map(self.nowcast.repaired, self.donors)),
             corrections=self.nowcast.corrections,
+            reconciles=self.reconciles,
         )
 
     @cached_property

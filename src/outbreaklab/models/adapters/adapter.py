@@ -104,7 +104,9 @@ class Adapter(PointForecaster):
         """For each of `times`, of shape (series, any), that has enough before it."""
         values = fill_forward(panel.values)
         values = scale.of_values(values) / scale.top[:, None] if self.roots else values
-        dates = pd.DatetimeIndex(panel.dates, freq=pd.infer_freq(panel.dates_after(9)))
+        week = pd.offsets.Week(weekday=pd.Timestamp(panel.start).day_of_week)
+        frequency = panel.calendar.choose(daily="D", weekly=week.freqstr, monthly="ME")
+        dates = pd.DatetimeIndex(panel.dates, freq=frequency)
         names = self.trained_on_.static_names
         static, first = panel.static_values(names), np.isfinite(panel.values).argmax(axis=1)
         histories = []

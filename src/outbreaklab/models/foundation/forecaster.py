@@ -68,12 +68,12 @@ class Foundation(FitsTogether, Forecaster):
         return current & (seen.sum(axis=1) >= FEWEST_VALUES)
 
     def peer_groups(self, view: View) -> list[np.ndarray]:
-        """For each target, the series that it can forecast, and then its totals once more.
+        """For each target, the series that it can forecast, and then any totals that lead once more.
 
         A total's forecast is that of the later group, so that how it is split does not change it.
         """
         able, series = self.can_forecast(view), view.panel.series
-        is_total = series["location"].isin(view.panel.sums or ()).to_numpy()
+        is_total = series["location"].isin(view.panel.sums or ()).to_numpy() & view.reconciles
         targets = series.groupby("target", observed=True).indices.values()
         groups = (rows[chosen[rows]] for rows in targets for chosen in (able, able & is_total))
         return [rows for rows in groups if len(rows)]
