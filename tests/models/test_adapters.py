@@ -75,8 +75,14 @@ def test_a_neuralforecast_model_forecasts_as_it_does_alone():
     def model(h=4):
         # Without a decay, the library alone fails on torch 2.16.
         return MLP(
+            h,
+            8,
+            loss=MQLoss(),
+            max_steps=20,
+            hidden_size=8,
+            scaler_type="robust",
             num_lr_decays=1,
-            h, 8, loss=MQLoss(), max_steps=20, hidden_size=8, scaler_type="robust", **QUIET_TRAINER
+            **QUIET_TRAINER,
         )
 
     theirs = NeuralForecast([model()], "W-SAT")

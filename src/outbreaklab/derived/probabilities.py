@@ -46,7 +46,7 @@ def at_levels(quantiles: np.ndarray, known: Sequence[float], wanted: Sequence[fl
     """Quantiles at other levels, which are the last axis. Those that are `known` stay as they are."""
     scores = normal_scores(wanted).reshape(*[1] * (quantiles.ndim - 1), -1)
     made, same = read_quantiles(quantiles, known, scores), np.isclose(np.c_[list(wanted)], known)
-    asked, given = np.nonzero(same)
+    asked, given = np.argwhere(same).T
     made[..., asked] = quantiles[..., given]
     return made
 
