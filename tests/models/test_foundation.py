@@ -193,7 +193,8 @@ def test_fine_tuning_stands_beside_a_control_with_as_many_updates():
         "transfer=pretrained",
         *QUICK,
     ]
-    result = api.run(*words, "model=foundation", "model.steps=100")
+    # From random weights, one seed's score can be twice another's.
+    result = api.run(*words, "model=foundation", "model.steps=100", "repeats=2")
     scores = result.tables["leaderboard"].set_index("model_id")["wis"]
     assert scores["foundation"] < scores["control"]
     assert result.tables["losses"]["step"].max() == 100
