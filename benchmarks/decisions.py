@@ -16,7 +16,7 @@ import pandas as pd
 
 import outbreaklab
 from outbreaklab.core import WEEKLY, Panel
-from outbreaklab.derived.intensity import BANDS, THRESHOLDS
+from outbreaklab.derived.intensity import BAND_CHANCES, BANDS, THRESHOLDS
 from outbreaklab.derived.unusual import Alarms
 from outbreaklab.files import write_csv
 
@@ -140,7 +140,7 @@ def bands():
         origins = pd.date_range(start, end, freq="21D")
         origins = origins[origins.month.isin([10, 11, 12, 1, 2, 3])]
         table = pd.concat(chances_and_outcomes(rows, origin) for origin in origins[-24:])
-        below = table[[f"p_{band.replace(' ', '_')}" for band in BANDS]].cumsum(axis=1).to_numpy()
+        below = table[BAND_CHANCES].cumsum(axis=1).to_numpy()
         came, then = (table[[own]].to_numpy() <= np.arange(len(BANDS)) for own in ("came", "then"))
         waiting = table[table["season_began"].isna()]
         yield {

@@ -1,4 +1,4 @@
-# A low score is a light burden. These criteria lower it, and all others raise it.
+# Rank 1 has the lowest score. These criteria lower it, and all others raise it.
 best: lowest
 missing: median
 lowers:

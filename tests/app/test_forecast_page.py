@@ -1,5 +1,6 @@
 """The Forecast page in Chromium."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -49,7 +50,7 @@ def test_the_default_is_the_commands_with_its_nowcast_outlook_and_brief(page, si
         own = download(page, f"Download the {name}")
         assert Path(own).read_bytes() == (made.out / f"{name}.csv").read_bytes()
         expect(page.get_by_role("heading", name=name)).to_be_visible()
-    expect(page.get_by_role("columnheader", name="p any above 900")).to_be_visible()
+    expect(page.get_by_role("columnheader", name="chance of ever passing 900")).to_be_visible()
     expect(page.frame_locator("iframe").get_by_text("900").first).to_be_visible()
     assert "<html" in Path(download(page, "Download the brief")).read_text("utf-8")
     assert "repairs.csv" not in page.locator("body").inner_text()
@@ -81,7 +82,7 @@ def test_a_run_and_its_choices_survive_a_change_a_reload_and_another_page(page, 
     begin(page, site, model="gated")
     enter(page, "Steps ahead", "2")
     click(page, RUN)
-    expect(page.get_by_text("Step 1 of 2: Forecasting with gated")).to_be_visible()
+    expect(page.get_by_text("Step 1 of 2: Backtesting gated")).to_be_visible()
     enter(page, "Steps ahead", "3")
     expect(page.get_by_text("This run is for your earlier")).to_be_visible()
     page.get_by_role("link", name="Symptom checklist").click()
@@ -198,3 +199,73 @@ def test_scenarios_and_beds_are_those_of_the_command(page, site, expect):
             Path(download(page, f"Download {name}")).read_bytes() == (made.out / name).read_bytes()
         )
     expect(page.get_by_text("These are assumptions")).to_be_visible()
+
+
+def test_work_in_a_second_tab_leaves_the_first_its_result(page, browser, site, uploads, expect):
+    begin(page, site, name="first.csv")
+    first = forecast_of(page).read_bytes()
+    cases(30, ["elsewhere"]).to_csv("second.csv", index=False)
+    with browser.new_page() as other:
+        other.goto(page.url)
+        expect(other.get_by_text(DONE)).to_be_visible()
+        upload(other, "second.csv")
+        click(other, RUN)
+        expect(other.get_by_role("cell", name="elsewhere").nth(5)).to_be_visible()
+        click(other, "Remove my file")
+        expect(other.get_by_role("button", name=RUN)).to_have_count(0)
+    page.reload()
+    assert Path(download(page, "Download the forecast")).read_bytes() == first
+    expect(page.get_by_text("That visit has ended")).to_have_count(0)
+    assert [
+        path.name for path in uploads.rglob("*.csv") if path.name in ("first.csv", "second.csv")
+    ] == ["first.csv"]
+
+
+def line_list():
+    """Ten cases a day, of which half are reported after a day and the others after three."""
+    onset = pd.date_range("2024-03-01", periods=60).repeat(10)
+    rows = pd.DataFrame(
+        {
+            "Date of birth": "1980-05-17",
+            "Reported": onset + pd.to_timedelta([1, 3] * 300, "D"),
+            "Onset": onset,
+        }
+    )
+    return rows[rows["Reported"] <= onset[-1] + pd.Timedelta(days=1)]
+
+
+def test_a_line_list_is_offered_counting_and_another_file_starts_afresh(page, site, expect):
+    begin(page, site, line_list(), name="line list.csv")
+    expect(page.get_by_text("counted by “Onset”, with “Reported”")).to_be_visible()
+    click(page, "Count the cases")
+    forecast_of(page)
+    nowcast = pd.read_csv(download(page, "Download the nowcast")).query(
+        "horizon == 0 and output_type_id == 0.5"
+    )
+    assert nowcast["value"].item() == pytest.approx(10, abs=1)
+
+    cases().to_csv("weeks.csv", index=False)
+    upload(page, "weeks.csv")
+    expect(page.get_by_text("weeks.csv: 180 rows")).to_be_visible()
+    expect(field(page, MODEL)).to_have_value(re.compile("^ensemble"))
+    choose(page, MODEL, "baseline")
+    click(page, RUN)
+    expect(page.get_by_text("baseline forecast for weeks.csv")).to_be_visible()
+    made = by_command("data.path=weeks.csv", "model=baseline")
+    assert (
+        Path(download(page, "Download the forecast")).read_bytes()
+        == (made.out / "forecast.csv").read_bytes()
+    )
+
+
+def test_the_brief_has_the_backtests_record_and_the_places_names(page, site, expect):
+    rows = cases(60, ["01", "06"])
+    begin(
+        page,
+        site,
+        rows.assign(location_name=rows["location"].map({"01": "Alabama", "06": "California"})),
+    )
+    forecast_of(page)
+    brief = page.frame_locator("iframe")
+    expect(brief.get_by_text("forecast on 20 earlier dates in a backtest")).to_be_visible()
+    expect(brief.get_by_role("cell", name="California", exact=True).last).to_be_visible()

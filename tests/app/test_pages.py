@@ -88,6 +88,19 @@ def test_the_checklists_warning_is_on_a_phones_screen(page, site, expect):
     expect(page.locator(".alert")).to_be_in_viewport(ratio=1)
 
 
+def test_ticking_on_a_phone_moves_no_box(page, site, expect):
+    page.set_viewport_size(PHONE)
+    page.goto(f"{site}/checklist")
+    expect(box := page.get_by_text("Chest pain", exact=True)).to_be_visible()
+    settled(page)
+    place = box.bounding_box()
+    for warnings in (1, 0):
+        page.mouse.click(place["x"] + 5, place["y"] + 5)
+        expect(page.locator(".alert")).to_have_count(warnings)
+        settled(page)
+        assert box.bounding_box() == place
+
+
 def test_the_checklist_allows_for_a_lacking_symptom(page, site, expect):
     page.goto(f"{site}/checklist")
     click(page, "Use example data")
@@ -107,7 +120,9 @@ def test_variants_on_a_fresh_clone(page, site, expect):
     page.get_by_role("tab", name="SHAP").click()
     expect(page.get_by_role("columnheader", name="input", exact=True)).to_be_visible()
     page.get_by_role("tab", name="Country ranking").click()
-    expect(page.get_by_text("Rank 1 has the lowest score: the lightest burden")).to_be_visible()
+    weights = pd.read_csv(ROOT / "experiments/variant_ranking/tables/weights.csv")
+    closest = weights.groupby("criterion")["correlation"].mean().abs().idxmax()
+    expect(page.get_by_text(f"it follows most closely: {closest} (")).to_be_visible()
     choose(page, "Look up", "Hungary")
     expect(page.locator(".finding", has_text="Delta: rank")).to_contain_text("worse than the mean")
     expect(page.get_by_text("Nothing yet")).to_have_count(0)

@@ -23,11 +23,24 @@ def test_the_report_opens_offline_and_fits_a_phone(page, expect):
     row = page.get_by_role("row").filter(has=page.get_by_role("cell", name="stf (window=9)"))
     score = row.first.get_by_role("cell").nth(1).bounding_box()
     assert score["x"] + score["width"] < PHONE["width"]
+    headings = page.locator("h2, h3, summary, th").all_text_contents()
+    assert len(headings) > 30
+    assert [own for own in headings if re.search(r"\w_\w|simulated-stf|\bpit\b", own)] == []
     sizes = page.locator("img:visible").evaluate_all(
         "all => all.map(i => [i.width, i.naturalWidth])"
     )
     assert len(sizes) > 10
     assert all(natural / 2.1 < shown <= PHONE["width"] for shown, natural in sizes)
+
+
+def test_mlflow_tells_a_search_from_a_run(page, workspace, expect):
+    words = ("model=stf", "cv.folds=4", "plots=false", "executor.workers=1")
+    api.run(*words)
+    api.tune(*words, "search.trials=2")
+    with served("ui", workspace) as site:
+        page.goto(site)
+        for name in ("simulated-stf", "tune simulated-stf"):
+            expect(page.get_by_role("link", name=name, exact=True)).to_have_count(1)
 
 
 def test_a_pulled_clone_shows_its_variants_and_its_runs(page, workspace, monkeypatch, expect):
@@ -53,7 +66,7 @@ def test_a_pulled_clone_shows_its_variants_and_its_runs(page, workspace, monkeyp
         expect(page.get_by_text("each variant's first 8 weeks").first).to_be_visible()
         page.get_by_role("tab", name="SHAP").click()
         # Git keeps no plots, so this one came from the remote.
-        expect(page.get_by_alt_text("shap beeswarm")).to_be_visible()
+        expect(page.get_by_alt_text("Each input's effect on each row")).to_be_visible()
         page.goto("about:blank")
     with served("ui", clone, "from=experiments") as site:
         page.goto(site)

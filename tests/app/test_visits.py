@@ -43,6 +43,21 @@ def test_files_are_removed_once_no_tab_and_no_task_needs_them():
     assert visits.join(visit.token, "tab").token != visit.token
 
 
+def test_a_copy_for_another_tab_keeps_files_only_while_it_is_open():
+    tabs = {"first", "second"}
+    visits = Visits(tabs.__contains__)
+    first = visits.join(None, "first")
+    first.keep("page", "own.csv", b"1")
+    assert visits.join(first.token, "first") is first
+    second, third = (visits.join(first.token, tab) for tab in ("second", "closed"))
+    path = second.files["page"]
+    first.forget("page")
+    assert path.exists()
+    assert third.files == {}
+    second.forget("page")
+    assert not path.exists()
+
+
 def test_a_step_that_breaks_does_not_stop_the_next():
     visit = Visits(bool).join(None, "tab")
     visit.start("page", {"broken": lambda _: 1 / 0, "sound": lambda _: Result()})
@@ -74,7 +89,7 @@ def test_progress_rises_within_one_models_run():
             "Pick rows (“Keep only rows by this column” = age=0-4).",
         ),
         ("Lower model.lr.", "Lower model.lr (on the command line)."),
-        ("repairs.csv lists them.", "“Table of repairs” lists them."),
+        ("repairs.csv lists them.", "“Table: Values that were corrected” lists them."),
     ],
 )
 def test_messages_name_what_the_page_has(message, shown):

@@ -4,7 +4,7 @@ import math
 
 import streamlit as st
 
-from outbreaklab.app.display import place_for_warning, say
+from outbreaklab.app.display import say, warn
 from outbreaklab.data.sources.severity import NOT_A_DIAGNOSIS
 from outbreaklab.queries.query import assess, load_checklist
 
@@ -15,7 +15,7 @@ _EXAMPLE_LEVEL = 2
 def checklist() -> None:
     st.title("Symptom checklist")
     st.write("Tick your symptoms to see which rule-based group they match. Nothing is stored.")
-    rules, top = load_checklist(), place_for_warning()
+    rules = load_checklist()
 
     def tick(symptoms: set[str]) -> None:
         st.session_state.update({f"ticked {name}": name in symptoms for name in rules.symptoms})
@@ -34,8 +34,7 @@ def checklist() -> None:
     if ticked:
         result = assess(ticked, rules)
         warnings = int(result.metrics["warning"])
-        with top:
-            say(result.findings[:warnings], "alert")
+        warn(result.findings[:warnings])
         say(result.findings[warnings:])
         say(result.notes, "note")
     else:

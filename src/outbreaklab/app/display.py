@@ -9,7 +9,6 @@ from typing import Literal
 import pandas as pd
 import streamlit as st
 from markupsafe import Markup
-from streamlit.delta_generator import DeltaGenerator
 
 from outbreaklab.app.session import visit
 from outbreaklab.app.wording import in_page_terms, table_title
@@ -24,7 +23,7 @@ _STYLES = """
 .said.note { color: #586672; font-size: 0.875rem; }
 .said.finding { font-weight: 600; }
 .said.alert { padding: 0.8rem 1rem; border-left: 4px solid #b3261e; background: #fdeceb; color: #7d1712; }
-div:has(> .st-key-warning) { position: sticky; top: 3.75rem; z-index: 10; }
+div:has(> .st-key-warning) { position: sticky; top: 3.75rem; bottom: 0.5rem; z-index: 10; }
 """
 
 
@@ -55,14 +54,15 @@ def show_notes(result: Result, shown: Collection[str] = ()) -> None:
             show_table(result.tables[name])
 
 
-def place_for_warning() -> DeltaGenerator:
-    """A place above the fields that follow, which stays on the screen while they scroll."""
-    return st.container(key="warning")
+def warn(lines: Iterable[str]) -> None:
+    """It stays on the screen. Call it below the fields, or they would move under the visitor's finger."""
+    with st.container(key="warning"):
+        say(lines, "alert")
 
 
-def show_table(table: pd.DataFrame | None, most: int = 120) -> None:
+def show_table(table: pd.DataFrame | None, most: int = 120, *, as_named: bool = False) -> None:
     if table is not None:
-        st.html(str(html_table(table, most)))
+        st.html(str(html_table(table, most, as_named=as_named)))
 
 
 def show_plots(folder: Path | None, *patterns: str) -> None:

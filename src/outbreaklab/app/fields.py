@@ -1,6 +1,6 @@
-"""Fields that keep what the visitor set, through reloads, other pages and new uploads."""
+"""Fields that keep what the visitor set, through reloads, other pages and mended uploads."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -51,6 +51,9 @@ class Fields:
 
     def tick(self, name: str, **look: Any) -> bool:
         return self._field(st.checkbox, name, False, **look)
+
+    def choose(self, values: Mapping[str, Any]) -> None:
+        visit().choices.update({f"{self.page}/{name}": value for name, value in values.items()})
 
     def any_set(self, names: Sequence[str]) -> bool:
         return any(visit().choices.get(f"{self.page}/{name}") for name in names)

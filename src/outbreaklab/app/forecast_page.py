@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import date
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -84,17 +85,21 @@ def _steps(given: list[str], models: list[str], asked: list[str]) -> dict[str, S
     def step(command: Callable[..., Result], model: str, *more: str) -> Step:
         return lambda folder: command(*given, f"model={model}", *more, *unlogged(folder))
 
+    def with_track_record(folder: Path) -> Result:
+        backtests = [str(own.parent) for own in folder.parent.glob("*/predictions.parquet")]
+        return step(api.forecast, main, *asked, *words({"score.runs": backtests}))(folder)
+
     main, *others = models
     return {
-        f"Forecasting with {main}": step(api.forecast, main, *asked),
         f"Backtesting {main}": step(api.run, main),
+        f"Forecasting with {main}": with_track_record,
     } | {f"Backtesting {name}": step(api.run, name, "plots=false") for name in others}
 
 
 def _show(task: Task) -> None:
     results, faults = dict(task.results), dict(task.faults)
-    ahead, main, *others = task.steps
-    if not results and len(set(faults.values())) == 1:
+    main, ahead, *others = task.steps
+    if not results and len(set(faults.values())) == 1 and ahead in faults:
         # A fault in the file stops every step alike.
         say(faults.values(), "alert")
         return

@@ -10,10 +10,10 @@ from outbreaklab.app.display import (
     as_label,
     faults_shown,
     offer,
-    place_for_warning,
     say,
     show_plots,
     show_table,
+    warn,
 )
 from outbreaklab.app.fields import NONE, Fields
 from outbreaklab.app.reading import preview
@@ -198,7 +198,7 @@ def _show(result: Result) -> None:
 def _ask(run: Path) -> None:
     st.subheader("Ask the network")
     network = load_network(run)
-    top, nodes = place_for_warning(), list(network.nodes)
+    nodes = list(network.nodes)
     target = _FIELDS.one("asked", nodes, nodes[-1], label="The probability of", width=300)
     choices = {node: own.names for node, own in zip(nodes, network.states, strict=True)}
     del choices[target]
@@ -218,8 +218,7 @@ def _ask(run: Path) -> None:
     with faults_shown():
         answer = ask(run, given | dict.fromkeys(ticked, YES), target, load_checklist())
         warnings = int(answer.metrics["warning"])
-        with top:
-            say(answer.findings[:warnings], "alert")
+        warn(answer.findings[:warnings])
         say([answer.title])
         show_table(answer.table)
         say([*answer.findings[warnings:], *answer.notes], "note")

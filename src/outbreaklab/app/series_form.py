@@ -1,5 +1,6 @@
 """The Forecast page's questions about an upload, and the `data=csv` options that answer them."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from outbreaklab.app.fields import NONE, Fields
 from outbreaklab.app.reading import preview
 from outbreaklab.app.uploads import Options, words
 from outbreaklab.data.reading import Sheet
-from outbreaklab.data.reading.guessing import guessed
+from outbreaklab.data.reading.guessing import dated_columns, guessed
 from outbreaklab.data.reading.periods import split_date_headers
 from outbreaklab.data.reading.wide import date_headers
 from outbreaklab.data.sources.base import FileOptions
@@ -20,6 +21,9 @@ from outbreaklab.options import Names, options
 _DATES = ("date", "target_end_date", "week_ending", "week", "day", "month")
 _VALUES = ("value", "observation", "cases", "count", "admissions")
 _LOCATIONS = ("location", "region", "state", "country", "area")
+_ONSET, _REPORT, _BIRTH = (
+    re.compile(words, re.IGNORECASE) for words in ("onset|symptom", "report|notif", "birth|dob")
+)
 _ROWS = {
     NONE: "one value for a date and location",
     "sum": "sum: part of a value, to be added up",
@@ -76,9 +80,31 @@ def ask_about(fields: Fields, path: Path) -> list[str] | None:
     counts = chosen["data.aggregate"] == "count"
     if dated is None and not (chosen["data.date"] and (chosen["data.target"] or counts)):
         say(["Choose the columns that hold the date and the value."], "note")
+        if not (chosen["data.target"] or counts):
+            _offer_to_count(fields, sheet, chosen)
         return None
     chosen |= {"data._target_": f"{__name__}.Upload", "data.cleared": _cleared(sheet, chosen)}
     return ["data=csv", f"data.path={path}", *words(chosen)]
+
+
+def _offer_to_count(fields: Fields, sheet: Sheet, chosen: Options) -> None:
+    """Rows with dates and no value may be a line list."""
+    if not (dated := dated_columns(sheet)):
+        return
+    reports = [header for header in dated if _REPORT.search(header)]
+    others = [header for header in dated if header not in reports and not _BIRTH.search(header)]
+    date, *_ = (
+        *filter(_ONSET.search, others),
+        *_listed(chosen["data.date"]),
+        *others,
+        *reports,
+        *dated,
+    )
+    as_of = chosen["data.as_of"] or next((own for own in reports if own != date), NONE)
+    late = f", with “{as_of}” to allow for cases that are still to be reported" if as_of else ""
+    say([f"Is each row one case? Then they can be counted by “{date}”{late}."])
+    counted = {"data.aggregate": "count", "data.date": date, "data.as_of": as_of}
+    st.button("Count the cases", on_click=fields.choose, args=(counted,))
 
 
 def _date(fields: Fields, sheet: Sheet, headers: list[str]) -> list[str]:

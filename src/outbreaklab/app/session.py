@@ -38,7 +38,7 @@ def join_visit() -> None:
     state[_TOKEN] = _visits().join(token, context.session_id)
     if st.query_params.get(_TOKEN) != visit().token:
         st.query_params[_TOKEN] = visit().token
-    if token and token != visit().token:
+    if token and token not in _visits():
         st.info("That visit has ended, and its files were removed.")
 
 

@@ -11,6 +11,7 @@ from outbreaklab.papers.variant_gain import ALL
 from outbreaklab.report.folders import Folder, read_table
 from outbreaklab.report.ranking import best_score
 from outbreaklab.scoring.paired import SCORE_NAMES
+from outbreaklab.tables.ranking import what_it_follows
 
 _AGAINST = {
     CONTROL: "the same training without earlier variants (the control)",
@@ -94,19 +95,14 @@ def name_column(ranking: pd.DataFrame) -> str:
     return ranking.columns[ranking.columns.get_indexer(pd.Index(["score"]))[0] - 1]
 
 
-def what_ranks_mean(ranking: pd.DataFrame) -> list[str]:
-    lowest = best_score(ranking) == "lowest"
-    first = "the lowest score: the lightest burden" if lowest else "the highest score"
-    sentences = [f"Rank 1 has {first}."]
+def what_ranks_mean(ranking: pd.DataFrame, weights: pd.DataFrame) -> list[str]:
+    best = best_score(ranking)
+    sentences = [f"Rank 1 has the {best} score."]
+    sentences += [what_it_follows(weights)] if "correlation" in weights else []
     if "rpi_pct" in ranking:
         sentences.append(
             "The index is how much more a score grew since the period before than the mean did. "
-            + (
-                "So a high index is bad news: the burden grew faster than elsewhere, and the rank "
-                "tends to worsen."
-                if lowest
-                else "So a high index is a move towards rank 1."
-            )
+            f"So a high index is a move {'away from' if best == 'lowest' else 'towards'} rank 1."
         )
     return sentences
 

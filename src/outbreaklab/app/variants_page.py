@@ -33,8 +33,8 @@ def variants() -> None:
     st.title("Variants")
     left, right = st.columns([3, 1], vertical_alignment="center")
     left.write(
-        "Do earlier variants help to forecast a new one, what drives those forecasts, and where "
-        "did each variant hit hardest? This page shows the results in `experiments` and `outputs`."
+        "Do earlier variants help to forecast a new one, what drives those forecasts, and how "
+        "do countries rank under each variant? This page shows the results in `experiments` and `outputs`."
     )
     if right.button("Use example data", help="Trains on a simulated epidemic, for about a minute."):
         visit().forget(_PAGE)
@@ -126,7 +126,7 @@ def _shap(own: Tables) -> None:
 def _ranking(own: Tables) -> None:
     ranking = own.table("ranking")
     label, period = results.name_column(ranking), ranking.columns[0]
-    say(results.what_ranks_mean(ranking))
+    say(results.what_ranks_mean(ranking, own.table("weights")))
     names = ["", *sorted(ranking[label].astype(str).unique())]
     if name := _FIELDS.one("name", names, "", label="Look up a country or region", width=300):
         say(results.history_of(ranking, name))

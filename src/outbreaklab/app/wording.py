@@ -5,6 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from outbreaklab.app.uploads import SUFFIXES
+from outbreaklab.report.titles import title
 
 LABELS = {
     "data.sheet": "Worksheet",
@@ -60,7 +61,7 @@ def in_page_terms(message: str, folder: Path, tables: Collection[str] = ()) -> s
 
 
 def table_title(name: str) -> str:
-    return f"Table of {name.replace('_', ' ')}"
+    return f"Table: {title(name)}"
 
 
 def _as_field(match: re.Match[str]) -> str:

@@ -34,6 +34,13 @@ def first_week(day: Any, years_before: Any = 0) -> Any:
     return earliest + (day - earliest) % 7
 
 
+def first_of_march(day: Any, years_before: Any = 0) -> Any:
+    """The last 1 March up to `day`, in days since 1970. Leap years move no date against it."""
+    month = day.astype("datetime64[D]").astype("datetime64[M]").astype(int)
+    march = month - (month - 2) % 12 - 12 * years_before
+    return march.astype("datetime64[M]").astype("datetime64[D]").astype(int)
+
+
 @dataclass(frozen=True)
 class Calendar(Storable):
     """Days, weeks or months. A period is dated by one day in it, and a month by its last.

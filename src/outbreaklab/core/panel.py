@@ -91,6 +91,7 @@ class Panel(Storable):
         individuals: `counted` for counts of a line list, and `named` if the locations are people.
         repaired: A daily target without its reporting artefacts, for the models that ask for it.
         layout: The options of `data=csv` that read further rows laid out like the user's file.
+        names: What people call the locations that the data knows by codes.
         notes: What a reader of the results should know about the data.
 
     Example:
@@ -122,6 +123,7 @@ class Panel(Storable):
     individuals: Literal["counted", "named"] | None = None
     repaired: Repairs | None = None
     layout: dict[str, Any] | None = None
+    names: dict[str, str] | None = None
     notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
@@ -142,10 +144,20 @@ class Panel(Storable):
 
     @property
     def labels(self) -> list[str]:
-        """A name for each series, for messages and plots."""
-        if self.series["target"].nunique() <= 1:
-            return list(self.series["location"])
-        return list(self.series["location"] + " " + self.series["target"])
+        """A key for each series, as the data spells it."""
+        return self._labelled(self.series["location"])
+
+    @property
+    def titles(self) -> list[str]:
+        """The `labels` for charts and the brief, with names in place of codes."""
+        return self._labelled(self.named(self.series["location"]))
+
+    def named(self, locations: pd.Series) -> pd.Series:
+        return locations.astype(str).replace(self.names) if self.names else locations
+
+    def _labelled(self, locations: pd.Series) -> list[str]:
+        several = self.series["target"].nunique() > 1
+        return list(locations + " " + self.series["target"] if several else locations)
 
     @cached_property
     def _last_time(self) -> np.ndarray:

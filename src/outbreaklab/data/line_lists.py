@@ -18,7 +18,7 @@ def _cases(count: int) -> str:
 def without_undated(sheet: Sheet, headers: Sequence[str]) -> Sheet:
     undated = np.zeros(len(sheet), bool)
     for codes, texts in map(sheet.distinct, headers):
-        undated |= texts.str.casefold().isin([*MISSING, "", "nat", "unknown"]).to_numpy()[codes]
+        undated |= texts.str.casefold().isin([*MISSING, "nat", "unknown"]).to_numpy()[codes]
     if undated.all() or not undated.any():
         return sheet
     sheet.notes.append(f"{sheet.name}: {_cases(undated.sum())} no date, and cannot be counted.")

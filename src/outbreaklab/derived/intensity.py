@@ -17,6 +17,7 @@ from outbreaklab.transforms.quantiles import normal_scores
 from outbreaklab.transforms.scaling import fill_forward
 
 BANDS = ("baseline", "low", "medium", "high", "very high")
+BAND_CHANCES = [f"p_{band.replace(' ', '_')}" for band in BANDS]
 THRESHOLDS = tuple(f"{name}_threshold" for name in ("epidemic", "medium", "high", "very_high"))
 FEWEST_SEASONS, ADVISED_SEASONS, _MOST_SEASONS = 3, 5, 10
 _WEEKS_SHARE, _HIGHEST_VALUES = 0.028, 30
@@ -112,8 +113,7 @@ class Intensity:
             so_far = np.maximum.accumulate(latest, axis=1)[:, ahead] >= own[:, ahead, None]
             begun[rows] = (so_far | (means[:, ahead] > limits[0])).mean(axis=2)
         shares = -np.diff(above, axis=0, prepend=1, append=0) + 0.0
-        names = (f"p_{band.replace(' ', '_')}" for band in BANDS)
-        return dict(zip(names, shares, strict=True)) | {"p_begun": begun}
+        return dict(zip(BAND_CHANCES, shares, strict=True)) | {"p_begun": begun}
 
 
 def _by_period(panel: Panel) -> tuple[np.ndarray, np.ndarray, Calendar]:

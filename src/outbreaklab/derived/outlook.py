@@ -126,6 +126,12 @@ class Outlook:
         without = Growth.of(self.reported, exposure, self.noise, every_date=every_date)
         return without.mixed(believed, BELIEVED)
 
+    def cells_of(self, tasks: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        """Each task's series and date in `paths`; -1 where it has none."""
+        return self.reported.rows_of(tasks), pd.Index(self.dates).get_indexer(
+            tasks["target_end_date"]
+        )
+
     def steps_ahead(self) -> np.ndarray:
         """From the newest date to each of `dates`."""
         return self.completed.time_of(self.dates) - len(self.completed.dates) + 1

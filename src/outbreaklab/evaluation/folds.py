@@ -2,13 +2,13 @@
 
 import datetime as dt
 import warnings
-from dataclasses import dataclass
-from typing import Annotated, Literal
+from dataclasses import dataclass, replace
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field, PositiveInt
 
-from outbreaklab.core import Panel, Table
+from outbreaklab.core import Calendar, Panel, Table
 from outbreaklab.core.calendar import DAY
 from outbreaklab.core.storage import Storable
 from outbreaklab.errors import UserError
@@ -43,6 +43,15 @@ class Origin(Storable):
     cutoff: np.datetime64
     horizons: tuple[int, ...]
     target_dates: np.ndarray
+
+    def shifted(self, calendar: Calendar, steps: int, cutoff: np.datetime64) -> Self:
+        """The same horizons, from so many `steps` later."""
+        return replace(
+            self,
+            reference_date=calendar.shift(self.reference_date, steps),
+            cutoff=cutoff,
+            target_dates=calendar.shift(self.target_dates, steps),
+        )
 
 
 def round_column(panel: Panel) -> str:

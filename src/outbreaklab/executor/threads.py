@@ -8,6 +8,10 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+
+import numpy as np
+from threadpoolctl import threadpool_limits
 
 from outbreaklab.executor.local import cores
 
@@ -30,3 +34,13 @@ def in_threads[T, R](
             return list(pool.map(function, tasks, [abandoned] * len(tasks)))
         finally:
             abandoned.set()
+
+
+def in_chunks(
+    fit: Callable[[slice], np.ndarray], series: int, size: int, axis: int = 1
+) -> np.ndarray:
+    """`fit` of `size` series at a time, side by side, joined along `axis`."""
+    chunks = [slice(first, first + size) for first in range(0, series, size)]
+    with threadpool_limits(1, "blas") if len(chunks) > 1 else nullcontext():
+        found = in_threads(lambda chunk, _: fit(chunk), chunks, thread_share())
+    return np.concatenate(found, axis)

@@ -65,10 +65,7 @@ def explain_forecasts(
 
     The rows are every series in each of `snapshots`, of which `keep` are kept. The first is the fit's.
     """
-    members = (
-        list(model.weighted_members().values()) if isinstance(model, Ensemble) else [(model, 1.0)]
-    )
-    models, weights = zip(*members, strict=True)
+    models, weights = zip(*_members(model), strict=True)
     views = [snapshot.seen_by(model).view for snapshot in snapshots]
     if not any(isinstance(own, Foundation) for own in models):
         parts = [_of_inputs(own, views, keep, step) for own in models]
@@ -83,6 +80,17 @@ def explain_forecasts(
     values = values.join(covariates.reset_index(drop=True).fillna(0))
     output = values.sum(axis=1).to_numpy()
     return Attributions(values * np.nan, values, 0 * output, output, BY_GROUPS)
+
+
+def _members(model: Forecaster) -> list[tuple[Forecaster, float]]:
+    """The single models within it, at any depth, with their shares."""
+    if not isinstance(model, Ensemble):
+        return [(model, 1.0)]
+    return [
+        (own, weight * share)
+        for member, weight in model.weighted_members().values()
+        for own, share in _members(member)
+    ]
 
 
 def _of_groups(

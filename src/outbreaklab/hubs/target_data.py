@@ -2,6 +2,7 @@
 
 import datetime as dt
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -86,7 +87,7 @@ def read_target_data(
     own = own.assign(target=tasks.target)
     panel = assemble(name, own, signals=signals, calendar=tasks.calendar)
     panel.series["population"] = panel.series["location"].map(populations(hub)).astype(float)
-    return panel.noting(*repeats, *strays)
+    return replace(panel, names=_location_names(hub)).noting(*repeats, *strays)
 
 
 def _with_signal(own: pd.DataFrame, other: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
@@ -195,7 +196,7 @@ def populations(
     return _by_location(hub / file, location, column, lambda *own: parse_numbers(*own).values)
 
 
-def location_names(hub: Path) -> dict[str, str]:
+def _location_names(hub: Path) -> dict[str, str]:
     """What people call the places that the hub knows by their codes."""
     names = _by_location(hub / LOCATIONS_FILE, "location", "location_name", Sheet.labels)
     return {code: name for code, name in names.items() if name}

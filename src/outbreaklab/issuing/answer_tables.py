@@ -32,7 +32,7 @@ def answer_tables(issued: Issued) -> dict[str, pd.DataFrame]:
 
 
 def answer_notes(issued: Issued) -> list[str]:
-    answers, names = issued.answers, np.array(issued.outlook.completed.labels)
+    answers, names = issued.answers, np.array(issued.outlook.completed.titles)
     assumed = [_ASSUMPTION] if answers.scenarios else []
     return [*answers.season_notes(names), *answers.bed_notes(names), *assumed]
 
@@ -44,8 +44,7 @@ def scenario_forecasts(issued: Issued) -> dict[str, tuple[Forecast, Outlook]]:
     latter are, and a scenario that changes nothing gives the forecast itself.
     """
     forecast, outlook, known = issued.distribution, issued.outlook, issued.snapshot.known
-    rows = outlook.reported.rows_of(forecast.tasks)
-    steps = pd.Index(outlook.dates).get_indexer(forecast.tasks["target_end_date"])
+    rows, steps = outlook.cells_of(forecast.tasks)
     drawn = (rows >= 0) & (steps >= 0)
 
     def of_paths(own: Outlook) -> np.ndarray:

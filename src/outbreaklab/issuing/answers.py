@@ -129,6 +129,8 @@ class Answers:
     @cached_property
     def averted(self) -> pd.DataFrame | None:
         """For each scenario and series, the total of the forecast less that of the scenario."""
+        if not self.scenarios:
+            return None
         tables, totals = [], self.outlook.paths.sum(axis=1)
         for name, (first, changed) in self.scenarios.items():
             ends = quantiles_of(totals - changed.paths.sum(axis=1), tuple(INTERVALS.values()))
@@ -137,7 +139,7 @@ class Answers:
             about = {"scenario": name, "transmission": scenario["transmission"], "from": first}
             about["delay"] = scenario.get("delay", 0)
             tables.append(self._series.assign(**about | dict(zip(INTERVALS, ends.T, strict=True))))
-        return pd.concat(tables, ignore_index=True) if tables else None
+        return pd.concat(tables, ignore_index=True)
 
     def beds(self) -> pd.DataFrame | None:
         """The figures of `summary.csv`, for beds in use."""

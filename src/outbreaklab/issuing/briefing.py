@@ -41,7 +41,7 @@ def brief_of(issued: Issued, result: Result, past: TrackRecord | None = None) ->
     labels = (
         [_EVERYWHERE if title == _UNNAMED else title]
         if outlook.completed.labels == ["all"]
-        else outlook.completed.labels
+        else outlook.completed.titles
     )
     last = issued.distribution.take(
         issued.distribution.tasks["target_end_date"] == outlook.dates[-1]
@@ -53,7 +53,7 @@ def brief_of(issued: Issued, result: Result, past: TrackRecord | None = None) ->
     def place(row: int) -> Place:
         return Place(
             outlook.select(np.arange(len(series)) == row),
-            issued.location_names.get(labels[row], labels[row]),
+            labels[row],
             table.iloc[row].to_dict(),
             {name: own[row] for name, own in limits.items()},
             ends[row],
@@ -144,15 +144,14 @@ def _doubts(issued: Issued) -> list[str]:
             doubts.append(
                 f"{reason}."
                 if where.nunique() == places.nunique()
-                else f"{reason} ({listed(where.replace(issued.location_names).unique(), 8)})."
+                else f"{reason} ({listed(known.named(where).unique(), 8)})."
             )
     of_the_data = (
         *_allowances(issued),
         *covariate_notes(issued.snapshot),
         *sum_notes(issued.snapshot.reported),
     )
-    answers, labels = issued.answers, pd.Series(issued.outlook.completed.labels)
-    names = labels.replace(issued.location_names).to_numpy()
+    answers, names = issued.answers, np.array(issued.outlook.completed.titles)
     seasons = answers.season_notes(names) if answers.intensity.known.any() else []
     return [*doubts, *issued.job.dataset.notes, *of_the_data, *seasons, *answers.bed_notes(names)]
 

@@ -31,12 +31,7 @@ def changes_since(issued: Issued, earlier: pd.DataFrame, observed: pd.DataFrame)
     origin, calendar = snapshot.origin, snapshot.known.calendar
     date = np.datetime64(rows["reference_date"].iloc[0], "D")
     steps = calendar.steps_between(origin.reference_date, date)
-    origin = replace(
-        origin,
-        reference_date=date,
-        cutoff=origin.cutoff + (date - origin.reference_date),
-        target_dates=calendar.shift(origin.target_dates, steps),
-    )
+    origin = origin.shifted(calendar, steps, origin.cutoff + (date - origin.reference_date))
     last = (
         observed["date"].max() if len(observed) else calendar.shift(snapshot.known.dates[-1], steps)
     )

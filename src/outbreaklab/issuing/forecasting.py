@@ -131,7 +131,7 @@ def _write(job: Job, result: Result, made: list[Issued], folder: Path) -> None:
 
 
 def _findings(outlook: pd.DataFrame, issued: Issued) -> list[str]:
-    labels = pd.Series(issued.outlook.completed.labels).replace(issued.location_names)
+    labels = pd.Series(issued.outlook.completed.titles)
     flagged = labels[outlook["unusual_rank"].dropna().sort_values().index]
     which = "" if len(labels) == 1 else f" in {listed(flagged, 8)}"
     return (

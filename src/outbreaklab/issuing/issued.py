@@ -24,8 +24,6 @@ from outbreaklab.evaluation.notes import covariate_notes, nowcast_notes, task_no
 from outbreaklab.evaluation.pipeline import Pipeline
 from outbreaklab.evaluation.season import Season
 from outbreaklab.evaluation.snapshot import Snapshot
-from outbreaklab.hubs.source import Hub
-from outbreaklab.hubs.target_data import location_names
 from outbreaklab.issuing.answers import Answers
 from outbreaklab.jobs.job import Job
 from outbreaklab.models.baseline import Baseline
@@ -101,12 +99,6 @@ class Issued:
     @property
     def target(self) -> str:
         return self.snapshot.known.series["target"].iloc[0]
-
-    @cached_property
-    def location_names(self) -> dict[str, str]:
-        """Names for the charts and the brief, where a hub's data has codes."""
-        source = self.job.source
-        return location_names(source.clone()) if isinstance(source, Hub) else {}
 
     def current(self, keys: pd.DataFrame) -> np.ndarray:
         """A mask of the rows whose series has not ended."""
@@ -185,8 +177,7 @@ class Issued:
         late, tasks = self.snapshot.nowcast.late, self.distribution.tasks
         if late is None or self.snapshot.known.cumulative:
             return rises
-        rows = outlook.reported.rows_of(tasks)
-        steps = pd.Index(outlook.dates).get_indexer(tasks["target_end_date"])
+        rows, steps = outlook.cells_of(tasks)
         drawn = late.material[late.panel.rows_of(tasks)] & (steps >= 0)
         return np.where(drawn, outlook.rises()[rows, steps].round(3), rises)
 
@@ -215,7 +206,7 @@ class Issued:
         title += f" (the {_MOST_FANS} largest series)" if len(known) > _MOST_FANS else ""
         rows = largest(known, _MOST_FANS)
         nowcast = self._nowcast(self.whole.levels)
-        return plot_fans(known, self.distribution, rows, title, path, nowcast, self.location_names)
+        return plot_fans(known, self.distribution, rows, title, path, nowcast)
 
     def answer_chart(self, name: str, path: Path | None = None) -> Figure:
         """One of `asked_charts`, for the largest series."""
@@ -228,8 +219,8 @@ class Issued:
                 f"There is no chart {name!r}. reproduction needs generation_time=, what_if needs "
                 "what_if=, and occupancy needs stay=."
             )
-        labels = [self.location_names.get(own, own) for own in panel.labels]
-        rows = {row: labels[row] for row in largest(panel, _MOST_PANELS)}
+        titles = panel.titles
+        rows = {row: titles[row] for row in largest(panel, _MOST_PANELS)}
         if name == "what_if":
             scenarios = {label: own for label, (_, own) in answers.scenarios.items()}
             return answer_charts.plot_scenarios(self.outlook, scenarios, rows, path)

@@ -27,7 +27,7 @@ _MOST_FILES = 26
 
 @dataclass(frozen=True)
 class TrackRecord:
-    """Tables of earlier tasks, with their keys, `low`, `median` and `high`.
+    """Tables of earlier tasks, with their keys, `low`, `median`, `high` and `backtest`.
 
     Args:
         past: This model's.
@@ -71,7 +71,8 @@ class TrackRecord:
             return []
         forecast, known = self.issued.distribution, self.issued.snapshot.completed
         whole, lines = bool(known.are_counts().all()), []
-        since = f"The forecast of {day(last['reference_date'].iloc[0])}"
+        whose = "A backtest's" if last["backtest"].all() else "The"
+        since = f"{whose} forecast of {day(last['reference_date'].iloc[0])}"
         seen = last.assign(now=_at(known, last)).dropna()
         newest = seen[seen["target_end_date"] == seen["target_end_date"].max()]
         is_final = np.isfinite(_at(self._settled, newest)).all()
@@ -97,6 +98,14 @@ class TrackRecord:
             return []
         inside = scored["observed"].between(scored["low"], scored["high"])
         dates = scored["reference_date"].nunique()
+        replayed = scored["reference_date"][scored["backtest"]].nunique()
+        how = (
+            ""
+            if not replayed
+            else " in a backtest"
+            if replayed == dates
+            else f" ({replayed} in a backtest)"
+        )
         whole = bool(self.issued.snapshot.known.are_counts().all())
         own, naive = (
             amount((scored[name] - scored["observed"]).abs().mean(), whole=whole)
@@ -104,7 +113,7 @@ class TrackRecord:
         )
         return [
             f"Of {len(scored):,} values that were forecast on {dates} earlier "
-            f"{'date' if dates == 1 else 'dates'}, "
+            f"{'date' if dates == 1 else 'dates'}{how}, "
             f"{inside.sum():,} ({inside.mean():.0%}) fell within their range. It should be about 95%.",
             f"The forecasts missed by {own} on average. Assuming no change would have missed by {naive}.",
         ]
@@ -140,6 +149,9 @@ def _tasks(files: list[Stored], issued: Issued, result: Result) -> pd.DataFrame:
             result.notes.append(f"The brief leaves out an earlier forecast: {error}")
     made = Forecast.concat(parts)
     past = made.tasks.assign(**dict(zip(("low", "median", "high"), made.quantiles.T, strict=True)))
+    past["backtest"] = np.array([own.is_backtest for own in files], bool)[
+        past["file"].to_numpy(int)
+    ]
     past = past[past["reference_date"] < issued.snapshot.origin.reference_date]
     return past.drop_duplicates(TASK_KEYS, keep="last").dropna()
 
@@ -167,8 +179,9 @@ def _earlier(issued: Issued, result: Result) -> tuple[list[Stored], list[Stored]
     if out and job.settings.out:
         places += [out] if out.is_dir() else []
     elif out:
-        # New data gets a new default folder, so the earlier forecasts of a file lie beside `out`.
-        places += out.parent.glob(f"forecast-{slug(job.name)}-*/")
+        # New data gets a new default folder, so a file's earlier forecasts and backtests lie beside `out`.
+        for command in ("forecast", "run"):
+            places += out.parent.glob(f"{command}-{slug(job.name)}-*/")
     found = {stored for place in places for stored in stored_in(place)}
     newest_first = sorted(found, key=lambda own: (not own.is_backtest, own.order), reverse=True)
     own = list(islice(filter(counts, newest_first), _MOST_FILES))

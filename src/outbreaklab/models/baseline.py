@@ -1,13 +1,12 @@
 """The naive forecast that every score stands beside."""
 
-import math
 from functools import cache, partial
 
 import numpy as np
 from pydantic import PositiveInt
 
 from outbreaklab.evaluation import Forecaster, TableModel, Tags, View
-from outbreaklab.executor.threads import in_threads, thread_share
+from outbreaklab.executor.threads import in_chunks
 from outbreaklab.options import options
 from outbreaklab.tables.baseline import Constant
 
@@ -36,9 +35,8 @@ class Baseline(Forecaster):
         steps = panel.steps_to(dates)
         walked = np.minimum(steps, view.prediction_length)
         sizes = np.abs(np.diff(panel.values, prepend=np.nan))[:, -(self.window or 0) :]
-        chunks = np.array_split(sizes, math.ceil(len(sizes) / _SERIES_PER_CHUNK))
         walk = partial(_walk, steps=view.prediction_length, shares=np.abs(2 * levels - 1))
-        spread = np.concatenate(in_threads(lambda chunk, _: walk(chunk), chunks, thread_share()))
+        spread = in_chunks(lambda rows: walk(sizes[rows]), len(sizes), _SERIES_PER_CHUNK, axis=0)
         spread = np.take_along_axis(spread, walked[:, :, None] - 1, axis=1)
         # For series that are behind, a random walk widens with the root of the distance.
         spread *= np.sqrt(steps / walked)[:, :, None] * np.sign(np.round(levels - 0.5, 9))

@@ -15,7 +15,7 @@ from outbreaklab.jobs.job import Job
 from outbreaklab.runs.recording import claiming, recording, tracked
 from outbreaklab.runs.result import Result
 from outbreaklab.runs.scorecard import rounded
-from outbreaklab.tables.ranking import Ranker, Ranking, growth
+from outbreaklab.tables.ranking import Ranker, Ranking, growth, what_it_follows
 
 _NUMBERING = re.compile(
     r"#|(s\W*|sl\W*|sr\W*|serial |row |lfd\W*)?(no|nr|n[o\u00b0\u00ba]|num|number)\.?|s/n|row|index|id|rank",
@@ -72,8 +72,9 @@ def _ranked(job: Job, ranker: Ranker, started: float) -> Result:
             }
         ),
         findings=[
+            what_it_follows(weights),
             f"rank_low to rank_high holds 95% of the ranks when each weight "
-            f"moves by up to {ranker.perturbation:.0%}."
+            f"moves by up to {ranker.perturbation:.0%}.",
         ],
         notes=[*table.notes, *notes],
     )

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from outbreaklab.derived.outlook import Outlook
 from outbreaklab.derived.paths import quantiles_of
-from outbreaklab.report.style import COLOURS, GREY, figure
+from outbreaklab.report.style import COLOURS, GREY, figure, one_legend
 
 _SHOWN = (0.025, 0.5, 0.975)
 Rows = Mapping[int, str]
@@ -32,9 +32,7 @@ def _grid(
             axis.set_title(name)
             axis.set_ylim(bottom=lowest)
             axis.yaxis.set_major_formatter("{x:,.12g}")
-        entries = [zip(*axis.get_legend_handles_labels(), strict=True) for axis in axes]
-        legend = {label: handle for own in entries for handle, label in own}
-        axes[0].legend(legend.values(), legend)
+        one_legend(axes)
     return axes[0].figure
 
 

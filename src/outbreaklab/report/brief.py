@@ -91,14 +91,14 @@ class Place:
         new = " (new)" if self.is_running else ""
         return f"{name}{new} per {unit}" if self.is_count else name
 
-    def _mean(self, values: np.ndarray, end: int) -> Any:
+    def _weekly_mean(self, values: np.ndarray, end: int) -> Any:
         """Days are averaged over a week, in which the pattern of weekdays cancels."""
         return np.nanmean(
             values[max(0, end - self.outlook.completed.calendar.steps_in(7)) : end], axis=0
         )
 
     def _now(self, panel: Panel) -> float:
-        return self._mean(panel.values[0], int(self.outlook.completed.last_time()[0]) + 1)
+        return self._weekly_mean(panel.values[0], int(self.outlook.completed.last_time()[0]) + 1)
 
     @property
     def latest(self) -> str:
@@ -129,7 +129,7 @@ class Place:
         is_one_date = not (self.is_running or self.outlook.completed.calendar.has_weekdays)
         if self.last is not None and is_one_date:
             return self.last
-        paths = self._mean(self.outlook.paths[0], len(self.outlook.dates))
+        paths = self._weekly_mean(self.outlook.paths[0], len(self.outlook.dates))
         return quantiles_of(np.asarray(paths), RANGE)
 
     @property

@@ -8,7 +8,7 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 from outbreaklab.derived.outlook import Outlook
 from outbreaklab.derived.paths import quantiles_of
 from outbreaklab.report.forecasts import incomplete_dates
-from outbreaklab.report.style import COLOURS, GREY, figure
+from outbreaklab.report.style import COLOURS, GREY, figure, one_legend
 
 _EARLIER_YEARS = 2
 # A rise by this factor flattens everything before it on an ordinary scale.
@@ -87,7 +87,5 @@ def outlook_chart(
             axis.set_ylim(bottom=0)
         axis.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
         axis.set_ylabel(axis_label + ("\n(log scale)" if steep else ""))
-        handles, labels = axis.get_legend_handles_labels()
-        entries = dict(zip(labels, handles, strict=True))
-        axis.legend(entries.values(), entries)
+        one_legend([axis])
     return base64.b64encode(axis.figure._repr_png_()).decode()

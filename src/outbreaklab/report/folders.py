@@ -44,6 +44,11 @@ class Folder:
         return self.record["tags"]
 
     @property
+    def subject(self) -> str:
+        """Its data, in words."""
+        return str(self.tags["data"]).replace("_", " ")
+
+    @property
     def place(self) -> str:
         """The path as it would be typed in the working directory."""
         inside = Path(os.path.normpath(self.path.absolute()))

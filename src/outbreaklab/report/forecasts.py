@@ -1,6 +1,5 @@
 """Fan charts: forecasts over what was observed."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from outbreaklab.core import Panel
 from outbreaklab.core.calendar import DAY
 from outbreaklab.core.forecast import Forecast
-from outbreaklab.report.style import COLOURS, GREY, figure
+from outbreaklab.report.style import COLOURS, GREY, figure, one_legend
 
 _BANDS = ((0.025, 0.975, 0.18, "95%"), (0.25, 0.75, 0.35, "50%"))
 _MOST_ORIGINS = 16
@@ -30,11 +29,10 @@ def plot_fans(
     title: str,
     path: Path | None,
     nowcast: Forecast | None = None,
-    names: Mapping[str, str] | None = None,
 ) -> Figure:
     """For series `rows`, the median and intervals from origins far enough apart not to overlap.
 
-    Values that a `nowcast` expects to change are drawn apart from complete ones. `names` replace labels.
+    Values that a `nowcast` expects to change are drawn apart from complete ones.
     """
     tasks = forecasts.tasks
     origins = np.unique(tasks["reference_date"].to_numpy("datetime64[D]"))
@@ -46,7 +44,7 @@ def plot_fans(
     start = origins[0] - span * (8 if len(origins) == 1 else 3)
     end = tasks["target_end_date"].max()
     visible = (panel.dates >= start) & (panel.dates <= end)
-    series, labels = panel.rows_of(tasks), panel.labels
+    series, labels = panel.rows_of(tasks), panel.titles
     wanted = tasks["reference_date"].isin(shown).to_numpy()
     nowcast_series, incomplete = _incomplete(panel, nowcast)
     with figure(
@@ -66,13 +64,8 @@ def plot_fans(
             if own:
                 _draw_nowcast(axis, own, panel.values[row, visible & ~complete])
             _draw_fans(axis, forecasts.take(wanted & (series == row)))
-            _finish(axis, panel, (names or {}).get(labels[row], labels[row]))
-        entries = {
-            label: handle
-            for axis in axes
-            for handle, label in zip(*axis.get_legend_handles_labels(), strict=True)
-        }
-        axes[0].legend(entries.values(), entries)
+            _finish(axis, panel, labels[row])
+        one_legend(axes)
     return axes[0].figure
 
 
@@ -80,7 +73,7 @@ def plot_worst(
     panel: Panel, forecasts: Forecast, worst: pd.DataFrame, title: str, path: Path
 ) -> None:
     """A panel for each row of `worst`, which names a series and an origin."""
-    tasks, labels = forecasts.tasks, panel.labels
+    tasks, labels = forecasts.tasks, panel.titles
     series, span = panel.rows_of(tasks), tasks["horizon"].nunique() * panel.calendar.days * DAY
     with figure(path, title, len(worst), bare=True) as axes:
         for axis, row, origin in zip(

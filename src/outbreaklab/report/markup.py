@@ -6,14 +6,14 @@ from typing import Any
 import pandas as pd
 from markupsafe import Markup
 
+from outbreaklab.report.titles import heading, title
+
 _LONGEST_UNWRAPPED = 22
-_HEADERS = {
-    **{"model_id": "model", "r2": "R²", "sd": "SD"},
-    **{name: name.upper() for name in ("wis", "mae", "mse", "rmse", "mape", "auc", "shap")},
-}
 
 
-def html_table(table: pd.DataFrame, most: int = 120) -> Markup:
+def html_table(table: pd.DataFrame, most: int = 120, *, as_named: bool = False) -> Markup:
+    """`as_named` keeps the headers, which are the user's own."""
+    headers = [str(name) if as_named else heading(str(name)) for name in table.columns]
     kinds = [_kind(column) for _, column in table.head(most).items()]
 
     def row(tag: str, cells: Any) -> Markup:
@@ -28,7 +28,7 @@ def html_table(table: pd.DataFrame, most: int = 120) -> Markup:
     rest = f"The first {most} of {len(table):,} rows." if len(table) > most else ""
     return Markup(
         '<div class="table"><table><thead>{}</thead><tbody>{}</tbody></table>{}</div>'
-    ).format(row("th", map(_header, table.columns)), body, rest)
+    ).format(row("th", headers), body, rest)
 
 
 def _kind(column: pd.Series) -> str:
@@ -37,11 +37,6 @@ def _kind(column: pd.Series) -> str:
         return "number"
     is_long = any(len(_cell(value)) > _LONGEST_UNWRAPPED for value in column)
     return "text long" if is_long else "text"
-
-
-def _header(name: Any) -> str:
-    name = str(name)
-    return _HEADERS.get(name) or " ".join(_HEADERS.get(word, word) for word in name.split("_"))
 
 
 def _cell(value: Any) -> str:
@@ -67,5 +62,5 @@ def rendered(template: str, **content: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters["table"] = html_table
+    templates.filters |= {"table": html_table, "in_words": title}
     return templates.get_template(template).render(**content)

@@ -13,6 +13,8 @@ import numpy as np
 from markupsafe import Markup
 from PIL import Image
 
+from outbreaklab.report.titles import title
+
 LAYOUT = "outbreaklab.layout"
 _SMALLEST_LETTER_PIXELS = 8
 
@@ -48,7 +50,7 @@ class Picture:
     def of(cls, path: Path) -> Picture:
         with Image.open(path) as file:
             layout, image = Layout(**json.loads(file.info.get(LAYOUT, "{}"))), file.convert("RGB")
-        name = path.stem.replace("_", " ")
+        name = title(path.stem)
         panels, legend = _cut(image, layout)
         html = Markup(
             '<figure class="plot"><figcaption>{}</figcaption><div>{}</div><div>{}</div></figure>'

@@ -210,6 +210,13 @@ def _move_legends(canvas: _Figure, points: float | None) -> float:
     return inches
 
 
+def one_legend(axes: list[Any]) -> None:
+    """With each label of any of `axes`, once."""
+    pairs = (zip(*axis.get_legend_handles_labels(), strict=True) for axis in axes)
+    entries = {label: handle for own in pairs for handle, label in own}
+    axes[0].legend(entries.values(), entries)
+
+
 def plain_log_axis(axis: Any) -> None:
     """Tick labels for a logarithmic axis that need no formula rendering."""
     axis.set_major_formatter(mpl.ticker.FormatStrFormatter("%g"))

@@ -21,5 +21,5 @@ def plot_waves(panel: Panel, waves: pd.DataFrame, coming: pd.DataFrame, path: Pa
             )
             for day in {*own["start"], *own["end"]}:
                 axis.axvline(day, color=GREY, ls=":", lw=0.8)
-            axis.set_title(panel.labels[row])
+            axis.set_title(panel.titles[row])
         axes[0].legend()

@@ -34,7 +34,9 @@ def _columns(scored: pd.DataFrame) -> dict[str, np.ndarray]:
     return {name: scored[name].to_numpy() for name in names if name in scored}
 
 
-def _mean(values: np.ndarray, group: np.ndarray, weight: np.ndarray | None = None) -> np.ndarray:
+def _group_means(
+    values: np.ndarray, group: np.ndarray, weight: np.ndarray | None = None
+) -> np.ndarray:
     """Each group's mean, without its NaN."""
     if (missing := np.isnan(values)).any():
         values, weight = np.where(missing, 0, values), ~missing * (1 if weight is None else weight)
@@ -47,12 +49,12 @@ def _scores(columns: Columns, group: np.ndarray) -> dict[str, np.ndarray]:
     """`group` numbers the rows' groups from 0, without gaps."""
     # A row of classes may stand for `weight` equal records.
     weight = columns.get("weight") if "accuracy" in columns else None
-    means = {name: _mean(columns[name], group, weight) for name in _MEANS if name in columns}
+    means = {name: _group_means(columns[name], group, weight) for name in _MEANS if name in columns}
     if "accuracy" in columns:
         classes, names = pd.factorize(columns["observed"])
         cells, cell = np.unique(group * len(names) + classes, return_inverse=True)
-        recalls = _mean(columns["accuracy"], cell, weight)
-        return means | {"balanced_accuracy": _mean(recalls, cells // len(names))}
+        recalls = _group_means(columns["accuracy"], cell, weight)
+        return means | {"balanced_accuracy": _group_means(recalls, cells // len(names))}
     return means | _point_scores(columns, group) if "predicted" in columns else means
 
 
@@ -61,7 +63,7 @@ def _point_scores(columns: Columns, group: np.ndarray) -> dict[str, np.ndarray]:
     error = columns["predicted"] - observed
 
     def mean(values: np.ndarray) -> np.ndarray:
-        return _mean(np.where(np.isinf(values), np.nan, values), group)
+        return _group_means(np.where(np.isinf(values), np.nan, values), group)
 
     with np.errstate(divide="ignore", invalid="ignore"):
         spread = observed - mean(observed)[group]

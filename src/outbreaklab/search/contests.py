@@ -21,7 +21,7 @@ from outbreaklab.models.three_layer.selection import Selection, forward_folds
 from outbreaklab.samplers.methods import make_sampler, quiet_optuna
 from outbreaklab.samplers.population import PopulationSampler
 from outbreaklab.search.nesting import Nested
-from outbreaklab.search.objectives import evaluate, measure
+from outbreaklab.search.objectives import Entrant, evaluate, measure
 from outbreaklab.search.space import Params, Space
 from outbreaklab.transforms.window_statistics import WindowStatistics
 
@@ -101,13 +101,13 @@ class TuningContest(Contest):
             self._score(problem, lambda _: naive, {}) for problem in (folds.inner, folds.held_out)
         )
         # Loads the model's libraries before any clock runs, and shows a config that cannot work.
-        (first,) = evaluate(folds.inner, build, [{}], [seed])
+        (first,) = evaluate(folds.inner, build, [Entrant({})], [seed])
         if first.error:
             raise UserError(f"compare.tuning.models: {space.model['name']} fails: {first.error}")
 
     def _score(self, problem: Problem, build: Callable[[Params], Model], params: Params) -> float:
-        (evaluation,) = evaluate(problem, build, [params], [self.seed])
-        return np.nan if evaluation.error else measure([evaluation], [problem.headline])[0]
+        (evaluation,) = evaluate(problem, build, [Entrant(params)], [self.seed])
+        return np.nan if evaluation.error else measure(evaluation, [problem.headline])[0]
 
     def ask(self, study: optuna.Study) -> optuna.Trial:
         trial = study.ask()

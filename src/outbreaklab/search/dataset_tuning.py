@@ -18,9 +18,16 @@ from outbreaklab.runs.result import Result
 from outbreaklab.runs.scorecard import rounded
 from outbreaklab.runs.workers import Packed
 from outbreaklab.scoring.paired import verdict
-from outbreaklab.search.nesting import fold_groups
-from outbreaklab.search.objectives import Evaluation, checked_objectives, own_objectives, own_value
+from outbreaklab.search.objectives import (
+    Entrant,
+    Evaluation,
+    Stage,
+    checked_objectives,
+    own_objectives,
+    own_value,
+)
 from outbreaklab.search.space import Params
+from outbreaklab.search.stages import stages
 from outbreaklab.search.subject import Subject, Verdict
 from outbreaklab.search.trials import DEFAULT, Tuning
 from outbreaklab.tracking.runs import RECORD
@@ -40,7 +47,7 @@ class DatasetTuning(Subject):
         self.tuning.job, search = job, self.tuning.search
         space, inner = self.tuning.space, self.tuning.folds.inner
         self.objectives = checked_objectives(search.objectives, inner.headline)
-        self.groups = fold_groups(inner, job.learner(), search.prunes)
+        self.stages = stages(inner, job.learner(), search.prunes)
         self.context, self.tasks = self.tuning, search.batch or search.budget
         key = self._key(repr(space.dimensions))
         # Format 1 named the folder without these two parts.
@@ -64,9 +71,9 @@ class DatasetTuning(Subject):
         return self.job.key(parts)
 
     def evaluate_on(
-        self, pool: Pool, meanwhile: Callable[[], None], trials: dict[int, Params], folds: list[int]
+        self, pool: Pool, meanwhile: Callable[[], None], trials: dict[int, Entrant], stage: Stage
     ) -> Iterator[tuple[int, Evaluation]]:
-        return self.tuning.evaluate_on(pool, meanwhile, trials, folds)
+        return self.tuning.evaluate_on(pool, meanwhile, trials, stage)
 
     def judge(self, pool: Pool, winner: Params) -> Verdict:
         return partial(self._take_over, pool.map(Tuning.run_held_out, [winner]))

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from outbreaklab.errors import UserError
-from outbreaklab.evaluation import Model
 from outbreaklab.evaluation.backtest import Backtest
 from outbreaklab.evaluation.folds import CrossValidation
 from outbreaklab.evaluation.kfold import KFold
@@ -75,17 +74,3 @@ def _nested_rows(problem: KFold, cv: CrossValidation, held: int) -> Nested:
     held_out.folds = later
     held_out.protocol += f", the {held} held out from the search"
     return Nested(inner, held_out)
-
-
-def fold_groups(problem: Problem, model: Model, prunes: bool) -> list[list[int]]:
-    """The folds in up to three groups, between which a trial may be pruned. Newest come first.
-
-    Folds that share a fit stay together, so that no group repeats another's training.
-    """
-    schedule = problem.schedule(model)
-    fits = [[n for n, own in enumerate(schedule) if own == fit] for fit in dict.fromkeys(schedule)]
-    # The newest fit may serve just a fold or two whose outcomes are only partly known.
-    fits.sort(key=lambda folds: (schedule[folds[0]] is None, -len(folds), -folds[0]))
-    first = max(1, round(len(fits) / 5))
-    parts = [fits[:first], fits[first : 2 * first], fits[2 * first :]] if prunes else [fits]
-    return [sorted(fold for folds in part for fold in folds) for part in parts if part]

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -14,7 +15,8 @@ from outbreaklab.evaluation import Model
 from outbreaklab.evaluation.loop import Problem, cross_validate_many
 from outbreaklab.scoring.summary import summarise
 from outbreaklab.search.space import Params
-from outbreaklab.training.together import fit_together
+from outbreaklab.training.pausing import PausedFits
+from outbreaklab.training.together import Race, fit_together
 
 _POINT = ("mae", "mse", "rmse", "mape", "rae", "r2")
 _BY_HEADLINE = {
@@ -30,12 +32,40 @@ _KEPT = (
 
 
 @dataclass(frozen=True)
+class Stage:
+    """The work after which a trial may be pruned: some of the folds, or a lap on all of them.
+
+    Args:
+        step: What its checkpoint is called: the folds so far, or in a race the percentage of updates.
+        until: In a race, the share of the updates that are made by its end.
+    """
+
+    folds: list[int]
+    step: int
+    until: float | None = None
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A trial's options, and in a race where its last lap left it."""
+
+    params: Params
+    paused: PausedFits = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class Evaluation:
-    """One trial on one group of folds: the scores of its tasks, or why there are none."""
+    """One trial in one stage: the scores of its tasks, or why there are none."""
 
     scored: pd.DataFrame = field(default_factory=pd.DataFrame)
     seconds: float = 0.0
     error: str | None = None
+    paused: PausedFits = field(default_factory=list)
+
+    def followed_by(self, later: Evaluation, stage: Stage) -> Evaluation:
+        """Both together. More folds add to the scores, and another lap replaces them."""
+        parts = [later.scored] if stage.until or self.scored.empty else [self.scored, later.scored]
+        return Evaluation(pd.concat(parts, ignore_index=True), self.seconds + later.seconds)
 
 
 def own_objectives(names: Sequence[str]) -> list[str]:
@@ -69,11 +99,11 @@ def direction(objective: str) -> Literal["minimize", "maximize"]:
     return "maximize" if objective in _HIGHER_IS_BETTER else "minimize"
 
 
-def measure(evaluations: Sequence[Evaluation], objectives: Sequence[str]) -> list[float]:
-    """Each objective over all the tasks of `evaluations`."""
-    scored = pd.concat([evaluation.scored for evaluation in evaluations], ignore_index=True)
+def measure(evaluation: Evaluation, objectives: Sequence[str]) -> list[float]:
+    """Each objective over all its tasks."""
+    scored = evaluation.scored
     scores = summarise(scored.assign(trial=0), ["trial"]).iloc[0].to_dict()
-    scores["seconds"] = sum(evaluation.seconds for evaluation in evaluations)
+    scores["seconds"] = evaluation.seconds
     for percent in (50, 95):
         coverage = scores.get(f"coverage_{percent}", np.nan)
         scores[f"miscoverage_{percent}"] = abs(coverage - percent / 100)
@@ -84,9 +114,9 @@ def measure(evaluations: Sequence[Evaluation], objectives: Sequence[str]) -> lis
 def evaluate(
     problem: Problem,
     build: Callable[[Params], Model],
-    trials: Sequence[Params],
+    trials: Sequence[Entrant],
     seeds: Sequence[int],
-    folds: Sequence[int] | None = None,
+    stage: Stage | None = None,
     *,
     whole: bool = False,
 ) -> list[Evaluation]:
@@ -96,17 +126,23 @@ def evaluate(
     """
     started = time.perf_counter()
     try:
-        models = {str(n): build(params) for n, params in enumerate(trials)}
-        outcomes = cross_validate_many(problem, models, seeds, folds, fit_together)
+        models = [build(trial.params) for trial in trials]
+        race = None
+        if stage and stage.until:
+            race = Race(stage.until, {m: own.paused for m, own in zip(models, trials, strict=True)})
+        named = {str(n): model for n, model in enumerate(models)}
+        folds, fit = stage.folds if stage else None, partial(fit_together, race=race)
+        outcomes = cross_validate_many(problem, named, seeds, folds, fit)
     except Exception as error:
         if len(trials) > 1:
-            return [
-                evaluate(problem, build, [params], seeds, folds, whole=whole)[0]
-                for params in trials
-            ]
+            return [evaluate(problem, build, [own], seeds, stage, whole=whole)[0] for own in trials]
         return [Evaluation(seconds=time.perf_counter() - started, error=described(error))]
     seconds = (time.perf_counter() - started) / len(trials)
-    scores = (outcome.scored for outcome in outcomes.values())
     return [
-        Evaluation(problem.labelled(own) if whole else own.filter(_KEPT), seconds) for own in scores
+        Evaluation(
+            problem.labelled(outcome.scored) if whole else outcome.scored.filter(_KEPT),
+            seconds,
+            paused=race.paused[model] if race else [],
+        )
+        for model, outcome in zip(models, outcomes.values(), strict=True)
     ]

@@ -1,4 +1,4 @@
-"""Running a study in rounds: propose a batch, evaluate it group by group, prune, and store.
+"""Running a study in rounds: propose a batch, evaluate it stage by stage, prune, and store.
 
 Nothing depends on the order in which trials end, so workers and interruptions change no result.
 """
@@ -16,13 +16,13 @@ from optuna.trial import FrozenTrial, TrialState
 from tqdm.auto import tqdm
 
 from outbreaklab.samplers.methods import SWARMS, make_sampler
-from outbreaklab.search.objectives import Evaluation, direction, measure
+from outbreaklab.search.objectives import Entrant, Evaluation, Stage, direction, measure
 from outbreaklab.search.settings import Search
-from outbreaklab.search.space import Params, Space, identity
+from outbreaklab.search.space import Space, identity
 from outbreaklab.search.trial_store import TrialStore
 
-Evaluate = Callable[[dict[int, Params], list[int]], Iterator[tuple[int, Evaluation]]]
-"""From trials by number and a group of folds, to each number with its evaluation."""
+Evaluate = Callable[[dict[int, Entrant], Stage], Iterator[tuple[int, Evaluation]]]
+"""From trials by number and a stage, to each number with its evaluation."""
 
 _FEWEST_PEERS = 4
 
@@ -37,12 +37,12 @@ class Study:
         store: TrialStore,
         *,
         objectives: Sequence[str],
-        groups: list[list[int]],
+        stages: list[Stage],
         seed: int,
         workers: int = 1,
     ) -> None:
         self.search, self.space, self.store = search, space, store
-        self.objectives, self.groups, self.seed = objectives, groups, seed
+        self.objectives, self.stages, self.seed = objectives, stages, seed
         self.batch = search.round_size(workers)
         self.signs = [-1 if direction(name) == "maximize" else 1 for name in objectives]
         self.memory = self._in_memory(self._sampler(seed))
@@ -138,44 +138,45 @@ class Study:
     def _evaluate(self, numbers: range, evaluate: Evaluate) -> None:
         trials = self.store.trials
         earlier = [trials[number] for number in numbers if trials[number].state.is_finished()]
-        alive = {n: trials[n].params for n in numbers if not trials[n].state.is_finished()}
-        parts: dict[int, list[Evaluation]] = defaultdict(list)
+        alive = {n: Entrant(trials[n].params) for n in numbers if not trials[n].state.is_finished()}
+        so_far: dict[int, Evaluation] = defaultdict(Evaluation)
         checkpoints: dict[int, dict[int, float]] = defaultdict(dict)
 
         def finish(number: int, state: TrialState, values: list[float] | None, **why: str) -> None:
-            seconds = sum(part.seconds for part in parts.pop(number))
-            self.store.finish(
-                number, state, values, checkpoints[number], {"seconds": seconds} | why
+            details = {"seconds": so_far.pop(number).seconds} | (
+                {"trained": stage.until} if stage.until else {}
             )
+            self.store.finish(number, state, values, checkpoints[number], details | why)
             del alive[number]
 
-        folds = 0
-        for group in self.groups:
-            folds += len(group)
-            for number, evaluation in evaluate(dict(alive), group) if alive else ():
-                parts[number].append(evaluation)
-                values = [np.nan] if evaluation.error else measure(parts[number], self.objectives)
+        for stage in self.stages:
+            for number, evaluation in evaluate(dict(alive), stage) if alive else ():
+                so_far[number] = so_far[number].followed_by(evaluation, stage)
+                alive[number] = Entrant(trials[number].params, evaluation.paused)
+                values = [np.nan] if evaluation.error else measure(so_far[number], self.objectives)
                 if not np.isfinite(values).all():
                     reason = evaluation.error or "The objective is not a finite number."
                     finish(number, TrialState.FAIL, None, error=reason)
                     continue
-                if len(self.groups) > 1:
-                    checkpoints[number][folds] = values[0]
-                if group is self.groups[-1]:
+                if len(self.stages) > 1:
+                    checkpoints[number][stage.step] = values[0]
+                if stage is self.stages[-1]:
                     finish(number, TrialState.COMPLETE, values)
             this_round = [*checkpoints.values(), *(trial.intermediate_values for trial in earlier)]
-            peers = self.seen[folds] + [own[folds] for own in this_round if folds in own]
+            peers = self.seen[stage.step] + [
+                own[stage.step] for own in this_round if stage.step in own
+            ]
             if alive and len(peers) >= _FEWEST_PEERS:
                 bar = np.quantile(self.signs[0] * np.array(peers), self.search.keep)
                 for number in list(alive):
-                    value = checkpoints[number][folds]
+                    value = checkpoints[number][stage.step]
                     if self.signs[0] * value > bar and "default" not in trials[number].user_attrs:
                         finish(number, TrialState.PRUNED, [value])
 
     def _learn(self, trials: Sequence[FrozenTrial]) -> None:
         for trial in trials:
-            for folds, value in trial.intermediate_values.items():
-                self.seen[folds].append(value)
+            for step, value in trial.intermediate_values.items():
+                self.seen[step].append(value)
             if trial.state == TrialState.COMPLETE:
                 self.worst = np.maximum(self.worst, np.multiply(self.signs, trial.values))
         for trial in trials:
@@ -190,7 +191,7 @@ class Study:
 
     def _margin(self, trial: FrozenTrial) -> float:
         """Ranks trials that ended early behind the complete ones: the earlier, the further."""
-        return 0.01 * (len(self.groups) + 1 - len(trial.intermediate_values))
+        return 0.01 * (len(self.stages) + 1 - len(trial.intermediate_values))
 
 
 def ranked(trials: Sequence[FrozenTrial], objectives: Sequence[str]) -> list[FrozenTrial]:

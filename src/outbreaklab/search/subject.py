@@ -9,7 +9,7 @@ from outbreaklab.executor import Pool
 from outbreaklab.jobs.job import Job
 from outbreaklab.runs.recording import Record
 from outbreaklab.runs.result import Result
-from outbreaklab.search.objectives import Evaluation
+from outbreaklab.search.objectives import Entrant, Evaluation, Stage
 from outbreaklab.search.space import Params
 from outbreaklab.search.trials import Tuning
 
@@ -21,8 +21,7 @@ class Subject(ABC):
     """Constructing one checks the search.
 
     Attributes:
-        groups: The folds or beds, in the groups between which a trial may be pruned.
-        units: What those are called.
+        units: What the stages' folds are called.
         parts: The digest of each thing that a trial's value depends on, by the user's name for it.
         context: What workers receive, and `tasks` how many of them can be kept busy.
         splits_trials: Whether workers take different trials, and not different parts of all.
@@ -30,7 +29,7 @@ class Subject(ABC):
     """
 
     objectives: tuple[str, ...]
-    groups: list[list[int]]
+    stages: list[Stage]
     units: str
     parts: dict[str, str]
     out: Path
@@ -42,9 +41,13 @@ class Subject(ABC):
     def __init__(self, job: Job) -> None:
         self.job, self.tuning = job, Tuning(job.config, job.datasets)
 
+    @property
+    def fold_count(self) -> int:
+        return len({fold for stage in self.stages for fold in stage.folds})
+
     @abstractmethod
     def evaluate_on(
-        self, pool: Pool, meanwhile: Callable[[], None], trials: dict[int, Params], folds: list[int]
+        self, pool: Pool, meanwhile: Callable[[], None], trials: dict[int, Entrant], stage: Stage
     ) -> Iterator[tuple[int, Evaluation]]: ...
 
     @abstractmethod

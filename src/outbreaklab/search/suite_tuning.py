@@ -14,7 +14,7 @@ from outbreaklab.jobs.key import digest
 from outbreaklab.runs.recording import Record
 from outbreaklab.runs.result import Result
 from outbreaklab.search.nesting import nested
-from outbreaklab.search.objectives import Evaluation
+from outbreaklab.search.objectives import Entrant, Evaluation, Stage
 from outbreaklab.search.space import Params
 from outbreaklab.search.subject import Subject, Verdict
 from outbreaklab.search.trials import DEFAULT
@@ -46,7 +46,7 @@ class SuiteTuning(Subject):
             "the search space": digest(repr(self.tuning.space.dimensions)),
             "the search options": digest([search.sampler, self.objectives, search.holdout]),
         }
-        self.out, self.groups = job.out("tune", digest(self.parts)), [beds]
+        self.out, self.stages = job.out("tune", digest(self.parts)), [Stage(beds, len(beds))]
         self.context, self.tasks = job.scorers, len(beds)
 
     def _on_beds(self, pool: Pool, part: str, models: list[Config]) -> list[list[Outcome]]:
@@ -66,11 +66,11 @@ class SuiteTuning(Subject):
         ]
 
     def evaluate_on(
-        self, pool: Pool, meanwhile: Callable[[], None], trials: dict[int, Params], folds: list[int]
+        self, pool: Pool, meanwhile: Callable[[], None], trials: dict[int, Entrant], stage: Stage
     ) -> Iterator[tuple[int, Evaluation]]:
         """A trial's value is the mean over beds of its score over the reference's."""
         meanwhile()
-        models = [self.tuning.config_for(params)["model"] for params in trials.values()]
+        models = [self.tuning.config_for(trial.params)["model"] for trial in trials.values()]
         for number, outcomes in zip(trials, self._on_beds(pool, "inner", models), strict=True):
             if fault := next((own for own in outcomes if isinstance(own, str)), None):
                 yield number, Evaluation(error=fault)

@@ -11,7 +11,7 @@ from optuna.trial import FrozenTrial, TrialState
 from outbreaklab.search.objectives import direction
 
 _FEWEST_FOR_IMPORTANCE = 4
-_OWN_COLUMNS = ("number", "state", "value", "folds", "seconds", "error", "pareto")
+_OWN_COLUMNS = ("number", "state", "value", "folds", "trained", "seconds", "error", "pareto")
 
 
 def column_of(parameter: str) -> str:
@@ -21,7 +21,7 @@ def column_of(parameter: str) -> str:
 def trial_table(
     trials: Sequence[FrozenTrial], names: Sequence[str], objectives: Sequence[str], folds: int
 ) -> pd.DataFrame:
-    """A row for each trial. Only complete ones have a `value`, since others saw fewer folds."""
+    """A row for each trial. Only complete ones have a `value`, since others were cut short."""
     complete = np.array([trial.state == TrialState.COMPLETE for trial in trials])
     blank = [np.nan] * len(objectives)
     values = np.array([t.values if ok else blank for t, ok in zip(trials, complete, strict=True)])
@@ -36,8 +36,12 @@ def trial_table(
         beaten = [((losses <= own).all(1) & (losses < own).any(1)).any() for own in losses]
         table["pareto"] = complete & ~np.array(beaten)
     table |= {column_of(name): [trial.params.get(name) for trial in trials] for name in names}
+    raced = np.array(["trained" in trial.user_attrs for trial in trials])
+    reached = [trial.last_step or 0 for trial in trials]
+    table["folds"] = np.where(complete | raced & np.array(reached, bool), folds, reached)
+    if raced.any():
+        table["trained"] = [round(trial.user_attrs.get("trained", 1), 2) for trial in trials]
     return pd.DataFrame(table).assign(
-        folds=np.where(complete, folds, [trial.last_step or 0 for trial in trials]),
         seconds=[round(trial.user_attrs.get("seconds", 0.0), 3) for trial in trials],
         error=[trial.user_attrs.get("error") for trial in trials],
     )
@@ -47,7 +51,7 @@ def trial_record(trial: FrozenTrial, study: str, objectives: Sequence[str]) -> d
     """A finished trial in the form that `tracking.trials` logs."""
     assert trial.datetime_start and trial.datetime_complete
     steps = trial.intermediate_values.items()
-    metrics = [(f"checkpoint_{objectives[0]}", value, folds) for folds, value in steps]
+    metrics = [(f"checkpoint_{objectives[0]}", value, step) for step, value in steps]
     if trial.state == TrialState.COMPLETE:
         metrics += [(f"inner_{k}", v, 0) for k, v in zip(objectives, trial.values, strict=True)]
     error = trial.user_attrs.get("error")

@@ -74,8 +74,8 @@ class TrialStore:
         details: dict[str, Any],
     ) -> None:
         trial_id = self.storage.get_trial_id_from_study_id_trial_number(self.study_id, number)
-        for folds, value in checkpoints.items():
-            self.storage.set_trial_intermediate_value(trial_id, folds, value)
+        for step, value in checkpoints.items():
+            self.storage.set_trial_intermediate_value(trial_id, step, value)
         for key, detail in details.items():
             self.storage.set_trial_user_attr(trial_id, key, detail)
         self.storage.set_trial_state_values(trial_id, state, values)

@@ -15,7 +15,7 @@ from outbreaklab.executor import Lost, Pool
 from outbreaklab.jobs.job import Datasets, Job
 from outbreaklab.runs.workers import Packed, run_packed
 from outbreaklab.search.nesting import Nested, nested
-from outbreaklab.search.objectives import Evaluation, evaluate, own_objectives
+from outbreaklab.search.objectives import Entrant, Evaluation, Stage, evaluate, own_objectives
 from outbreaklab.search.settings import Search
 from outbreaklab.search.space import Params, Space, with_options
 from outbreaklab.training.together import stack_key
@@ -86,23 +86,23 @@ class Tuning:
         if self.job.learner().tags.layers:
             importlib.import_module("outbreaklab.training.trainer")
 
-    def evaluate(self, task: tuple[list[Params], list[int]]) -> list[Evaluation]:
-        trials, folds = task
+    def evaluate(self, task: tuple[list[Entrant], Stage]) -> list[Evaluation]:
+        trials, stage = task
         self.warm_up()
         seeds, whole = self.job.settings.seeds, bool(own_objectives(self.search.objectives))
-        return evaluate(self.folds.inner, self.model, trials, seeds, folds, whole=whole)
+        return evaluate(self.folds.inner, self.model, trials, seeds, stage, whole=whole)
 
     def run_held_out(self, params: Params) -> Packed:
         """The winner beside the config's own options and the baseline, on the held-out folds."""
         return run_packed(_HeldOut(self, params))
 
     def evaluate_on(
-        self, pool: Pool, meanwhile: Callable[[], None], trials: dict[int, Params], folds: list[int]
+        self, pool: Pool, meanwhile: Callable[[], None], trials: dict[int, Entrant], stage: Stage
     ) -> Iterator[tuple[int, Evaluation]]:
         """Spread trials over the workers, and call `meanwhile` once they are busy."""
         shares = self._shares(trials, pool.size)
         while shares:
-            tasks = [([trials[number] for number in share], folds) for share in shares]
+            tasks = [([trials[number] for number in share], stage) for share in shares]
             ended, again = pool.map(Tuning.evaluate, tasks), []
             meanwhile()
             for index, outcome in ended:
@@ -114,12 +114,12 @@ class Tuning:
                     yield shares[index][0], Evaluation(error=outcome.reason)
             shares = again
 
-    def _shares(self, trials: dict[int, Params], workers: int) -> list[list[int]]:
+    def _shares(self, trials: dict[int, Entrant], workers: int) -> list[list[int]]:
         """Trials that can be stacked go to a worker together, but no worker gets more than its part."""
         stacks: dict[object, list[int]] = {}
-        for number, params in trials.items():
+        for number, trial in trials.items():
             try:
-                key = stack_key(self.model(params))
+                key = stack_key(self.model(trial.params))
             except UserError:
                 key = None
             stacks.setdefault(key or number, []).append(number)

@@ -70,7 +70,7 @@ def execute(subject: Subject) -> Result:
                     subject.tuning.space,
                     store,
                     objectives=objectives,
-                    groups=subject.groups,
+                    stages=subject.stages,
                     seed=job.settings.seed,
                     workers=pool.size if subject.splits_trials else 1,
                 )
@@ -88,7 +88,7 @@ def execute(subject: Subject) -> Result:
 def _conclude(subject: Subject, pool: Pool, log: TrialLog, started: float) -> Result:
     """Write the folder. The study is logged and drawn while a worker scores the winner."""
     stored, space, result = log.store.trials, subject.tuning.space, Result(out=subject.out)
-    winner, count = winner_of(stored, subject.objectives), sum(map(len, subject.groups))
+    winner, count = winner_of(stored, subject.objectives), subject.fold_count
     verdict = subject.judge(pool, winner.params)
     log.update()
     trials = summary.trial_table(stored, list(space.dimensions), subject.objectives, count)
@@ -176,7 +176,7 @@ def _describe(result: Result, subject: Subject, trials: pd.DataFrame, winner: Fr
         for name, value in winner.params.items()
     )
     result.findings = [
-        f"{len(trials)} {search.sampler} trials on {sum(map(len, subject.groups))} {subject.units}: "
+        f"{len(trials)} {search.sampler} trials on {subject.fold_count} {subject.units}: "
         f"{counts['complete']} complete, {counts['pruned']} pruned, {counts['fail']} failed.",
         f"The winner is trial {winner.number}: {chosen}.",
         *result.findings,

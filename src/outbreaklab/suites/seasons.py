@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from outbreaklab.core.calendar import DAY
-from outbreaklab.derived.intensity import BANDS, THRESHOLDS
+from outbreaklab.derived.intensity import BAND_CHANCES, BANDS, THRESHOLDS
 from outbreaklab.runs.result import Result
 
 WEEKS_AHEAD, _SERIES, _PLANTED, _YEARS = 4, 200, 20, 8
@@ -47,7 +47,7 @@ class Seasons:
         table = result.tables["intensity"].merge(others, on=["location", "target"])
         table = table.merge(self.rows.rename(columns={"date": "target_end_date"}))
         came = (table[["value"]].to_numpy() > table[list(THRESHOLDS)].to_numpy()).sum(axis=1)
-        chances = table[[f"p_{band.replace(' ', '_')}" for band in BANDS]].to_numpy()
+        chances = table[BAND_CHANCES].to_numpy()
         own, below = (
             part[np.arange(len(came)), came] for part in (chances, chances.cumsum(axis=1))
         )

@@ -11,6 +11,7 @@ from pydantic import Field, PositiveInt
 from outbreaklab.errors import UserError, listed
 from outbreaklab.options import Names, Share, options
 
+_MOST_FOLLOWED = 3
 _NO_CONFLICT = 1e-9
 
 
@@ -21,6 +22,17 @@ class Ranking:
     scores: pd.DataFrame
     weights: pd.DataFrame
     notes: list[str]
+
+
+def what_it_follows(weights: pd.DataFrame) -> str:
+    """A sentence on `weights.csv`: a score of many criteria often measures little but a few."""
+    by_criterion = weights.groupby("criterion")["correlation"].mean()
+    closest = by_criterion[by_criterion.abs().nlargest(_MOST_FOLLOWED).index]
+    shown = ", ".join(f"{name} ({value:+.2f})" for name, value in closest.items())
+    return (
+        f"The score combines {len(by_criterion)} criteria. By rank correlation, it follows most "
+        f"closely: {shown}."
+    )
 
 
 @options
@@ -72,7 +84,9 @@ class Ranker:
                 "weight": weights,
             }
         )
-        return Ranking(scores, table.assign(mean_rank_shift=table["criterion"].map(shifts)), notes)
+        table["mean_rank_shift"] = table["criterion"].map(shifts)
+        table["correlation"] = matrix.corrwith(scores["score"], method="spearman").to_numpy()
+        return Ranking(scores, table, notes)
 
     def _usable(self, matrix: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
         notes, absent = [], matrix.isna()

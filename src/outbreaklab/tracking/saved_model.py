@@ -123,12 +123,8 @@ class SavedForecaster(storage.Storable):
         panel, origin = self.known if history is None else history, self.origin
         steps = int(self.known.time_of(panel.dates[-1])) - (len(self.known.dates) - 1)
         cutoff = origin.cutoff + (panel.dates[-1] - self.known.dates[-1])
-        origin = replace(
-            origin,
-            reference_date=panel.calendar.shift(origin.reference_date, steps),
-            cutoff=cutoff if panel.releases is None else max(cutoff, panel.releases.day.max()),
-            target_dates=panel.calendar.shift(origin.target_dates, steps),
-        )
+        cutoff = cutoff if panel.releases is None else max(cutoff, panel.releases.day.max())
+        origin = origin.shifted(panel.calendar, steps, cutoff)
         return self.pipeline.forecast(self.model, self.pipeline.snapshot(panel, origin))
 
     def predict(self, history: pd.DataFrame | None = None, params: Any = None) -> pd.DataFrame:

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
 
 from outbreaklab.training.members import Member
+from outbreaklab.training.pausing import Paused
 
 _NOISE_WORDS = 8192
 
@@ -19,6 +21,16 @@ class MemberDropout:
         self.own = [m.rates.dropout for m in members if m.rates and m.rates.dropout is not None]
         self.noise, self.used = np.empty((len(members), 0), np.uint8), 0
         self.masks: dict[float, torch.Tensor] = {}
+
+    def state_of(self, member: int) -> tuple[Any, np.ndarray]:
+        return self.sources[member].state, self.noise[member, self.used :].copy()
+
+    def resume(self, members: Sequence[Paused]) -> None:
+        for source, member in zip(self.sources, members, strict=True):
+            source.state = member.dropout[0]
+        # All have as many bytes left, but for those that have stopped or drop nothing.
+        _, left = max((member.done, len(member.dropout[1])) for member in members)
+        self.noise = np.stack([np.resize(member.dropout[1], left) for member in members])
 
     def __call__(self, values: torch.Tensor, rate: float) -> torch.Tensor:
         if not any(rates := self.own or [rate]):

@@ -16,6 +16,7 @@ from outbreaklab.core.storage import Storable
 from outbreaklab.errors import UserError, listed
 from outbreaklab.training.architectures import Shape
 from outbreaklab.training.members import Member, Rates, Trained
+from outbreaklab.training.pausing import Lap, Paused
 from outbreaklab.training.settings import Training
 from outbreaklab.training.transfer import Rows, TrainingData, Transfer
 
@@ -61,6 +62,13 @@ class FittedNetworks(Storable):
         return torch.cat(outputs, dim=1).double().numpy()
 
 
+@dataclass(frozen=True)
+class PausedNetworks(FittedNetworks):
+    """A fit at the end of a `Lap`, with its best weights so far."""
+
+    members: tuple[Paused, ...]
+
+
 def fit_networks(
     networks: Sequence[Trainable],
     datasets: Sequence[TrainingData],
@@ -84,10 +92,14 @@ def fit_networks(
         )
         draws = training.updates * training.batch_size
         paths = [
-            [
-                replace(phase, rates=own_rates[n])
-                for phase in _phases(datasets[n], (seeds[n], member), transfer, pool, draws)
-            ]
+            _in_lap(
+                [
+                    replace(phase, rates=own_rates[n])
+                    for phase in _phases(datasets[n], (seeds[n], member), transfer, pool, draws)
+                ],
+                datasets[n].lap,
+                member,
+            )
             for n in fits
             for member in range(training.members)
         ]
@@ -112,12 +124,13 @@ class _Fitter:
         for left in range(max(map(len, paths)), 0, -1):
             due: dict[bool, dict[tuple[object, ...], Member]] = {False: {}, True: {}}
             for n, path in enumerate(paths):
-                if left <= len(path):
+                # One that goes on from a pause has its earlier phases behind it.
+                if left <= len(path) and (left == 1 or not path[-1].paused):
                     member, before = path[-left], done.get(keys[n])
                     keys[n] = (*keys[n], (member.data, member.seed, member.rates))
                     weights = before.weights if before else {}
                     start = {k: w for k, w in weights.items() if k.partition(".")[0] in copied}
-                    due[before is not None][keys[n]] = replace(member, start=start)
+                    due[left < len(path)][keys[n]] = replace(member, start=start)
             updates = transfer.steps if transfer and left > 1 else self.network.training.updates
             for inherits, members in due.items():
                 frozen = transfer.freeze if transfer and inherits else ()
@@ -204,6 +217,17 @@ def _phases(
     ]
 
 
+def _in_lap(path: list[Member], lap: Lap | None, member: int) -> list[Member]:
+    """Only the last phase, on the dataset's own rows, is run in laps."""
+    if lap is None:
+        return path
+    until, paused = (
+        lap.until if lap.until < 1 else None,
+        lap.earlier[member] if lap.earlier else None,
+    )
+    return [*path[:-1], replace(path[-1], until=until, paused=paused)]
+
+
 def _continued(before: Trained | None, result: Trained) -> Trained:
     if before is None:
         return result
@@ -228,4 +252,6 @@ def _joined(shape: Shape, members: Sequence[Trained]) -> FittedNetworks:
         {"step": steps.astype(int), "train": mean(history[:, 1]), "validation": mean(history[:, 2])}
     )
     weights = {name: np.stack([m.weights[name] for m in sound]) for name in sound[0].weights}
+    if paused := tuple(member.paused for member in members if member.paused):
+        return PausedNetworks(shape, weights, losses, paused)
     return FittedNetworks(shape, weights, losses)

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from outbreaklab.options import option_values
+from outbreaklab.training.pausing import Paused
 from outbreaklab.training.transfer import Rows, TrainingData
 
 _MOST_VALIDATION_ROWS = 512
@@ -43,6 +44,8 @@ class Member:
         seed: Entropy for all that is random in its training.
         start: Weights to start from, for some or all layers.
         rates: Its own rates, where several configs train in one stack.
+        until: The share of its updates after which it pauses; None if it never does.
+        paused: What it goes on from.
     """
 
     data: TrainingData
@@ -50,6 +53,8 @@ class Member:
     rehearsal: float = 0.0
     start: dict[str, np.ndarray] | None = None
     rates: Rates | None = None
+    until: float | None = None
+    paused: Paused | None = None
 
     def stream(self, purpose: str) -> np.random.Generator:
         return np.random.default_rng([*self.seed, *purpose.encode()])
@@ -77,6 +82,7 @@ class Trained:
     weights: dict[str, np.ndarray]
     history: np.ndarray
     diverged: bool
+    paused: Paused | None = None
 
 
 class Shuffled:

@@ -11,9 +11,10 @@ from torch.optim.adamw import adamw
 from tqdm.auto import tqdm
 
 from outbreaklab.training.dropout import MemberDropout
-from outbreaklab.training.layers import StackedNetwork, no_dropout
+from outbreaklab.training.layers import StackedNetwork, Weights, no_dropout
 from outbreaklab.training.losses import LOSSES, with_users_loss
 from outbreaklab.training.members import Batches, Member, Trained
+from outbreaklab.training.pausing import Paused, last_update
 from outbreaklab.training.settings import Training
 from outbreaklab.training.transfer import Rows
 
@@ -58,13 +59,32 @@ class Stack(lightning.LightningModule):
         self.best_loss, self.best_step = np.full(len(members), np.inf), np.zeros(len(members), int)
         self.stopped_at = np.full(len(members), updates)
         self.history: list[np.ndarray] = []
+        self.pauses, self.earlier = (
+            members[0].until is not None,
+            [m.paused for m in members if m.paused],
+        )
+        self.last_update = last_update(members[0].until or 1, updates, training.check_every)
+        if self.earlier:
+            self._resume(self.earlier)
         self.progress = tqdm(
-            total=updates,
+            initial=self.done,
+            total=self.last_update,
             desc=f"training {len(members)} networks",
             disable=None,
             leave=False,
             delay=1,
         )
+
+    def _resume(self, members: Sequence[Paused]) -> None:
+        # A stack whose members had all run out of patience ended sooner.
+        self.done = max(member.done for member in members)
+        self.best_loss, self.best_step, self.stopped_at = (
+            np.array([getattr(member, name) for member in members])
+            for name in ("best_loss", "best_step", "stopped_at")
+        )
+        self.dropout.resume(members)
+        for batches in self.batches:
+            batches.take(self.done)
 
     def _hold_rows(self, members: Sequence[Member]) -> dict[Rows, int]:
         used = [(m.data.own, *(m.data.donors if m.rehearsal else ())) for m in members]
@@ -81,11 +101,23 @@ class Stack(lightning.LightningModule):
 
     def on_fit_start(self) -> None:
         self.best = {name: weight.detach().clone() for name, weight in self.network.state().items()}
+        for name in self.best if self.earlier else ():
+            self.best[name] = self._stacked([member.best[name] for member in self.earlier])
+
+    def _stacked(self, arrays: Sequence[np.ndarray]) -> torch.Tensor:
+        return torch.from_numpy(np.stack(arrays)).to(self.device)
 
     def configure_optimizers(self) -> Any:
         self.weights = self.trainable
         self.moments = [[torch.zeros_like(weight) for weight in self.weights] for _ in range(2)]
-        self.adam_steps = [torch.zeros((), device=self.device) for _ in self.weights]
+        if self.earlier:
+            self.moments = [
+                list(map(self._stacked, zip(*own, strict=True)))
+                for own in zip(*(member.moments for member in self.earlier), strict=True)
+            ]
+        self.adam_steps = [
+            torch.full((), float(self.done), device=self.device) for _ in self.weights
+        ]
         if self.rates:
             own = torch.tensor([[r.lr, r.lr * r.weight_decay, 2 * r.l2] for r in self.rates])
             self.own_lr, self.own_decay, self.own_l2 = own.T[:, :, None, None].to(self.device)
@@ -206,15 +238,30 @@ class Stack(lightning.LightningModule):
     def results(self) -> list[Trained]:
         self.progress.close()
         best = {name: weight.cpu().numpy() for name, weight in self.best.items()}
-        history = np.stack(self.history, axis=1)
-        return [
-            Trained(
-                {name: weight[n] for name, weight in best.items()},
-                history[n][history[n, :, 0] <= self.stopped_at[n]],
-                diverged=not np.isfinite(self.best_loss[n]),
-            )
-            for n in range(len(history))
-        ]
+        results = []
+        for n, stopped_at in enumerate(self.stopped_at):
+            earlier = [self.earlier[n].history] if self.earlier else []
+            history = np.vstack([*earlier, *(check[n] for check in self.history)])
+            history = history[history[:, 0] <= stopped_at]
+            weights = {name: weight[n] for name, weight in best.items()}
+            paused = self._paused(n, weights, history) if self.pauses else None
+            results.append(Trained(weights, history, not np.isfinite(self.best_loss[n]), paused))
+        return results
+
+    def _paused(self, member: int, best: Weights, history: np.ndarray) -> Paused:
+        return Paused(
+            done=self.done,
+            weights={
+                name: own[member].numpy(force=True) for name, own in self.network.state().items()
+            },
+            moments=[[own[member].numpy(force=True) for own in kind] for kind in self.moments],
+            best=best,
+            best_loss=float(self.best_loss[member]),
+            best_step=int(self.best_step[member]),
+            stopped_at=int(self.stopped_at[member]),
+            history=history,
+            dropout=self.dropout.state_of(member),
+        )
 
 
 class AutomaticStack(Stack):

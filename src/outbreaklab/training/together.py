@@ -2,12 +2,16 @@
 
 import copy
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from outbreaklab.evaluation import Model
 from outbreaklab.evaluation.contracts import SharesFits
 from outbreaklab.options import option_values
+from outbreaklab.training.fitting import PausedNetworks
 from outbreaklab.training.members import Rates
+from outbreaklab.training.pausing import Lap, PausedFits
+from outbreaklab.training.transfer import TrainingData
 
 
 def stack_key(model: Any) -> str | None:
@@ -27,22 +31,39 @@ def stack_key(model: Any) -> str | None:
     )
 
 
+def can_race(model: Any) -> bool:
+    """Whether it can be fitted in laps."""
+    return not isinstance(model, SharesFits) and stack_key(model) is not None
+
+
+@dataclass(frozen=True)
+class Race:
+    """One lap of several configs. Those that cannot race are fitted in full.
+
+    Args:
+        until: The share of their updates after which they pause.
+        paused: Where each has got to. Fitting reads it, and then brings it up to date.
+    """
+
+    until: float
+    paused: dict[Model, PausedFits]
+
+
 def fit_together(
-    models: Sequence[Model], views: Sequence[Any], seeds: Sequence[int]
+    models: Sequence[Model], views: Sequence[Any], seeds: Sequence[int], race: Race | None = None
 ) -> list[list[Model]]:
     """Each model's `fit_many`."""
     keys = [stack_key(model) for model in models]
     fitted = {n: models[n].fit_many(views, seeds) for n, key in enumerate(keys) if key is None}
     for key in dict.fromkeys(filter(None, keys)):
         places = [n for n, other in enumerate(keys) if other == key]
-        fitted.update(
-            zip(places, _fit_stack([models[n] for n in places], views, seeds), strict=True)
-        )
+        stack = [models[n] for n in places]
+        fitted.update(zip(places, _fit_stack(stack, views, seeds, race), strict=True))
     return [fitted[n] for n in range(len(models))]
 
 
 def _fit_stack(
-    models: Sequence[Any], views: Sequence[Any], seeds: Sequence[int]
+    models: Sequence[Any], views: Sequence[Any], seeds: Sequence[int], race: Race | None
 ) -> list[list[Model]]:
     if isinstance(models[0], SharesFits):
         fits = models[0].fit_many(views, seeds)
@@ -50,15 +71,28 @@ def _fit_stack(
             fits,
             *(list(map(model.with_fit_of, fits, views, strict=True)) for model in models[1:]),
         ]
-    if len(models) == 1:
+    if len(models) == 1 and not race:
         return [models[0].fit_many(views, seeds)]
     prepared, datasets = models[0].prepare(views)
     fitted = [[copy.copy(own) for own in prepared] for _ in models]
     for model, copies in zip(models, fitted, strict=True):
         for own in copies:
             vars(own).update(vars(model))
-    count = len(models)
-    models[0].learn(
-        [own for copies in fitted for own in copies], datasets * count, [*seeds] * count
-    )
+    datasets = [own for model in models for own in _with_laps(datasets, model, race)]
+    models[0].learn([own for copies in fitted for own in copies], datasets, [*seeds] * len(models))
+    if race:
+        for model, copies in zip(models, fitted, strict=True):
+            networks = [vars(own).get("networks_") for own in copies]
+            race.paused[model] = [
+                own.members for own in networks if isinstance(own, PausedNetworks)
+            ]
     return fitted
+
+
+def _with_laps(datasets: list[TrainingData], model: Model, race: Race | None) -> list[TrainingData]:
+    if race is None:
+        return datasets
+    earlier = race.paused.get(model) or [()] * len(datasets)
+    return [
+        replace(data, lap=Lap(race.until, own)) for data, own in zip(datasets, earlier, strict=True)
+    ]

@@ -41,7 +41,12 @@ def train_stack(
     if training.accelerator == "gpu" and not torch.accelerator.is_available():
         raise UserError("model.accelerator=gpu, but torch finds no GPU. Use cpu or auto.")
     is_random = len(members) == 1 and network.draws_from_torch()
-    starts = [network.fresh_weights(m.stream("weights")) | (m.start or {}) for m in members]
+    starts = [
+        m.paused.weights
+        if m.paused
+        else network.fresh_weights(m.stream("weights")) | (m.start or {})
+        for m in members
+    ]
     network.set_weights({name: np.stack([start[name] for start in starts]) for name in starts[0]})
     network.freeze(frozen)
     stack = (AutomaticStack if training.is_automatic else Stack)(
@@ -49,7 +54,7 @@ def train_stack(
     )
     blocks = (
         min(training.check_every, updates - done)
-        for done in range(0, updates, training.check_every)
+        for done in range(stack.done, stack.last_update, training.check_every)
         if not (abandoned and abandoned.is_set())
     )
     machine: dict[str, Any] = {

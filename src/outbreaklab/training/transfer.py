@@ -12,6 +12,7 @@ from outbreaklab.core.storage import Storable
 from outbreaklab.errors import UserError
 from outbreaklab.evaluation import Model
 from outbreaklab.options import Names, Share, options
+from outbreaklab.training.pausing import Lap
 
 
 @options
@@ -84,10 +85,11 @@ class Rows:
 
 @dataclass(frozen=True)
 class TrainingData:
-    """All that one fit learns from."""
+    """All that one fit learns from and, in a search that races, the `lap` that it is to run."""
 
     own: Rows
     donors: tuple[Rows, ...] = ()
+    lap: Lap | None = None
 
     def under(self, transfer: Transfer | None) -> TrainingData:
         if transfer is None or not transfer.pool:

@@ -13,6 +13,8 @@ _BEDS = ("occupancy", "occupied", "occupied beds", "beds occupied", "beds in use
 
 def beds_in_use(source: CsvSource, sheet: Sheet | None, column: str | None) -> Panel | None:
     """That `column` of the file, or of a `sheet` that stands for it; by default one named so."""
+    if source.aggregate == "count" and not column:
+        return None
     sheet = sheet or source.open(
         [*source.date, *source.target, *source.location, column or _BEDS[0]]
     )

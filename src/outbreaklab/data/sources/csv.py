@@ -17,7 +17,7 @@ from outbreaklab.data.assembly import Duplicates, assemble
 from outbreaklab.data.line_lists import with_unplaced, without_undated
 from outbreaklab.data.publication import ahead, constant, covariates_in, facts_in
 from outbreaklab.data.reading import Sheet, parse_dates
-from outbreaklab.data.reading.guessing import guessed
+from outbreaklab.data.reading.guessing import guessed, names_of_codes
 from outbreaklab.data.reading.numbers import numeric_share
 from outbreaklab.data.reading.periods import (
     day_named,
@@ -152,6 +152,8 @@ class CsvSource(PanelSource, FileOptions):
         headers = [*columns["location"], *([sheet.require(self.parent)] if self.parent else [])]
         places = {header: pd.Series(sheet.labels(header)[~later]) for header in headers}
         panel = people_in(panel, places, self.filter, self.aggregate == "count", self.individuals)
+        if panel.individuals != "named":
+            panel = replace(panel, names=names_of_codes(sheet, columns["location"]))
         notes = [*self._unused_signals(records, panel), *dict.fromkeys(sheet.notes)]
         return self._converted(panel.noting(*notes))
 

@@ -1,14 +1,9 @@
 """The damped periodic curve, and what its fits share."""
 
-from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from threadpoolctl import threadpool_limits
-
-from outbreaklab.executor.threads import in_threads, thread_share
 
 DECAY, PERIOD, FLOOR = (-0.02, 0.005), (60, 400), (0, 2)
 CELLS_IN_CACHE = 60_000
@@ -60,16 +55,6 @@ class Curves:
 def _curve(parameters: np.ndarray, t: np.ndarray) -> np.ndarray:
     scale, decay, period, shift, floor = parameters
     return scale * np.exp(decay * t) * (np.sin(np.pi * (t + shift) / period) ** 2 + floor)
-
-
-def in_chunks(
-    fit: Callable[[slice], np.ndarray], series: int, size: int, axis: int = 1
-) -> np.ndarray:
-    """`fit` of `size` series at a time, side by side, joined along `axis`."""
-    chunks = [slice(first, first + size) for first in range(0, series, size)]
-    with threadpool_limits(1, "blas") if len(chunks) > 1 else nullcontext():
-        found = in_threads(lambda chunk, _: fit(chunk), chunks, thread_share())
-    return np.concatenate(found, axis)
 
 
 def refit_phase(earlier: Curves, values: np.ndarray, days: np.ndarray, ends: np.ndarray) -> Curves:

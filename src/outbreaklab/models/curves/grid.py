@@ -7,7 +7,8 @@ running sums: the `gram`, of the products of o, c and s, and the `moments`, of y
 
 import numpy as np
 
-from outbreaklab.models.curves.fitting import FLOOR, Curves, in_chunks
+from outbreaklab.executor.threads import in_chunks
+from outbreaklab.models.curves.fitting import FLOOR, Curves
 
 _DECAYS = np.array([-0.02, -0.01, -0.005, -0.0025, 0, 0.0025, 0.005])
 _PERIODS = np.arange(60, 401, 10.0)

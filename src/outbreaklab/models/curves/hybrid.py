@@ -12,7 +12,8 @@ from pydantic import PositiveInt
 
 from outbreaklab.core import Panel
 from outbreaklab.evaluation import Tags, View
-from outbreaklab.models.curves.fitting import CELLS_IN_CACHE, in_chunks
+from outbreaklab.executor.threads import in_chunks
+from outbreaklab.models.curves.fitting import CELLS_IN_CACHE
 from outbreaklab.models.curves.trend import STF, Window, curve_corrections
 from outbreaklab.models.curves.wave import LTF, RECONSTRUCTION
 from outbreaklab.models.point import PointForecaster, outcomes

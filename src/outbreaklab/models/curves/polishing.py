@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from outbreaklab.models.curves.fitting import DECAY, FLOOR, PERIOD, Curves, in_chunks
+from outbreaklab.executor.threads import in_chunks
+from outbreaklab.models.curves.fitting import DECAY, FLOOR, PERIOD, Curves
 
 _LOW, _HIGH = np.array([(0, np.inf), DECAY, PERIOD, (-np.inf, np.inf), FLOOR]).T
 _MOST_STEPS, _MOST_EVALUATIONS, _TOLERANCE = 20, 40, 1e-8

@@ -8,7 +8,8 @@ from pydantic import Field
 
 from outbreaklab.core import Panel
 from outbreaklab.evaluation import Tags
-from outbreaklab.models.curves.fitting import CELLS_IN_CACHE, in_chunks
+from outbreaklab.executor.threads import in_chunks
+from outbreaklab.models.curves.fitting import CELLS_IN_CACHE
 from outbreaklab.models.point import PointForecaster
 from outbreaklab.nowcast.corrections import Corrections
 from outbreaklab.options import options

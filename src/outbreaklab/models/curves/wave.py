@@ -12,7 +12,8 @@ import numpy as np
 from outbreaklab.core import Panel
 from outbreaklab.errors import listed
 from outbreaklab.evaluation import Tags, View
-from outbreaklab.models.curves.fitting import CELLS_IN_CACHE, Curves, in_chunks, refit_phase
+from outbreaklab.executor.threads import in_chunks
+from outbreaklab.models.curves.fitting import CELLS_IN_CACHE, Curves, refit_phase
 from outbreaklab.models.curves.grid import fit_on_grid
 from outbreaklab.models.curves.polishing import polish
 from outbreaklab.models.curves.trend import curve_corrections, curve_values

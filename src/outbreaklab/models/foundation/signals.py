@@ -2,7 +2,8 @@
 
 The log of the series is taken to be a multiple of a delayed signal's, plus a ratio that drifts.
 Each signal, delay and pace of drift is weighed by its past one-step errors. A second such fit
-then takes what the first has left, so that two signals can add up.
+then takes what the first has left, so that two signals can add up. A signal may be on a log scale
+already: it is read as it stands where the series has followed that more closely.
 
 Days are fitted as weekly means, which have no weekday pattern. What a single day of the signal
 has beyond that mean is a guess of its own.
@@ -40,6 +41,27 @@ def _logs(values: np.ndarray, floor: float) -> np.ndarray:
     values = values - np.minimum(values.min(axis=-1, keepdims=True), 0)
     logs = np.log(values + floor * values.max(axis=-1, keepdims=True) + 1e-12)
     return logs - logs[..., -1:]
+
+
+def _on_closer_scale(level: np.ndarray, own: Scaled) -> np.ndarray:
+    """Each signal from its newest value: its log, or itself in the range of the series' log."""
+    path, span = own.path[:, None, -_FITTED:], 3 * own.stride
+    level_range = np.ptp(level[..., -_FITTED:], axis=2, keepdims=True)
+    plain = (level - level[..., -1:]) * np.ptp(path, axis=2, keepdims=True)
+    plain /= np.where(level_range > 0, level_range, np.inf)
+    scales = np.stack([_logs(level, _FLOOR), plain])
+    seen = own.seen[:, None, -_FITTED:]
+    both = seen[..., span:] & seen[..., :-span]
+    mine, theirs = (
+        (path[..., span:] - path[..., :-span]) * both,
+        scales[..., span:] - scales[..., :-span],
+    )
+    fits = []
+    for lag in range(0, _LONGEST_LEAD * own.stride + 1, own.stride):
+        earlier = theirs[..., : theirs.shape[-1] - lag][..., span - _FITTED :] * both
+        fits.append(np.vecdot(earlier, mine) ** 2 / (np.vecdot(earlier, earlier) + 1e-9))
+    as_log, as_it_stands = np.max(fits, axis=0)[..., None]
+    return np.where(as_it_stands > as_log, plain, scales[0])
 
 
 @cache
@@ -104,7 +126,7 @@ def signal_evidence(own: Scaled, steps: np.ndarray) -> Evidence:
     stride, delays = own.stride, _delays(own.stride)
     flat = signals.reshape(-1, SIGNAL_HISTORY)
     flat = flat - np.fmin.reduce(flat, axis=1, initial=0, keepdims=True)
-    logs = _logs(levels(flat, own.calendar), _FLOOR).reshape(signals.shape)
+    logs = _on_closer_scale(levels(flat, own.calendar).reshape(signals.shape), own)
     past = np.arange(1 - _FITTED, 1)[None]
     delayed = _delayed(logs, past, stride)
     # The weekly mean around a day ends some days after it.

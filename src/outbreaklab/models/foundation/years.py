@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from outbreaklab.core.calendar import WEEKLY, YEAR, first_week
+from outbreaklab.core.calendar import WEEKLY, YEAR, first_of_march, first_week
 from outbreaklab.models.foundation.evidence import Evidence
 from outbreaklab.models.foundation.scale import Named, Scaled
 from outbreaklab.models.foundation.series import levels
@@ -16,6 +16,9 @@ USUAL_QUANTILES = tuple(f"usual quantile {level}" for level in KNOTS)
 """The guesses that together are a forecast of their own, from earlier years alone."""
 # A holiday falls in the same week again where that week ends within about so many days of this one.
 _ALIGNMENT_DAYS = 2.5
+# Before any year is seen, a week's number is as likely to fix a dip as three of its seven dates.
+_NUMBERED_ODDS = 3
+_BESIDE = np.array([0, -1, 1])[:, None, None]
 
 
 class _Then(NamedTuple):
@@ -34,20 +37,20 @@ class _Then(NamedTuple):
     known: np.ndarray
 
 
-def _then(path: np.ndarray, seen: np.ndarray, steps: np.ndarray, back: np.ndarray) -> _Then:
+def _then(
+    path: np.ndarray, dips: np.ndarray, seen: np.ndarray, steps: np.ndarray, back: np.ndarray
+) -> _Then:
     last = path.shape[1] - 1
     times = last + steps - back
     inside = (times >= _AROUND) & (times <= last)
     cells = times.clip(_AROUND, last) + np.arange(len(path))[:, None] * (last + 1 + _AROUND)
-    flat, saw = (np.pad(own, [(0, 0), (0, _AROUND)], "edge").ravel() for own in (path, seen))
-    value = flat[cells]
-    pairs = [(flat[cells - n], flat[cells + n]) for n in range(1, _AROUND + 1)]
-    near, middle, far = ((before + after) / 2 for before, after in pairs)
-    # Means of pairs take out a slope, and their median ignores a dip next door.
-    around = np.maximum(np.minimum(near, middle), np.minimum(np.maximum(near, middle), far))
-    return _Then(
-        value, [*pairs[0], *pairs[1]], (value + 2 * near) / 3, value - around, inside & saw[cells]
+    flat, dip, saw = (
+        np.pad(own, [(0, 0), (0, _AROUND)], "edge").ravel() for own in (path, dips, seen)
     )
+    value = flat[cells]
+    nearby = [flat[cells + n] for n in (-1, 1, -2, 2)]
+    smooth = (value + nearby[0] + nearby[1]) / 3
+    return _Then(value, nearby, smooth, dip[cells], inside & saw[cells])
 
 
 def _mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -66,20 +69,50 @@ def _usual_range(then: _Then) -> np.ndarray:
     return np.moveaxis(np.where(count > 0, quantiles, 0), -1, 0)
 
 
-def _numbered_dips(
-    own: Scaled, path: np.ndarray, seen: np.ndarray, steps: np.ndarray
+def _recurring_dips(
+    own: Scaled, dips: np.ndarray, seen: np.ndarray, steps: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The mean dip of the weeks that had each step's number, its deviation, and how many those are.
+    """Each week's dip in earlier years, its error, and the number of years that it rests on.
 
-    A dip may keep to a week's number, which drifts against the date. Undated years have 52 weeks.
+    A dip keeps to one of the week's seven dates or to its number, and those fall in different weeks
+    of earlier years. Each way to line the years up is weighed by how well they then agree, on this
+    week and the two beside it. Undated years have 52 weeks.
     """
     if own.calendar != WEEKLY:
         return (np.zeros(steps.shape, np.float32),) * 3
     day, years = own.context.day[:, None] + 7 * steps, _YEARS[:, None, None]
-    known = np.nan_to_num(day).astype(int)
-    back = (first_week(known) - first_week(known, years)) // 7
-    then = _then(path, seen, steps, np.where(np.isnan(day), 52 * years, back))
-    return _mean(then.dip, then.known), _deviation(then.dip, then.known), then.known.sum(axis=0)
+    dated = np.nan_to_num(day).astype(int)
+    by_number = np.where(
+        np.isnan(day), 52 * years, (first_week(dated) - first_week(dated, years)) // 7
+    )
+    days_back = first_of_march(dated) - first_of_march(dated, years)
+    by_date = ((days_back + weekday) // 7 for weekday in range(7))
+    values, saw = (np.pad(own, [(0, 0), (1, 1)]).ravel() for own in (dips * seen, seen))
+    last = seen.shape[1] + 1
+    means, misfits = [], []
+    for back in (by_number, *by_date):
+        columns = (last - 1 + steps - back[:, None] + _BESIDE).clip(0, last)
+        cells = columns + np.arange(len(seen))[:, None] * (last + 1)
+        then, counts = values[cells], saw[cells].sum(axis=0, dtype=np.float32)
+        mean, square = (own.sum(axis=0) / np.maximum(counts, 1) for own in (then, then**2))
+        means.append(mean[0])
+        misfits.append((square - mean**2).mean(axis=0))
+    count, mean, misfit = counts[0], np.stack(means), np.stack(misfits) + 1e-4
+    odds = (misfit.min(axis=0) / misfit) ** np.maximum(count - 1, 0)
+    odds[0] *= _NUMBERED_ODDS
+    error = np.sqrt(_mean(misfit, odds) + _deviation(mean, odds) ** 2)
+    return _mean(mean, odds), error * (count > 0), count
+
+
+def _dips(path: np.ndarray) -> np.ndarray:
+    """How far each step lies from what those around it lead one to expect."""
+    padded, length = np.pad(path, [(0, 0), (_AROUND, _AROUND)], "edge"), path.shape[1]
+    near, middle, far = (
+        (padded[:, _AROUND - n :][:, :length] + padded[:, _AROUND + n :][:, :length]) / 2
+        for n in range(1, _AROUND + 1)
+    )
+    # Means of pairs take out a slope, and their median ignores a dip next door.
+    return path - np.maximum(np.minimum(near, middle), np.minimum(np.maximum(near, middle), far))
 
 
 def earlier_years(own: Scaled, steps: np.ndarray) -> Evidence:
@@ -92,16 +125,17 @@ def earlier_years(own: Scaled, steps: np.ndarray) -> Evidence:
     )
     seen, origin = np.isfinite(history), np.zeros_like(steps[:, :1])
     path = np.log(levels(history, own.calendar) + own.unit) - own.now
-    ahead, start = (_then(path, seen, when, back[:, None, None]) for when in (steps, origin))
+    dips, peer_dips = _dips(path), _dips(own.peer_history)
+    ahead, start = (_then(path, dips, seen, when, back[:, None, None]) for when in (steps, origin))
     peers, peer_start = (
-        _then(own.peer_history, own.context.peer_change != 0, when, back[:, None, None])
+        _then(own.peer_history, peer_dips, own.context.peer_change != 0, when, back[:, None, None])
         for when in (steps, origin)
     )
     known, both = ahead.known, ahead.known & start.known
     change, peer_change = ahead.value - start.smooth, peers.value - peer_start.smooth
     _, lowest, low, median, high, highest, _ = usual = _usual_range(ahead)
-    (dip, dip_error, dips), (dip_now, _, _) = (
-        _numbered_dips(own, path, seen, when) for when in (steps, origin)
+    (dip, dip_error, dip_years), (dip_now, _, _) = (
+        _recurring_dips(own, dips, seen, when) for when in (steps, origin)
     )
     last_year = np.s_[:, -back[0] :]
     changes = {
@@ -117,8 +151,8 @@ def earlier_years(own: Scaled, steps: np.ndarray) -> Evidence:
         "peers' usual change": _mean(peer_change, peers.known & peer_start.known),
         "usual dip": _mean(ahead.dip, known * aligned),
         "usual dip now": _mean(start.dip, start.known * aligned),
-        "numbered week's dip": dip,
-        "numbered week's dip now": dip_now,
+        "week's dip": dip,
+        "week's dip now": dip_now,
         "peers' usual dip": _mean(peers.dip, peers.known * aligned),
         "peers' usual dip now": _mean(peer_start.dip, peer_start.known * aligned),
     }
@@ -130,7 +164,7 @@ def earlier_years(own: Scaled, steps: np.ndarray) -> Evidence:
         "usual level": _deviation(ahead.smooth, known),
         "usual change": _deviation(change, both),
         "usual dip": _deviation(ahead.dip, known * aligned),
-        "numbered week's dip": dip_error,
+        "week's dip": dip_error,
         "peers' usual dip": _deviation(peers.dip, peers.known * aligned),
     }
     years = known.sum(axis=0)
@@ -138,13 +172,13 @@ def earlier_years(own: Scaled, steps: np.ndarray) -> Evidence:
         "years": years / 3,
         "one year": years == 1,
         "dip recurs": np.arcsinh(changes["usual dip"] / (errors["usual dip"] + 0.03)) * (years > 1),
-        "numbered week's dip recurs": np.arcsinh(dip / (dip_error + 0.03)) * (dips > 1),
+        "week's dip recurs": np.arcsinh(dip / (dip_error + 0.03)) * (dip_years > 1),
     }
     overall = _agreement(path, seen, back[:2]) | _burden("", path, seen, back[0])
     overall |= _burden("peers' ", own.peer_history, own.context.peer_change != 0, back[0])
     overall |= {
         name: np.arcsinh(changes[name][:, 0] / own.volatility[:, 0])
-        for name in ("usual dip now", "numbered week's dip now", "peers' usual dip now")
+        for name in ("usual dip now", "week's dip now", "peers' usual dip now")
     }
     return Evidence(changes, errors, facts, overall)
 

@@ -174,10 +174,18 @@ def outbreaks(draw: Draws, year: np.ndarray) -> np.ndarray:
     rate = draw.log_uniform(0.08, 2.5) * np.exp(0.2 * draw.normal(local=True))
     # The total rise is exponential: fast outbreaks end sooner, but no size makes a turn overdue.
     rise = (1.2 - 3.5 * np.log(draw.uniform(0.06, 1))) * np.exp(0.2 * draw.normal(local=True))
+    # One from a common source, such as a food, ends early and falls about as fast as it rose.
+    common_source = draw.chance(0.2)
+    rise = np.where(common_source, 0.6 * rise, rise)
     turn = np.minimum(rise / rate, draw.uniform(15, 70))
     weeks = draw.time - onset
     control = expit((weeks - turn) / (draw.log_uniform(0.02, 0.3) * turn + 0.2))
-    fall = -np.minimum(rate, 0.5) * draw.uniform(-0.05, 0.9) * draw.uniform(0.6, 1.4, local=True)
+    fall = np.where(
+        common_source,
+        rate * draw.uniform(0.25, 0.9),
+        np.minimum(rate, 0.5) * draw.uniform(-0.05, 0.9),
+    )
+    fall = -fall * draw.uniform(0.6, 1.4, local=True)
     wobble = draw.log_uniform(0.003, 0.12) * (draw.drift(3, 15) + draw.drift(3, 15, local=True))
     # Most outbreaks grow more slowly than exponentially from the start (Chowell et al. 2016).
     slowing = 1 + draw.sometimes(0.7, draw.log_uniform(0.05, 0.8)) * rate * np.maximum(weeks, 0)

@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from outbreaklab.core.calendar import WEEKLY, YEAR, Calendar, first_week
+from outbreaklab.core.calendar import WEEKLY, YEAR, Calendar, first_of_march, first_week
 from outbreaklab.models.foundation.pretraining.dynamics import Draws
+
+_BEFORE_MARCH = 59
 
 
 def reported(
@@ -60,7 +62,11 @@ def _holidays(draw: Draws, day: np.ndarray, calendar: Calendar) -> np.ndarray:
     """
     if calendar == WEEKLY:
         ends = day.astype(int)
-        day = np.where(draw.chance(0.3), ends - first_week(ends) + 6, day)
+        day = np.where(
+            draw.chance(0.3),
+            ends - first_week(ends) + 6,
+            ends - first_of_march(ends) + _BEFORE_MARCH,
+        )
 
     def effect(date: np.ndarray, size: np.ndarray) -> np.ndarray:
         since = ((day - date + YEAR / 2) % YEAR - YEAR / 2).astype(np.float32)

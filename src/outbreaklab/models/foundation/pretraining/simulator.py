@@ -98,7 +98,7 @@ def _expected(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Expected values for a log course, and the populations that a forecast is told of.
 
-    Counts go from one in several steps to tens of thousands.
+    Counts go from one in several steps to millions.
     """
     unknown = np.full((draw.panels, draw.locations, 1), np.inf)
     if family == "shares":
@@ -112,7 +112,20 @@ def _expected(
     if family in ("outbreaks", "exponentials"):
         # Its size is set by where it starts. One set by the whole course would betray the peak.
         start = draw.log_uniform(0.3, 150) * np.exp(0.7 * draw.normal(local=True))
-        return np.exp(course) * start, unknown
-    size = draw.log_uniform(0.5, 8000) * np.exp(draw.uniform(0.2, 1.3) * draw.normal(local=True))
+        people = start * draw.log_uniform(100, 1e6)
+        told = draw.chance(0.4) & (people > 200)
+        reach = np.minimum(draw.log_uniform(0.05, 2), 0.95)
+        unchecked = np.exp(course) * start
+        return np.where(told, _depleted(unchecked, reach * people), unchecked), np.where(
+            told, people, unknown
+        )
+    size = np.where(draw.chance(0.1), draw.log_uniform(5000, 2e6), draw.log_uniform(0.5, 8000))
+    size = size * np.exp(draw.uniform(0.2, 1.3) * draw.normal(local=True))
     people = np.where(draw.chance(0.3), size * draw.log_uniform(20, 1e5), unknown)
     return size * np.exp(course - course.mean(axis=2, keepdims=True)), people
+
+
+def _depleted(cases: np.ndarray, most: np.ndarray) -> np.ndarray:
+    """`cases` if no more than `most` can occur in all, as in logistic growth."""
+    total = cases.cumsum(axis=2, dtype=float)
+    return (cases / (1 + total / most) / (1 + (total - cases) / most)).astype(np.float32)

@@ -14,7 +14,8 @@ def linked(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The mean of a target that follows the infections `mean`, and `count` signals as reported.
 
-    The ratios between them drift. A signal may lead, lag, measure a second cause, or be useless.
+    The ratios between them drift. A signal may lead, lag, measure a second cause, or be useless,
+    and some are on a log scale.
     In half of the `tidy` panels the link is exact, so that only counting noise is left.
     """
     rng, stride = draw.rng, calendar.choose(daily=3.5, weekly=1, monthly=0.5)
@@ -39,7 +40,9 @@ def linked(
         power = 1 + ~exact * draw.sometimes(0.5, draw.uniform(-0.4, 0.3))
         own = (own / typical + 1e-4) ** np.where(draw.chance(0.05), -power / 3, power)
         own = own * _ratio(draw, stride, exact) * (typical + 3) * draw.log_uniform(0.5, 200)
-        signals.append(reported(draw, own, day, calendar, exact | draw.chance(0.25)))
+        own = reported(draw, own, day, calendar, exact | draw.chance(0.25))
+        logs = np.log(own + 1) * draw.uniform(0.4, 1.5) + draw.sometimes(0.5, draw.uniform(-8, 8))
+        signals.append(np.where(draw.chance(0.12), logs, own))
     shuffled = rng.permutation(np.stack(signals, axis=2), axis=2)
     return target * _ratio(draw, stride, exact), shuffled
 
