@@ -57,7 +57,7 @@ stages:
       metrics:
         - experiments/${item}/headline.json: {cache: false}
 
-  # It needs a corpus that cannot be downloaded: docs/weekly-questions.md.
+  # These five need data that cannot be downloaded: docs/results.md.
   weekly_questions:
     frozen: true
     cmd: python benchmarks/weekly_questions.py
@@ -65,9 +65,18 @@ stages:
     outs:
       - experiments/weekly_questions.csv: {cache: false}
 
+  suites:
+    frozen: true
+    cmd: python -m benchmarks.suites
+    deps: [benchmarks/suites.py, conf/suites, src/outbreaklab]
+    outs:
+      - experiments/suites.csv: {cache: false}
+      - experiments/known_truth.csv: {cache: false}
+      - experiments/known_seasons.csv: {cache: false}
+
   seasons:
     frozen: true
-    cmd: python benchmarks/seasons.py
+    cmd: python -m benchmarks.seasons
     deps: [benchmarks/seasons.py, src/outbreaklab]
     outs:
       - experiments/year_ahead.csv: {cache: false}
@@ -75,7 +84,7 @@ stages:
 
   decisions:
     frozen: true
-    cmd: python benchmarks/decisions.py
+    cmd: python -m benchmarks.decisions
     deps: [benchmarks/decisions.py, benchmarks/farrington.R, src/outbreaklab]
     outs:
       - experiments/alarms.csv: {cache: false}

@@ -21,6 +21,8 @@ from outbreaklab.jobs.job import Job
 
 _COPIES_OF_EACH_TEAM = 10
 _PEAK_BYTES = 1 if sys.platform == "darwin" else 1024
+_QUESTIONS = "generation_time=[5,2] what_if={masks:{transmission:0.8}} stay=[7,4] capacity=500"
+_PEOPLE = (5_000, 1_000_000)
 COMMANDS = [
     "run model=baseline",
     "run",
@@ -38,7 +40,31 @@ COMMANDS = [
         f"run data=csv data.path=3000.parquet model={name}"
         for name in ("baseline", "mlp", "hybrid")
     ),
-    "forecast data=csv data.path=3000.parquet",
+    *(
+        f"forecast data=csv data.path={size}.parquet {asked}"
+        for size in (10, 3000)
+        for asked in ("", _QUESTIONS)
+    ),
+    *(
+        command
+        for size in (10, 300)
+        for command in (
+            f"forecast data=csv data.path={size}.parquet data.signals=[tests] data.holidays=US "
+            f"out=signals{size}",
+            f"explain from=signals{size}",
+        )
+    ),
+    *(
+        f"forecast data=csv data.path=people{size}.csv data.aggregate=count data.parent=province"
+        for size in _PEOPLE
+    ),
+    "forecast data=csv data.path=10.parquet model=ridge register=cases@challenger out=challenger",
+    "promote data=csv data.path=10.parquet model=models:/cases@challenger cv.folds=40",
+    "diff challenger signals10",
+]
+CALLS = [
+    *(f"forecast(pd.read_parquet('{size}.parquet')).outlook" for size in (10, 3000)),
+    *(f"backtest(pd.read_parquet('{size}.parquet'), ['ensemble'])" for size in (10, 300)),
 ]
 
 
@@ -50,9 +76,20 @@ def write_panel(series: int, days: int = 1000) -> None:
     means = waves * (1 + 0.2 * np.sin(2 * np.pi * day / 7)) * rng.gamma(20, 1 / 20, waves.shape)
     values = rng.poisson(means) * (rng.random(means.shape) > 0.002)
     wide = pd.DataFrame(values.T, pd.date_range("2021-01-01", periods=days, name="date"))
-    wide.add_prefix("L").melt(var_name="location", ignore_index=False).reset_index().to_parquet(
-        f"{series}.parquet"
-    )
+    rows = wide.add_prefix("L").melt(var_name="location", ignore_index=False).reset_index()
+    rows["tests"] = rng.poisson(10 * np.roll(means, -5, axis=1)).ravel()
+    rows.to_parquet(f"{series}.parquet")
+
+
+def write_line_list(people: int) -> None:
+    """A growing outbreak in 50 districts of five provinces, whose cases are reported some days late."""
+    rng, export = np.random.default_rng(1), pd.Timestamp("2025-05-31")
+    onset = export - pd.to_timedelta(rng.exponential(40, people).astype(int) % 200, "D")
+    district = pd.Series(rng.integers(50, size=people))
+    rows = pd.DataFrame({"date": onset, "location": district.map("D{}".format)})
+    rows["province"] = (district // 10).map("P{}".format)
+    rows["as_of"] = onset + pd.to_timedelta(rng.poisson(3, people), "D")
+    rows[rows["as_of"] <= export].to_csv(f"people{people}.csv", index=False)
 
 
 def write_hubs() -> None:
@@ -94,11 +131,15 @@ def report(label: str, *arguments: str) -> None:
 def main() -> None:
     with scratch_folder():
         write_hubs()
-        write_panel(300)
-        write_panel(3000)
+        for series in (10, 300, 3000):
+            write_panel(series)
+        for people in _PEOPLE:
+            write_line_list(people)
         report("import torch", "-c", "import torch")
         for command in COMMANDS:
             report(command, "-m", "outbreaklab", *shlex.split(command))
+        for call in CALLS:
+            report(call, "-c", f"import outbreaklab, pandas as pd; outbreaklab.{call}")
 
 
 if __name__ == "__main__":

@@ -1,13 +1,12 @@
 """Alarms beside the improved Farrington method, and intensity bands and onsets on real seasons.
 
-    OUTBREAKLAB_DATA=MIRROR python benchmarks/decisions.py [PART ...]
+    OUTBREAKLAB_DATA=MIRROR python -m benchmarks.decisions [PART ...]
 
 `alarms` needs `Rscript` with the package `surveillance`. Each part writes `experiments/PART.csv`.
 """
 
 import os
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -15,10 +14,10 @@ import numpy as np
 import pandas as pd
 
 import outbreaklab
+from benchmarks.parts import write_parts
 from outbreaklab.core import WEEKLY, Panel
 from outbreaklab.derived.intensity import BAND_CHANCES, BANDS, THRESHOLDS
 from outbreaklab.derived.unusual import Alarms
-from outbreaklab.files import write_csv
 
 WEEKS, JUDGED, SERIES = 6 * 52, 16, 500
 REAL = ("de_noro_rota", "hu_chickenpox", "lk_dengue", "sg_bulletin", "br_dengue_weekly")
@@ -155,10 +154,5 @@ def bands():
         }
 
 
-PARTS = {part.__name__: part for part in (alarms, bands)}
-
 if __name__ == "__main__":
-    for name in sys.argv[1:] or PARTS:
-        table = pd.DataFrame(PARTS[name]())
-        print(table.to_string(index=False))
-        write_csv(table, Path(__file__).parents[1] / f"experiments/{name}.csv", digits=4)
+    write_parts(alarms, bands)

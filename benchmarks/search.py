@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.timing import shared_out
+from benchmarks.timing import row, shared_out
 from outbreaklab.config.compose import compose
 from outbreaklab.data.sources.download import Unavailable
 from outbreaklab.executor.local import THREAD_VARIABLES, cores
@@ -22,7 +22,7 @@ from outbreaklab.jobs.job import Job
 
 OURS = [sys.executable, "-m", "outbreaklab"]
 PEERS = [sys.executable, str(Path(__file__).with_name("search_peers.py").resolve())]
-TRIALS = 50
+TRIALS, SEEDS = 50, (0, 1, 2)
 ONE_NETWORK = ["model=mlp", "model.members=1", "cv.refit_every=1"]
 
 
@@ -58,31 +58,34 @@ def measure() -> list[dict]:
 
 
 def measure_search() -> list[dict]:
-    """Scores are the winners' WIS on five later folds. Both sides use every core, and prune."""
-    words = [
-        *_data(),
-        *ONE_NETWORK,
-        "cv.folds=10",
-        "cv.stride=2",
-        "search=tpe",
-        "search.holdout=0.5",
+    """Means over seeds, of the winners' WIS on five later folds. Both sides use every core, and prune."""
+    means = pd.DataFrame(map(_search, SEEDS)).mean()
+    return [
+        row(
+            f"{TRIALS}-trial, 5-fold MLP search",
+            "Optuna + Lightning + MLflow, median pruning, a process per core",
+            5,
+            (means["seconds"], means["wis"]),
+            (means["peer_seconds"], means["peer_wis"]),
+        )
     ]
+
+
+def _search(seed: int) -> dict[str, float]:
+    words = [*_data(), *ONE_NETWORK, "cv.folds=10", "cv.stride=2", f"seed={seed}"]
+    words += ["search=tpe", "search.holdout=0.5"]
+    workers = [[*PEERS, "tune", *map(str, (n, cores(), TRIALS)), *words] for n in range(cores())]
     with tempfile.TemporaryDirectory() as folder:
-        ours = _timed([[*OURS, "tune", *words, f"search.trials={TRIALS}", "out=ours"]], folder)
-        workers = [
-            [*PEERS, "tune", *map(str, (n, cores(), TRIALS)), *words] for n in range(cores())
-        ]
-        peer = _timed(workers, folder)
-        row = {
-            "case": f"{TRIALS}-trial, 5-fold MLP search",
-            "peer": "Optuna + Lightning + MLflow, median pruning, a process per core",
-            "ours_seconds": ours,
-            "peer_seconds": peer,
-            "target": 5,
-            "ours_score": json.loads(Path(folder, "ours/metrics.json").read_text())["wis"],
-            "peer_score": json.loads(Path(folder, "score.json").read_text()),
+        measured = {
+            "seconds": _timed(
+                [[*OURS, "tune", *words, f"search.trials={TRIALS}", "out=ours"]], folder
+            ),
+            "wis": json.loads(Path(folder, "ours/metrics.json").read_text())["wis"],
+            "peer_seconds": _timed(workers, folder),
+            "peer_wis": json.loads(Path(folder, "score.json").read_text()),
         }
-    return [row]
+    print(f"seed {seed}: {measured}", file=sys.stderr, flush=True)
+    return measured
 
 
 def measure_sweep() -> list[dict]:
@@ -113,16 +116,10 @@ def measure_sweep() -> list[dict]:
             folder,
         )
         board = pd.read_csv(Path(folder, "ours/leaderboard.csv"))
-        row = {
-            "case": "20-config, 5-fold MLP sweep",
-            "peer": "Hydra multirun + Lightning + MLflow, a process per core",
-            "ours_seconds": ours,
-            "peer_seconds": peer,
-            "target": 4,
-            "ours_score": board["wis"][board["model_id"] == "mlp"].mean(),
-            "peer_score": pd.read_csv(Path(folder, "scores.txt"), header=None)[0].mean(),
-        }
-    return [row]
+        ours_wis = board["wis"][board["model_id"] == "mlp"].mean()
+        peer_wis = pd.read_csv(Path(folder, "scores.txt"), header=None)[0].mean()
+    name = "Hydra multirun + Lightning + MLflow, a process per core"
+    return [row("20-config, 5-fold MLP sweep", name, 4, (ours, ours_wis), (peer, peer_wis))]
 
 
 if __name__ == "__main__":

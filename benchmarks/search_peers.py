@@ -114,8 +114,8 @@ class PlainMLP(PooledForecaster):
             return self.network_.eval()(torch.from_numpy(inputs)).transpose(1, 2).double().numpy()
 
 
-def wis(problem, model, folds=None):
-    return cross_validate(problem, model, "plain", folds=folds).scored["wis"].to_numpy()
+def wis(problem, model, folds=None, seed=0):
+    return cross_validate(problem, model, "plain", [seed], folds).scored["wis"].to_numpy()
 
 
 def open_mlflow():
@@ -128,7 +128,7 @@ def tune(worker, workers, trials, words):
     """TPE with median pruning after each fold, in one process for each core."""
     job = Job(compose(words))
     tuning = Tuning(job.config, job.datasets)
-    folds, space = tuning.folds, tuning.space
+    folds, space, seed = tuning.folds, tuning.space, job.settings.seed
     open_mlflow()
 
     def objective(trial):
@@ -137,7 +137,7 @@ def tune(worker, workers, trials, words):
         with mlflow.start_run(run_name=f"trial {trial.number}"):
             mlflow.log_params(values)
             for step, fold in enumerate(reversed(range(len(folds.inner.folds)))):
-                scores = [*scores, *wis(folds.inner, model, [fold])]
+                scores = [*scores, *wis(folds.inner, model, [fold], seed)]
                 trial.report(np.mean(scores), step)
                 if trial.should_prune():
                     raise optuna.TrialPruned
@@ -148,7 +148,7 @@ def tune(worker, workers, trials, words):
     study = optuna.create_study(
         storage=optuna.storages.JournalStorage(JournalFileBackend("peer.log")),
         study_name="peer",
-        sampler=optuna.samplers.TPESampler(seed=worker),
+        sampler=optuna.samplers.TPESampler(seed=seed * workers + worker),
         pruner=optuna.pruners.MedianPruner(),
         load_if_exists=True,
     )
@@ -159,7 +159,7 @@ def tune(worker, workers, trials, words):
         last = ended.tell() == workers
     if last:
         winner = PlainMLP(steps=job.model.steps, **space.values(study.best_params))
-        Path("score.json").write_text(json.dumps(wis(folds.held_out, winner).mean()))
+        Path("score.json").write_text(json.dumps(wis(folds.held_out, winner, seed=seed).mean()))
 
 
 @hydra.main(config_path=str(Path.cwd()), config_name="sweep", version_base="1.3")

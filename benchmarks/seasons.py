@@ -1,20 +1,19 @@
 """The default forecaster a year ahead, in onsets and at Christmas.
 
-    OUTBREAKLAB_DATA=MIRROR python benchmarks/seasons.py [PART ...]
+    OUTBREAKLAB_DATA=MIRROR python -m benchmarks.seasons [PART ...]
 
 The mirror needs `hubs/`, `contests/` and `corpus/`. Each part writes `experiments/PART.csv`.
 """
 
 import os
-import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from benchmarks.parts import write_parts
 from outbreaklab.config.compose import compose
 from outbreaklab.core.calendar import days_from_christmas
-from outbreaklab.files import write_csv
 from outbreaklab.jobs.job import Job
 from outbreaklab.runs.experiment import evaluate
 from outbreaklab.suites.suite import read_suites
@@ -68,10 +67,5 @@ def coverage():
             }
 
 
-PARTS = {part.__name__: part for part in (year_ahead, coverage)}
-
 if __name__ == "__main__":
-    for name in sys.argv[1:] or PARTS:
-        table = pd.DataFrame(PARTS[name]())
-        print(table.to_string(index=False))
-        write_csv(table, Path(__file__).parents[1] / f"experiments/{name}.csv", digits=4)
+    write_parts(year_ahead, coverage)

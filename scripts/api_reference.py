@@ -8,7 +8,7 @@ import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
-from outbreaklab.api import COMMANDS
+from outbreaklab.api import COMMANDS, command
 
 PAGE = Path(__file__).parents[1] / "docs" / "api-reference.md"
 INTRODUCTION = """# API reference
@@ -20,7 +20,7 @@ SECTIONS = {
         *("forecast", "backtest"),
         *("runs.in_memory.ForecastResult", "runs.in_memory.BacktestResult"),
     ],
-    "Commands": [*(f"api.{name}" for name in COMMANDS), "runs.result.Result", "errors.UserError"],
+    "Commands": ["runs.result.Result", "errors.UserError"],
     "Data": [
         *("core.Panel", "core.Calendar", "core.Table", "core.Forecast"),
         "data.sources.csv.CsvSource",
@@ -41,8 +41,22 @@ Function = ast.FunctionDef
 def page() -> str:
     parts = [INTRODUCTION]
     for title, names in SECTIONS.items():
-        parts += [f"## {title}", *(part for name in names for part in _entry(name))]
+        parts += [f"## {title}", _commands() if title == "Commands" else ""]
+        parts += [*(part for name in names for part in _entry(name))]
     return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _commands() -> str:
+    summaries = {name: " ".join((command(name).__doc__ or "").split()) for name in COMMANDS}
+    rows = (f"| `{name}` | {summary} |" for name, summary in summaries.items())
+    return "\n".join(
+        [
+            "Each is `outbreaklab.api.NAME(*words: str) -> Result`.\n",
+            "| Name | Does |",
+            "|---|---|",
+            *rows,
+        ]
+    )
 
 
 def _entry(name: str) -> Iterator[str]:
@@ -54,8 +68,17 @@ def _entry(name: str) -> Iterator[str]:
     yield f"### `{module}.{own}`"
     if isinstance(node, Function):
         yield f"```python no-run\n{_wrapped(_signature(node))}\n```"
-    yield from _markdown(ast.get_docstring(node) or "")
-    yield "\n".join(filter(None, map(_member, node.body if isinstance(node, ast.ClassDef) else ())))
+    docstring, body = (
+        ast.get_docstring(node) or "",
+        node.body if isinstance(node, ast.ClassDef) else [],
+    )
+    text, meanings, example = _parts(docstring)
+    members = [_member(own, meanings) for own in body]
+    yield text
+    yield "\n".join(
+        filter(None, [*(f"- `{name}` {own}" for name, own in meanings.items()), *members])
+    )
+    yield example and f"```pycon\n{example}\n```"
 
 
 def _signature(node: Function) -> str:
@@ -69,9 +92,10 @@ def _wrapped(signature: str) -> str:
     return textwrap.fill(signature, 100, subsequent_indent="    ")
 
 
-def _member(node: ast.stmt) -> str | None:
-    if isinstance(node, ast.AnnAssign) and not ast.unparse(node.target).startswith("_"):
-        return f"- `{ast.unparse(node.target)}: {ast.unparse(node.annotation)}`"
+def _member(node: ast.stmt, meanings: dict[str, str]) -> str | None:
+    """An attribute takes its entry out of `meanings`."""
+    if isinstance(node, ast.AnnAssign) and not (name := ast.unparse(node.target)).startswith("_"):
+        return f"- `{name}: {ast.unparse(node.annotation)}` {meanings.pop(name, '')}".rstrip()
     if not isinstance(node, Function) or node.name.startswith("_"):
         return None
     is_property = any(ast.unparse(own).endswith("property") for own in node.decorator_list)
@@ -80,20 +104,19 @@ def _member(node: ast.stmt) -> str | None:
     return f"- `{typed if is_property else _signature(node)}` {summary}".rstrip()
 
 
-def _markdown(docstring: str) -> Iterator[str]:
-    """Google's `Args:` and `Attributes:` become tables, and `Example:` code."""
-    text, *sections = re.split(r"^(Args|Attributes|Example):\n", docstring, flags=re.MULTILINE)
-    yield text.strip()
-    for kind, indented in zip(sections[::2], sections[1::2], strict=True):
-        body = textwrap.dedent(indented).strip()
-        if kind == "Example":
-            yield f"```pycon\n{body}\n```"
-            continue
-        entries = (" ".join(own.split()).partition(": ") for own in re.split(r"\n(?=\S)", body))
-        rows = (f"| `{name}` | {meaning.replace('|', '&#124;')} |" for name, _, meaning in entries)
-        yield "\n".join(
-            [f"| {'Argument' if kind == 'Args' else 'Attribute'} | Meaning |", "|---|---|", *rows]
-        )
+def _parts(docstring: str) -> tuple[str, dict[str, str], str]:
+    """The text, the meaning of each name under Google's `Args:` or `Attributes:`, and any `Example:`."""
+    text, *rest = re.split(r"^(Args|Attributes|Example):\n", docstring, flags=re.MULTILINE)
+    sections = dict(
+        zip(rest[::2], (textwrap.dedent(own).strip() for own in rest[1::2]), strict=True)
+    )
+    example = sections.pop("Example", "")
+    entries = (own for body in sections.values() for own in re.split(r"\n(?=\S)", body))
+    return (
+        text.strip(),
+        dict(" ".join(own.split()).partition(": ")[::2] for own in entries),
+        example,
+    )
 
 
 if __name__ == "__main__":

@@ -266,6 +266,7 @@ def symptom_folds():
 
 def weekly_questions():
     table = pd.read_csv(ROOT / "experiments/weekly_questions.csv").drop(columns="part")
+    table = table[~table["figure"].str.contains("50% coverage|of its parts")]
     numbers = table[["ours", "reference"]].map(
         lambda own: f"{own:,.{0 if own >= 100 else 1 if own >= 10 else 2}f}"
     )
@@ -449,7 +450,7 @@ def year_ahead():
     return shown(table, "Dataset", names, columns)
 
 
-def kinds_of_bed(held_out=False):
+def kinds_of_bed():
     names = {
         "suite": "The corpus' `suite.csv`",
         "short": "4 to 26 weeks of history",
@@ -459,24 +460,17 @@ def kinds_of_bed(held_out=False):
         "sparse": "Sparse counts",
         "monthly": "Monthly",
     }
-    own, alone = (
-        beds(model).loc[lambda table: table["held_out"] == held_out].groupby("kind")
-        for model in ("ensemble", "foundation")
-    )
+    own, held_out = (beds("ensemble").query(rows).groupby("kind") for rows in ("~held_out", "held_out"))
     table = pd.DataFrame(
         {
             "Beds": own.size().astype(str),
-            "`ensemble`": both_ratios(own[RATIOS].apply(geometric_mean)),
-            "Its worst WIS": own["relative_wis"].max(),
-            "Its 95% interval covers": own["coverage_95"].mean(),
-            "`foundation`": both_ratios(alone[RATIOS].apply(geometric_mean)),
+            "Score": both_ratios(own[RATIOS].apply(geometric_mean)),
+            "The worst WIS": own["relative_wis"].max(),
+            "95% interval covers": own["coverage_95"].mean(),
+            "On 1 or 2 held-out beds": both_ratios(held_out[RATIOS].apply(geometric_mean)),
         }
     )
-    return shown(table, "Kind", {kind: name for kind, name in names.items() if kind in table.index})
-
-
-def held_out_beds():
-    return kinds_of_bed(held_out=True)
+    return shown(table, "Kind", names)
 
 
 def markdown(table):

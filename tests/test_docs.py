@@ -148,6 +148,11 @@ def test_links_lead_somewhere(page):
             ]
 
 
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_no_text_becomes_a_row_of_the_table_above_it(page):
+    assert re.findall(r"^\|.*\n([^|\n].*)", page.read_text(), re.MULTILINE) == []
+
+
 @pytest.mark.parametrize(
     "page",
     [page for page in PAGES if "<!-- table:" in page.read_text()],

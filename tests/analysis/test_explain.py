@@ -12,6 +12,7 @@ from outbreaklab.errors import UserError
 from outbreaklab.evaluation.loop import cross_validate
 from outbreaklab.explain.attribution import explain_forecasts, explain_rows
 from outbreaklab.jobs.job import Job
+from outbreaklab.models.ensemble.pool import Ensemble
 from outbreaklab.transforms.quantiles import KNOTS
 
 DRIVEN = [
@@ -102,6 +103,18 @@ def test_explain_writes_plots_and_logs_them_to_the_run():
     Path("driven.csv").write_text(Path("driven.csv").read_text().replace(",a,", ",z,"))
     with pytest.raises(UserError, match="has changed since"):
         api.explain("run")
+
+
+def test_an_ensemble_within_an_ensemble_is_explained_as_its_members_are():
+    job = Job(compose([*DRIVEN, "model=ridge"]))
+    view, snapshots = job.problem.view(0, job.learner()), [job.problem.snapshot(0)]
+    inner = Ensemble(models={"ridge": job.learner()}, memory=0)
+    flat, nested = (
+        explain_forecasts(model.fit(view), snapshots, np.ones(6, bool), 0).values
+        for model in (inner, Ensemble(models={"inner": inner}, memory=0))
+    )
+    assert flat.abs().mean().idxmax().split()[0] == "driver"
+    pd.testing.assert_frame_equal(nested, flat)
 
 
 def test_a_formula_has_nothing_to_explain():

@@ -4,6 +4,7 @@ import pytest
 from helpers import QUICK
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import spearmanr
 
 from outbreaklab import api
 from outbreaklab.errors import UserError
@@ -89,6 +90,18 @@ def test_a_clear_leader_is_stable_and_close_rivals_are_not():
     )
     kept = ranked(table, "rank.draws=200").tables["ranking"].set_index("place")["rank_kept"]
     assert kept["w"] == 1 > kept["x"]
+
+
+def test_a_ranking_says_which_criteria_its_score_follows():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.random((30, 4)), columns=list("abcd")).assign(place=range(30))
+    result = ranked(table.assign(wealth=table["a"] + table["b"] + table["c"]), "rank.lowers=[d]")
+    scores = result.tables["ranking"].astype({"place": int}).sort_values("place")["score"]
+    weights = result.tables["weights"].set_index("criterion")
+    assert weights.loc["d", "correlation"] == pytest.approx(spearmanr(table["d"], scores).statistic)
+    assert (
+        "5 criteria. By rank correlation, it follows most closely: wealth (+" in result.findings[0]
+    )
 
 
 def test_constant_criteria_and_missing_cells_get_defined_results():

@@ -54,9 +54,11 @@ def quiet(length, count=4, seed=0):
 
 def test_the_shipped_weights_are_small_and_have_one_set_without_real_data():
     assert sum(path.stat().st_size for path in FOLDER.iterdir()) < 30e6
-    assert (shipped_weights()[0].last_date, shipped_weights()[0].datasets) == (None, ())
+    *dated, simulated = shipped_weights()
+    assert (simulated.last_date, simulated.datasets) == (None, ())
+    assert len(dated) + 1 == len(list(FOLDER.iterdir()))
     for path in FOLDER.glob("20*.safetensors"):
-        assert type(shipped_weights()[0]).read(path).last_date <= path.stem
+        assert type(simulated).read(path).last_date <= path.stem
 
 
 def test_the_shipped_weights_saw_only_sets_with_open_terms(real_data):
@@ -68,7 +70,10 @@ def test_the_shipped_weights_saw_only_sets_with_open_terms(real_data):
     )
 
 
-@given(st.sampled_from([own.last_date for own in shipped_weights()[1:]]), st.integers(-400, 400))
+@given(
+    st.sampled_from([own.last_date for own in shipped_weights() if own.last_date]),
+    st.integers(-400, 400),
+)
 def test_a_forecast_uses_the_newest_weights_that_saw_nothing_after_its_origin(last, days):
     origin = pd.Timestamp(last) + pd.Timedelta(days=days)
     view = view_of(frame_of(quiet(8, 1), end=origin))

@@ -53,11 +53,56 @@ def test_a_daily_signal_is_read_at_its_own_lead(lead):
     assert error < min(0.06, without / 2)
 
 
-def test_a_dip_that_keeps_to_a_weeks_number_is_expected_in_that_week_alone():
-    dates = pd.date_range(end="2025-11-02", periods=320, freq="7D")
-    values = np.random.default_rng(0).poisson(np.where(dates.isocalendar().week == 46, 400, 800))
-    made = forecast(values, "foundation", 3, end=dates[-1])
-    np.testing.assert_allclose(made["median"], [800, 400, 800], rtol=0.2)
+def test_a_signal_on_a_log_scale_is_read_as_well():
+    rng = np.random.default_rng(2)
+    logs = 8 + rng.normal(0, 0.2, (122, 1)).cumsum()
+    admissions = rng.poisson(np.exp(logs[:-2]) / 10)
+    for signal in (logs[2:] / np.log(10), logs[2:] - logs.mean()):
+        made = forecast(admissions, "foundation", 2, wastewater=signal)
+        np.testing.assert_allclose(made["median"], np.exp(logs[-2:]) / 10, rtol=0.1)
+
+
+def of_week(number):
+    return lambda ends: ends.isocalendar().week.to_numpy() == number
+
+
+def holding(month, day):
+    return lambda ends: (
+        (ends - pd.to_datetime([f"{y}-{month}-{day}" for y in ends.year])).days // 7 == 0
+    )
+
+
+@pytest.mark.parametrize(
+    ("end", "dips"),
+    [
+        ("2025-11-02", of_week(46)),
+        ("2026-03-01", of_week(11)),
+        ("2027-05-23", of_week(22)),
+        ("2026-07-04", holding(7, 14)),
+        ("2027-04-18", holding(5, 1)),
+    ],
+)
+def test_a_dip_that_keeps_to_a_weeks_number_or_a_date_is_expected_in_that_week_alone(end, dips):
+    dates = pd.date_range(end=end, periods=320, freq="7D")
+    values = np.random.default_rng(0).poisson(np.where(dips(dates), 400, 800))
+    assert dips(dates.shift(2))[-1]
+    np.testing.assert_allclose(
+        forecast(values, "foundation", 3, end)["median"], [800, 400, 800], rtol=0.2
+    )
+
+
+@pytest.mark.parametrize("mean", [300, 100_000])
+def test_steady_daily_counts_of_any_size_are_covered(mean):
+    values = np.random.default_rng(0).poisson(mean, (100, 121))
+    keys = {
+        "date": np.tile(pd.date_range(end="2025-11-01", periods=120), 100),
+        "location": np.arange(100).repeat(120),
+    }
+    rows = pd.DataFrame(keys | {"value": values[:, :-1].ravel()})
+    made = outbreaklab.forecast(rows, 1, model="foundation").summary
+    outcomes = values[made["location"].astype(int), -1]
+    assert ((made["lower_95"] <= outcomes) & (outcomes <= made["upper_95"])).mean() >= 0.9
+    assert (made["upper_95"] - made["lower_95"]).median() < 2 * 3.92 * np.sqrt(mean)
 
 
 @both_models
@@ -83,6 +128,13 @@ def test_growth_ends_sooner_where_people_run_out(model):
     town, country = (forecast(values, model, 6, population=n)["median"] for n in (12_000, 5e7))
     assert town.sum() < country.sum() / 2
     assert town.iloc[-1] < town.max()
+
+
+@pytest.mark.parametrize("factor", [1.5, 2.2])
+def test_the_medians_add_up_to_no_more_than_the_people_left(factor):
+    values = (1500 / factor ** np.arange(7)[::-1]).round()
+    made = forecast(values, "foundation", 8, population=10_000)
+    assert made["median"].sum() <= 10_000 - values.sum()
 
 
 def test_an_explanation_credits_the_earlier_years_with_a_dip_and_adds_up_to_the_forecast():

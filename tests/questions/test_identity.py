@@ -158,3 +158,11 @@ def test_a_file_that_was_revised_keeps_its_record_and_one_that_was_replaced_does
     rows = pd.read_csv("cases.csv", keep_default_na=False)
     rows.assign(value=(rows["value"] * factor).round()).to_csv("cases.csv", index=False)
     assert has_record(api.forecast(*FILE, "model=stf", "out=weekly")) == same
+
+
+@pytest.mark.parametrize(("path", "found"), [("cases.csv", True), ("other.csv", False)])
+def test_the_brief_finds_a_backtest_of_its_data_and_calls_it_one(path, found):
+    api.run(*FILE, "model=stf", "cv.folds=5", f"data.path={path}")
+    brief = (api.forecast(*FILE, "model=stf").out / "brief.html").read_text("utf-8")
+    assert ("forecast on 5 earlier dates in a backtest" in brief) == found
+    assert "The forecast of" not in brief

@@ -117,3 +117,14 @@ def test_every_panel_draws_a_model_as_the_legend_does(monkeypatch):
         for axis in drawn[0].axes[:3]
     ]
     assert looks[0] == looks[1] == looks[2] and len(set(looks[0].values())) == 4
+
+
+@pytest.mark.parametrize("header", ["location_name", "Location Name"])
+def test_charts_call_locations_by_their_names(header):
+    rows = cases(30, ["01", "06", "72"])
+    rows[header] = rows["location"].map({"01": "Alabama", "06": "California"})
+    for made in (
+        outbreaklab.backtest(rows, "baseline", folds=2),
+        outbreaklab.forecast(rows, model="baseline"),
+    ):
+        assert [axis.get_title() for axis in made.plot().axes] == ["Alabama", "California", "72"]

@@ -12,7 +12,7 @@ Methods = Annotated[
     tuple[Method, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 ]
 _SEVERAL_OBJECTIVES = ("tpe", "gp", "random")
-_BATCH = 10
+_BATCH, _RACE = 10, 25
 # What the population methods plan their steps for, when only time limits a search.
 _ASSUMED_TRIALS = 100
 
@@ -52,10 +52,14 @@ class Search:
     def budget(self) -> int:
         return self.trials or _ASSUMED_TRIALS
 
-    def round_size(self, workers: int) -> int:
-        """How many trials are proposed together: a generation, or enough for every worker."""
+    def round_size(self, workers: int, *, races: bool = False) -> int:
+        """How many trials are proposed together: a generation, or enough for every worker.
+
+        A race fills its stacks with more, but leaves half of the budget for the sampler to steer.
+        """
         if self.batch:
             return self.batch
         if self.sampler in SWARMS:
             return SWARMS[self.sampler](budget=self.budget, population=self.population).population
-        return self.population or max(_BATCH, workers)
+        stacked = min(_RACE, self.budget // 2) if races and self.sampler != "cmaes" else 0
+        return self.population or max(_BATCH, workers, stacked)

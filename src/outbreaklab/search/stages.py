@@ -7,7 +7,7 @@ from outbreaklab.evaluation.loop import Problem
 from outbreaklab.search.objectives import Stage
 from outbreaklab.training.together import can_race
 
-# Successive halving (Jamieson and Talwalkar 2016). A shorter first lap ranks trials little better than chance.
+# Successive halving (Jamieson and Talwalkar 2016). A shorter first lap ranks trials about as chance does.
 _LAPS = (1 / 6, 1 / 3, 1)
 
 

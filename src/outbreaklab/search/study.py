@@ -43,7 +43,7 @@ class Study:
     ) -> None:
         self.search, self.space, self.store = search, space, store
         self.objectives, self.stages, self.seed = objectives, stages, seed
-        self.batch = search.round_size(workers)
+        self.batch = search.round_size(workers, races=bool(stages[0].until))
         self.signs = [-1 if direction(name) == "maximize" else 1 for name in objectives]
         self.memory = self._in_memory(self._sampler(seed))
         self.tried = {identity(trial.params) for trial in store.trials}

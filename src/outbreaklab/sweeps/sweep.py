@@ -14,6 +14,7 @@ from outbreaklab.config.nested import merged
 from outbreaklab.config.overrides import grid
 from outbreaklab.core.privacy import holds_labels, labels_identify
 from outbreaklab.errors import UserError, described
+from outbreaklab.evaluation.loop import Problem
 from outbreaklab.executor import Lost
 from outbreaklab.files import read_json, write_json
 from outbreaklab.folders import publishing, written
@@ -172,8 +173,8 @@ def _run_children(parent: Job, children: dict[str, _Child]) -> dict[str, str]:
     """Write each child's folder as it ends. Returns the reasons of those that failed."""
     started, labels, failures = time.time(), list(children), {}
     jobs = [child.job for child in children.values()]
-    with executor_of(parent, *jobs).open(parent.datasets, len(jobs)) as pool:
-        ended = pool.map(_run_child, [job.config for job in jobs])
+    with executor_of(parent, *jobs).open(_Worker(parent.datasets), len(jobs)) as pool:
+        ended = pool.map(_Worker.run, [job.config for job in jobs])
         parent.tracking.open()
         for index, outcome in tqdm(ended, "runs", len(labels), disable=None, leave=False):
             label = labels[index]
@@ -185,11 +186,25 @@ def _run_children(parent: Job, children: dict[str, _Child]) -> dict[str, str]:
     return failures
 
 
-def _run_child(datasets: Datasets, config: Config) -> Packed | str:
-    try:
-        return run_packed(Job(config, datasets))
-    except Exception as error:
-        return described(error)
+@dataclass
+class _Worker:
+    """Runs that differ only in their model share their folds, each of which is cut and nowcast once."""
+
+    datasets: Datasets
+    last: tuple[Config, Problem] | None = None
+
+    def run(self, config: Config) -> Packed | str:
+        setting = {
+            key: value for key, value in config.items() if key not in ("model", "name", "out")
+        }
+        try:
+            job = Job(config, self.datasets)
+            if self.last and self.last[0] == setting:
+                job.problem = self.last[1].with_donors(job.donors)
+            self.last = setting, job.problem
+            return run_packed(job)
+        except Exception as error:
+            return described(error)
 
 
 def _summed_up(parent: Job, results: dict[str, Result], out: Path) -> Result:

@@ -1,6 +1,7 @@
 """Choosing the weights for an origin, so that none has seen what came after it."""
 
-from functools import lru_cache
+from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -10,15 +11,19 @@ from outbreaklab.models.foundation.pretrained_weights import PretrainedWeights
 FOLDER = Path(__file__).parent / "weights"
 
 
-@lru_cache(maxsize=1)
-def shipped_weights() -> tuple[PretrainedWeights, ...]:
-    """Every set in the package, from those without real data to the newest."""
-    sets = map(PretrainedWeights.read, FOLDER.glob("*.safetensors"))
-    return tuple(sorted(sets, key=lambda weights: weights.last_date or ""))
+@cache
+def _read(path: Path) -> PretrainedWeights:
+    return PretrainedWeights.read(path)
+
+
+def shipped_weights() -> Iterator[PretrainedWeights]:
+    """Every set in the package, from the newest to those without real data. Each is read when reached."""
+    dated = sorted(FOLDER.glob("????-??-??.safetensors"), reverse=True)
+    return map(_read, [*dated, FOLDER / "simulated.safetensors"])
 
 
 def newest_before(origin: np.datetime64) -> PretrainedWeights:
-    return [weights for weights in shipped_weights() if weights.precedes(origin)][-1]
+    return next(weights for weights in shipped_weights() if weights.precedes(origin))
 
 
 def located(weights: Path) -> Path:
