@@ -460,7 +460,9 @@ def kinds_of_bed():
         "sparse": "Sparse counts",
         "monthly": "Monthly",
     }
-    own, held_out = (beds("ensemble").query(rows).groupby("kind") for rows in ("~held_out", "held_out"))
+    own, held_out = (
+        beds("ensemble").query(rows).groupby("kind") for rows in ("~held_out", "held_out")
+    )
     table = pd.DataFrame(
         {
             "Beds": own.size().astype(str),

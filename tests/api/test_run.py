@@ -199,3 +199,14 @@ def test_transfer_beats_the_baseline_on_flusight_in_both_seasons(real_data):
     seasons = compare(scored, ["season"], "baseline").query("model_id == 'mlp'")
     assert list(seasons["tasks"]) == [6442, 4992]
     assert (seasons["relative_wis"] < 0.8).all()
+
+
+def test_a_sweep_that_shares_its_folds_scores_each_run_as_alone():
+    words = ["model=mlp", "model.steps=5", "cv.folds=2", "executor.workers=1", *QUICK]
+    swept = api.run(*words, "horizon=1,2", "model.lr=0.01,0.02", multirun=True).table
+    alone = [
+        api.run(*words, f"model.lr={lr}", f"horizon={steps}").metrics["wis"]
+        for lr in (0.01, 0.02)
+        for steps in (1, 2)
+    ]
+    assert sorted(swept.query("model_id == 'mlp'")["wis"]) == pytest.approx(sorted(alone))

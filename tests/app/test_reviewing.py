@@ -33,13 +33,14 @@ def test_the_report_opens_offline_and_fits_a_phone(page, expect):
     assert all(natural / 2.1 < shown <= PHONE["width"] for shown, natural in sizes)
 
 
-def test_mlflow_tells_a_search_from_a_run(page, workspace, expect):
+def test_mlflow_tells_the_commands_apart(page, workspace, expect):
     words = ("model=stf", "cv.folds=4", "plots=false", "executor.workers=1")
     api.run(*words)
     api.tune(*words, "search.trials=2")
+    api.forecast(*words)
     with served("ui", workspace) as site:
         page.goto(site)
-        for name in ("simulated-stf", "tune simulated-stf"):
+        for name in ("simulated-stf", "tune simulated-stf", "forecast simulated-stf"):
             expect(page.get_by_role("link", name=name, exact=True)).to_have_count(1)
 
 

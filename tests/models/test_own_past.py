@@ -77,9 +77,9 @@ def holding(month, day):
     [
         ("2025-11-02", of_week(46)),
         ("2026-03-01", of_week(11)),
-        ("2027-05-23", of_week(22)),
+        ("2021-05-23", of_week(22)),
         ("2026-07-04", holding(7, 14)),
-        ("2027-04-18", holding(5, 1)),
+        ("2021-04-18", holding(5, 1)),
     ],
 )
 def test_a_dip_that_keeps_to_a_weeks_number_or_a_date_is_expected_in_that_week_alone(end, dips):

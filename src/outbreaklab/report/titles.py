@@ -29,6 +29,7 @@ _TITLES = {
     "repairs": "Values that were corrected",
     "risk_confusion": "Risk levels: forecast against observed",
     "rpi": "Relative performance index",
+    "shap_bar": "Inputs' importance",
     "shap_beeswarm": "Each input's effect on each row",
     "shap_comparison": "Inputs' importance in each part",
     "shap_importance": "Inputs' importance",
@@ -36,6 +37,7 @@ _TITLES = {
     "stability": "How firm the ranks are",
     "table_checks": "Checks of the published tables",
 }
+_OF_A_PART = re.compile(r"(shap_[a-z]+)_(.+)")
 _COLUMNS = {
     "model_id": "model",
     "reference_date": "origin",
@@ -69,7 +71,8 @@ def _spelled(name: str) -> str:
 
 def title(name: str) -> str:
     """Of a table or a plot, by its file's stem."""
-    words = _TITLES.get(name) or _spelled(name)
+    kind, part = own.groups() if (own := _OF_A_PART.fullmatch(name)) else (name, "")
+    words = ": ".join(filter(None, (_TITLES.get(kind) or _spelled(kind), _spelled(part))))
     return words[:1].upper() + words[1:]
 
 

@@ -11,6 +11,7 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
+from outbreaklab.config.groups import choices
 from outbreaklab.config.nested import flatten, write_config
 from outbreaklab.core.build import REFERENCE, targets_in
 from outbreaklab.core.privacy import labels_identify, private_files
@@ -124,7 +125,7 @@ class Record:
     """What `run.json` says beyond the config. `folder` is where to put further files.
 
     Args:
-        name: By default the job's, but without its model if the command fits none.
+        name: By default its `run_name`.
         id: Folders with the same id are logged as one run.
         headline: The score that is logged for every model's folds.
         with_rows: Files from which training rows could be read. `core.privacy` decides on them.
@@ -169,6 +170,14 @@ def code_state(job: Job) -> dict[str, str]:
     return git_state([*job.input_files(), *map(Path, workspace_sources(targets_in(job.config)))])
 
 
+def run_name(job: Job, command: str) -> str:
+    """In MLflow and the report. It tells commands apart, unless the user named the run."""
+    if command in _WITHOUT_MODEL and not job.settings.name:
+        return f"{command} {job.source.name}"
+    is_named = job.settings.name and job.settings.name not in choices("experiment")
+    return job.name if is_named or command not in ("tune", "forecast") else f"{command} {job.name}"
+
+
 @contextmanager
 def recording(
     job: Job, command: str, result: Result, started: float, origin: str | None = None
@@ -179,9 +188,7 @@ def recording(
     if address := config["search"].get("storage"):
         config["search"]["storage"] = without_password(str(address))
     with publishing(result.out, command, origin) as folder:
-        unfitted = command in _WITHOUT_MODEL and not job.settings.name
-        name = f"{command} {job.source.name}" if unfitted else job.name
-        record = Record(folder=folder, name=name)
+        record = Record(folder=folder, name=run_name(job, command))
         yield record
         result.notes = list(dict.fromkeys(result.notes))
         write_config(config, folder / "config.yaml")

@@ -21,7 +21,7 @@ from outbreaklab.files import write_json
 from outbreaklab.jobs.job import Job
 from outbreaklab.jobs.key import digest
 from outbreaklab.runs import scorecard
-from outbreaklab.runs.recording import claiming, recording, tracked
+from outbreaklab.runs.recording import claiming, recording, run_name, tracked
 from outbreaklab.runs.result import Result
 from outbreaklab.runs.workers import executor_of
 from outbreaklab.samplers.methods import quiet_optuna
@@ -104,7 +104,6 @@ def _conclude(subject: Subject, pool: Pool, log: TrialLog, started: float) -> Re
         best: Config = subject.best(winner.params) | {"command": subject.command}
         write_config(best, record.folder / "best.yaml")
         record.id, record.parameters = log.store.id, {"model": best["model"]}
-        record.name = subject.job.settings.name or f"tune {record.name}"
         record.tags["study"] = f"{log.store.study.study_name} in {_address(subject)}"
         write_json({"trials": log.records()}, record.folder / TRIALS)
     return result
@@ -115,7 +114,11 @@ class TrialLog:
 
     def __init__(self, job: Job, out: Path, store: TrialStore, objectives: tuple[str, ...]) -> None:
         self.name, self.store, self.objectives = job.name, store, objectives
-        self.run = LiveRun(job.tracking, out, store.id, job.name) if job.tracking.enabled else None
+        self.run = (
+            LiveRun(job.tracking, out, store.id, run_name(job, "tune"))
+            if job.tracking.enabled
+            else None
+        )
         self.open_from, self.datasets = 0, job.datasets
 
     def records(self, first: int = 0) -> list[dict[str, Any]]:

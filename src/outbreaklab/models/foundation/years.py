@@ -70,16 +70,16 @@ def _usual_range(then: _Then) -> np.ndarray:
 
 
 def _recurring_dips(
-    own: Scaled, dips: np.ndarray, seen: np.ndarray, steps: np.ndarray
+    own: Scaled, then: _Then, dips: np.ndarray, seen: np.ndarray, steps: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each week's dip in earlier years, its error, and the number of years that it rests on.
+    """Each step's dip in earlier years, its error, and the number of years that it rests on.
 
-    A dip keeps to one of the week's seven dates or to its number, and those fall in different weeks
+    A week's dip keeps to one of its seven dates or to its number, and those fall in different weeks
     of earlier years. Each way to line the years up is weighed by how well they then agree, on this
     week and the two beside it. Undated years have 52 weeks.
     """
     if own.calendar != WEEKLY:
-        return (np.zeros(steps.shape, np.float32),) * 3
+        return _mean(then.dip, then.known), _deviation(then.dip, then.known), then.known.sum(axis=0)
     day, years = own.context.day[:, None] + 7 * steps, _YEARS[:, None, None]
     dated = np.nan_to_num(day).astype(int)
     by_number = np.where(
@@ -93,8 +93,8 @@ def _recurring_dips(
     for back in (by_number, *by_date):
         columns = (last - 1 + steps - back[:, None] + _BESIDE).clip(0, last)
         cells = columns + np.arange(len(seen))[:, None] * (last + 1)
-        then, counts = values[cells], saw[cells].sum(axis=0, dtype=np.float32)
-        mean, square = (own.sum(axis=0) / np.maximum(counts, 1) for own in (then, then**2))
+        found, counts = values[cells], saw[cells].sum(axis=0, dtype=np.float32)
+        mean, square = (part.sum(axis=0) / np.maximum(counts, 1) for part in (found, found**2))
         means.append(mean[0])
         misfits.append((square - mean**2).mean(axis=0))
     count, mean, misfit = counts[0], np.stack(means), np.stack(misfits) + 1e-4
@@ -131,28 +131,27 @@ def earlier_years(own: Scaled, steps: np.ndarray) -> Evidence:
         _then(own.peer_history, peer_dips, own.context.peer_change != 0, when, back[:, None, None])
         for when in (steps, origin)
     )
-    known, both = ahead.known, ahead.known & start.known
-    change, peer_change = ahead.value - start.smooth, peers.value - peer_start.smooth
-    _, lowest, low, median, high, highest, _ = usual = _usual_range(ahead)
     (dip, dip_error, dip_years), (dip_now, _, _) = (
-        _recurring_dips(own, dips, seen, when) for when in (steps, origin)
+        _recurring_dips(own, then, dips, seen, when)
+        for then, when in ((ahead, steps), (start, origin))
     )
+    known, both, value = ahead.known, ahead.known & start.known, ahead.value - ahead.dip + dip
+    change, peer_change = value - start.smooth, peers.value - peer_start.smooth
+    _, lowest, low, median, high, highest, _ = usual = _usual_range(ahead)
     last_year = np.s_[:, -back[0] :]
     changes = {
         **dict(zip(USUAL_QUANTILES, usual, strict=True)),
         "long mean": _mean(path.T, seen.T)[:, None],
         "last year's mean": _mean(path[last_year].T, seen[last_year].T)[:, None],
         "usual level": _mean(ahead.smooth, known),
-        "usual value": _mean(ahead.value, known),
+        "usual value": _mean(value, known),
         "last years' level": _mean(ahead.smooth, known * recent),
         "alternate years' level": _mean(ahead.smooth, known * alternate),
         "usual change": _mean(change, both),
         "last years' change": _mean(change, both * recent),
         "peers' usual change": _mean(peer_change, peers.known & peer_start.known),
-        "usual dip": _mean(ahead.dip, known * aligned),
-        "usual dip now": _mean(start.dip, start.known * aligned),
-        "week's dip": dip,
-        "week's dip now": dip_now,
+        "usual dip": dip,
+        "usual dip now": dip_now,
         "peers' usual dip": _mean(peers.dip, peers.known * aligned),
         "peers' usual dip now": _mean(peer_start.dip, peer_start.known * aligned),
     }
@@ -163,22 +162,20 @@ def earlier_years(own: Scaled, steps: np.ndarray) -> Evidence:
         "long mean": _deviation(path.T, seen.T)[:, None],
         "usual level": _deviation(ahead.smooth, known),
         "usual change": _deviation(change, both),
-        "usual dip": _deviation(ahead.dip, known * aligned),
-        "week's dip": dip_error,
+        "usual dip": dip_error,
         "peers' usual dip": _deviation(peers.dip, peers.known * aligned),
     }
     years = known.sum(axis=0)
     facts = {
         "years": years / 3,
         "one year": years == 1,
-        "dip recurs": np.arcsinh(changes["usual dip"] / (errors["usual dip"] + 0.03)) * (years > 1),
-        "week's dip recurs": np.arcsinh(dip / (dip_error + 0.03)) * (dip_years > 1),
+        "dip recurs": np.arcsinh(dip / (dip_error + 0.03)) * (dip_years > 1),
     }
     overall = _agreement(path, seen, back[:2]) | _burden("", path, seen, back[0])
     overall |= _burden("peers' ", own.peer_history, own.context.peer_change != 0, back[0])
     overall |= {
         name: np.arcsinh(changes[name][:, 0] / own.volatility[:, 0])
-        for name in ("usual dip now", "week's dip now", "peers' usual dip now")
+        for name in ("usual dip now", "peers' usual dip now")
     }
     return Evidence(changes, errors, facts, overall)
 

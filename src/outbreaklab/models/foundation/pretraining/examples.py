@@ -24,6 +24,7 @@ Probability = Annotated[float, Field(ge=0, le=1)]
 # Small enough that the arrays of one draw stay in the processor's cache.
 _ROWS_PER_DRAW = 1536
 _CELLS_PER_ROW = 64
+_DEPLETING = 0.02
 _LOCATIONS = (1, 1, 1, 2, 4, 8, 12, 24, 48)
 _LENGTHS = (44, 44, 110, 110, 110, 220, 220, 400, 520)
 _SIGNALS = (0, 0, 0, 0, 0, 0, 1, 1, 2, 3)
@@ -175,6 +176,8 @@ def _origins(
         # The short records show beginnings enough.
         odds *= np.linspace(0.1, 1, odds.shape[1])
     odds *= np.where(_is_surging(series.values), 3, 1)
+    # Few dates show a population running out, and no others teach what follows.
+    odds *= np.where(series.values > _DEPLETING * series.population[:, None], 12, 1)
     if not odds.any():
         return np.empty(0, int), np.empty(0, int)
     groups = math.ceil(min(_ROWS_PER_DRAW, int(usable.sum())) / locations)

@@ -112,9 +112,9 @@ def _expected(
     if family in ("outbreaks", "exponentials"):
         # Its size is set by where it starts. One set by the whole course would betray the peak.
         start = draw.log_uniform(0.3, 150) * np.exp(0.7 * draw.normal(local=True))
-        people = start * draw.log_uniform(100, 1e6)
+        people = start * draw.log_uniform(50, 1e5)
         told = draw.chance(0.4) & (people > 200)
-        reach = np.minimum(draw.log_uniform(0.05, 2), 0.95)
+        reach = np.minimum(draw.log_uniform(0.1, 3), 0.95)
         unchecked = np.exp(course) * start
         return np.where(told, _depleted(unchecked, reach * people), unchecked), np.where(
             told, people, unknown
