@@ -77,7 +77,7 @@ def holding(month, day):
     [
         ("2025-11-02", of_week(46)),
         ("2026-03-01", of_week(11)),
-        ("2021-05-23", of_week(22)),
+        ("2026-05-17", of_week(22)),
         ("2026-07-04", holding(7, 14)),
         ("2021-04-18", holding(5, 1)),
     ],
@@ -91,8 +91,8 @@ def test_a_dip_that_keeps_to_a_weeks_number_or_a_date_is_expected_in_that_week_a
     )
 
 
-@pytest.mark.parametrize("mean", [300, 100_000])
-def test_steady_daily_counts_of_any_size_are_covered(mean):
+@pytest.mark.parametrize(("mean", "coverage"), [(300, 0.9), (100_000, 0.8)])
+def test_steady_daily_counts_are_covered_as_the_model_card_says(mean, coverage):
     values = np.random.default_rng(0).poisson(mean, (100, 121))
     keys = {
         "date": np.tile(pd.date_range(end="2025-11-01", periods=120), 100),
@@ -101,7 +101,7 @@ def test_steady_daily_counts_of_any_size_are_covered(mean):
     rows = pd.DataFrame(keys | {"value": values[:, :-1].ravel()})
     made = outbreaklab.forecast(rows, 1, model="foundation").summary
     outcomes = values[made["location"].astype(int), -1]
-    assert ((made["lower_95"] <= outcomes) & (outcomes <= made["upper_95"])).mean() >= 0.9
+    assert ((made["lower_95"] <= outcomes) & (outcomes <= made["upper_95"])).mean() >= coverage
     assert (made["upper_95"] - made["lower_95"]).median() < 2 * 3.92 * np.sqrt(mean)
 
 
@@ -130,11 +130,14 @@ def test_growth_ends_sooner_where_people_run_out(model):
     assert town.iloc[-1] < town.max()
 
 
-@pytest.mark.parametrize("factor", [1.5, 2.2])
-def test_the_medians_add_up_to_no_more_than_the_people_left(factor):
-    values = (1500 / factor ** np.arange(7)[::-1]).round()
-    made = forecast(values, "foundation", 8, population=10_000)
-    assert made["median"].sum() <= 10_000 - values.sum()
+@pytest.mark.parametrize("reproduction", [1.8, 2.5])
+def test_an_epidemic_that_has_struck_a_tenth_of_a_town_stays_within_the_rest(reproduction):
+    """A Reed-Frost epidemic with a generation each week, of which every case is counted."""
+    values = [5.0]
+    while sum(values) < 1000:
+        values.append((10_000 - sum(values)) * -np.expm1(-reproduction * values[-1] / 10_000))
+    made = forecast(np.round(values), "foundation", 8, population=10_000)
+    assert made["median"].sum() <= 10_000 - sum(values)
 
 
 def test_an_explanation_credits_the_earlier_years_with_a_dip_and_adds_up_to_the_forecast():

@@ -122,7 +122,7 @@ def test_a_dip_that_keeps_to_a_weeks_number_is_found_across_a_year_of_53(system,
     first_day = np.datetime64(weeks[0].startdate()).astype(int) + dated
     values = [800 if week.week == 31 else 1000 for week in weeks]
     made = guesses(values, [1, 2, 3], first_day=first_day)
-    np.testing.assert_allclose(made["numbered week's dip"], [0, np.log(0.8), 0], atol=0.01)
+    np.testing.assert_allclose(made["usual dip"], [0, np.log(0.8), 0], atol=0.01)
 
 
 def test_depletion_brings_growth_down_to_that_of_a_logistic_epidemic():

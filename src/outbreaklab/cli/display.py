@@ -15,6 +15,11 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _MOST_ROWS = 70
+_WORTH_OPENING = {
+    "Nowcast": "nowcast.csv",
+    "Brief": "brief.html",
+    "Fan chart": "plots/fan_chart.png",
+}
 
 
 def show(result: Result) -> None:
@@ -47,7 +52,7 @@ def _next_steps(result: Result) -> list[str]:
     steps = []
     if result.out:
         steps.append(f"Results: {result.out}")
-        for label, name in (("Brief", "brief.html"), ("Fan chart", "plots/fan_chart.png")):
+        for label, name in _WORTH_OPENING.items():
             if (result.out / name).is_file():
                 steps.append(f"{label}: {result.out / name}")
     if result.run_id:

@@ -57,7 +57,7 @@ def _on_closer_scale(level: np.ndarray, own: Scaled) -> np.ndarray:
         scales[..., span:] - scales[..., :-span],
     )
     fits = []
-    for lag in range(0, _LONGEST_LEAD * own.stride + 1, own.stride):
+    for lag in range(_LONGEST_LEAD * own.stride + 1):
         earlier = theirs[..., : theirs.shape[-1] - lag][..., span - _FITTED :] * both
         fits.append(np.vecdot(earlier, mine) ** 2 / (np.vecdot(earlier, earlier) + 1e-9))
     as_log, as_it_stands = np.max(fits, axis=0)[..., None]
