@@ -63,7 +63,7 @@ def test_the_legend_covers_no_panel():
 def test_panels_are_cut_apart_between_their_labels():
     drawn("A very long name of a health and social care trust in the north", panels=5)
     html = BeautifulSoup(Picture.of(Path("plot.png")).html, "html.parser")
-    sources = [image["src"].partition(",")[2] for image in html.select("img[alt=plot]")]
+    sources = [image["src"].partition(",")[2] for image in html.select("img[alt=Plot]")]
     panels = [ink(Image.open(io.BytesIO(base64.b64decode(source)))) for source in sources]
     assert (html.figcaption.get_text(), len(html.select("img[alt=legend]"))) == ("Cases", 1)
     assert [panel.sum() for panel in panels] == pytest.approx([panels[0].sum()] * 5, rel=0.1)

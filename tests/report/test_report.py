@@ -79,8 +79,11 @@ def test_the_leaderboard_agrees_with_each_run(run):
 def test_runs_of_one_name_are_labelled_by_what_differs(run):
     for words in (["model.alpha=2"], ["model.alpha=3"], ["model.alpha=3", "seed=2"]):
         run("same", "model=ridge", *words)
-    headings = {heading.get_text() for heading in page().select("section[id^=run] h3")}
-    assert headings == {f"same (alpha={a} seed={s})" for a, s in ((2, 0), (3, 0), (3, 2))}
+    html, options = page(), [f"(alpha={a} seed={s})" for a, s in ((2, 0), (3, 0), (3, 2))]
+    title = "ridge on cases.csv: 16 folds (rolling origins, expanding window)"
+    headings = {heading.get_text() for heading in html.select("section[id^=run] h3")}
+    assert headings == {f"{title} {own}" for own in options}
+    assert all(html.find("a", string=f"same {own}") for own in options)
 
 
 @pytest.mark.parametrize(
@@ -116,10 +119,10 @@ def test_the_page_is_whole_inert_and_says_how_to_repeat_a_run(run):
     html = page()
     assert not html.select("script, link, iframe")
     assert (
-        html.find("td", string=ODD) and html.find("h3", string=ODD) and html.find("td", string="01")
+        html.find("td", string=ODD) and html.find("a", string=ODD) and html.find("td", string="01")
     )
     assert all(image["src"].startswith("data:image/png") for image in html.select("img"))
-    assert {"by fold", "relative by location", "fan chart"} <= {
+    assert {"By fold", "Relative by location", "Fan chart"} <= {
         i["alt"] for i in html.select("img")
     }
     assert all(html.find(id=link["href"].removeprefix("#")) for link in html.select("a"))

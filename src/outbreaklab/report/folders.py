@@ -143,11 +143,11 @@ def told_apart(runs: Sequence[Folder], model: str | None = None) -> list[str]:
     ]
 
 
-def labelled(runs: Sequence[Folder]) -> dict[Path, str]:
-    """Each run's name, and with it what differs if others have that name too."""
+def labelled(runs: Sequence[Folder], by: str = "name") -> dict[Path, str]:
+    """Each run's `name` or `title`, and with it what differs if others have that one too."""
     namesakes = defaultdict(list)
     for run in runs:
-        namesakes[run.name].append(run)
+        namesakes[run.record[by]].append(run)
     return {
         run.path: f"{name} ({own})" if len(group) > 1 else name
         for name, group in namesakes.items()

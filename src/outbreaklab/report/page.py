@@ -75,6 +75,7 @@ def render(runs: Sequence[Folder], contests: Sequence[Contest]) -> str:
         sections={name: cards for name, cards in sections.items() if name in filled},
         explained=explained,
         labels=labels,
+        titles=labelled(runs, "title"),
         transfers=_transfers(everything, labels),
         anchors={folder.path: f"run-{n}" for n, folder in enumerate(everything)},
         ranked=ranked,
