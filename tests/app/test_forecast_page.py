@@ -166,7 +166,8 @@ def test_the_worksheet_and_the_header_row_can_be_chosen(page, site, expect):
             rows = cases(30, [place]).set_axis(["date", "Ort", "Fälle"], axis=1)
             rows.to_excel(book, sheet_name=name, index=False, startrow=2)
             book.sheets[name]["A1"], book.sheets[name]["B1"] = "Flu", "by week"
-    begin(page, site, model=None, name="book.xlsx")
+    begin(page, site, model=None)
+    upload(page, "book.xlsx")
     expect(page.locator(".alert")).to_contain_text("Choose one with “Worksheet”.")
     choose(page, "Worksheet", "south")
     enter(page, "Header row", "3")

@@ -67,3 +67,11 @@ def test_simulation_is_seeded_labelled_and_revised(workspace):
     assert describe_panel(panel)[0]["revisions"].startswith("40 vintages")
     storage.save(panel, workspace / "saved")
     assert storage.load(workspace / "saved").fingerprint() == panel.fingerprint()
+
+
+def test_a_view_has_no_name_of_a_location_that_came_later():
+    rows = cases(30, ["01", "06"])
+    rows["location_name"] = rows["location"].map({"01": "Alabama", "06": "California"})
+    panel = panel_of(rows[(rows["location"] == "01") | (rows["date"] > "2023-05-01")])
+    assert panel.titles == ["Alabama", "California"]
+    assert panel.as_of("2023-04-01").names == {"01": "Alabama"}

@@ -35,8 +35,7 @@ def preview(fields: Fields, path: Path, expected: list[str]) -> tuple[Sheet, Opt
         found = _read(path, expected, encoding, sheet, row)
     except UserError:
         # The options may be those of the last file.
-        if any((encoding, sheet, row)):
-            _afresh_unless_alike(fields, None)
+        _afresh_unless_alike(fields, None)
         raise
     dated = date_headers(found)
     _afresh_unless_alike(

@@ -259,11 +259,12 @@ class Panel(Storable):
             known = known.between(ever=True)
         if self.facts:
             known = known._with_facts(self.facts, self.facts.until(day))
-        places = known.series["location"]
+        places, names = known.series["location"], self.names
         return replace(
             known._without_empty_signals(),
             future=known.future and known.future.until(day, places),
             sums=(known.sums and sums_among(known.sums, set(places))) or None,
+            names=names and {code: names[code] for code in places if code in names},
         )
 
     def _with_facts(self, later: Facts, facts: Facts) -> Self:
