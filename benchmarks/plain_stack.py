@@ -9,7 +9,6 @@ import warnings
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-import hydra
 import lightning
 import numpy as np
 import pandas as pd
@@ -136,7 +135,7 @@ def cross_validate(settings: Settings) -> float:
 ConfigStore.instance().store("plain", Settings)
 
 
-@hydra.main(config_name="plain", version_base="1.3")
+@hydra_main.main(config_name="plain", version_base="1.3")
 def main(settings: Settings) -> None:
     torch.set_num_threads(1)
     print("mae", cross_validate(settings))

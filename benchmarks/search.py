@@ -41,6 +41,7 @@ def _timed(commands: list[list[str]], folder: str) -> float:
         os.environ | dict.fromkeys(THREAD_VARIABLES, "1") | {"MLFLOW_DISABLE_TELEMETRY": "true"}
     )
     settings.pop("MLFLOW_TRACKING_URI", None)
+    settings["PYTHONPATH"] = str(Path(__file__).parents[1])
     if mirror := settings.get("OUTBREAKLAB_DATA"):
         settings["OUTBREAKLAB_DATA"] = str(Path(mirror).resolve())
     started = time.perf_counter()

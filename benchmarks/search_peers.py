@@ -14,7 +14,6 @@ import warnings
 from itertools import pairwise
 from pathlib import Path
 
-import hydra
 import lightning
 import numpy as np
 import optuna
@@ -22,6 +21,7 @@ import torch
 from filelock import FileLock
 from optuna.storages.journal import JournalFileBackend
 
+from benchmarks import hydra_main
 from outbreaklab.config.compose import compose
 from outbreaklab.evaluation.loop import cross_validate
 from outbreaklab.jobs.job import Job
@@ -162,7 +162,7 @@ def tune(worker, workers, trials, words):
         Path("score.json").write_text(json.dumps(wis(folds.held_out, winner, seed=seed).mean()))
 
 
-@hydra.main(config_path=str(Path.cwd()), config_name="sweep", version_base="1.3")
+@hydra_main.main(config_path=str(Path.cwd()), config_name="sweep", version_base="1.3")
 def sweep(config):
     open_mlflow()
     with mlflow.start_run():
