@@ -20,6 +20,8 @@ from sklearn.preprocessing import StandardScaler
 from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
+from benchmarks import hydra_main
+
 VALIDATION = 0.1
 
 
