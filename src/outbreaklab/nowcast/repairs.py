@@ -1,6 +1,9 @@
 """Undoing the reporting artefacts of daily counts. Each day is repaired from its past alone."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -21,8 +24,7 @@ KINDS = ("gap", "no report (zero)", "batch of several days", "backlog dump")
 _LASTING = "start of a lasting change, believed once it lasted"
 
 
-@dataclass(frozen=True)
-class Repaired:
+class Repaired(NamedTuple):
     """Daily series without their reporting artefacts, as arrays of shape (series, days).
 
     Args:
@@ -66,49 +68,89 @@ def with_repairs(panel: Panel, *, believed: bool = False) -> Panel:
 
 def repair(values: np.ndarray, *, counts: bool) -> Repaired:
     """Fill gaps; for `counts`, also spread batches over their silent days and trim one-day dumps."""
-    series, length = values.shape
-    first = np.isfinite(values).argmax(axis=1)
-    level = values[np.arange(series), first].astype(float)
-    recent = np.tile(level, (_MEMORY, 1))
-    waiting, longest_silence = np.zeros((2, series), int)
-    zeros, dumped = np.zeros(series, bool), np.full(series, np.nan)
-    age = np.arange(_MEMORY)[::-1, None]
-    daily, smooth, if_true = np.empty((3, length, series))
-    kind, lasted = np.full((length, series), -1, np.int8), np.zeros((length, series), bool)
-    for day, reported in enumerate(np.ascontiguousarray(values.T)):
-        gap, usual = np.isnan(reported), counts & (level >= _NEVER_ZERO_LEVEL)
-        silent = usual & (reported == 0) & (waiting < _MEMORY - 1)
-        unprecedented = silent & (waiting >= longest_silence)
-        stopped = unprecedented & (waiting >= _LONGEST_FIRST_SILENCE)
-        due = ~(gap | silent)
-        # After blank days, only a value of several days' size is taken to include them.
-        large = usual & (waiting > 1) & (waiting < _MEMORY) & (reported > (1 + waiting / 2) * level)
-        batch = due & (zeros | large)
-        covered = np.where(batch, waiting, 0)
-        rate = np.where(due, reported / (1 + covered), level if counts else recent[-1])
-        peak = recent.max(axis=0)
-        # A second report in a row at that height is no backlog: the level has moved.
-        stepped = due & (rate > np.fmax(dumped / 2, peak)) & np.isfinite(dumped)
-        dump = usual & (day >= first + _MEMORY) & (rate > _DUMP_RATIO * peak) & ~stepped
-        if_true[day] = np.where(dump, rate, np.where(unprecedented & ~stopped, 0, np.nan))
-        dumped = np.where(dump, rate, np.where(due, np.nan, dumped))
-        rate = np.where(dump, _DUMP_KEPT * peak, rate)
-        recent[:-1], recent[-1] = recent[1:], rate
-        if len(rows := np.flatnonzero((covered > 0) | stepped)):
-            rewritten = (age <= covered[rows]) | stepped[rows]
-            recent[:, rows] = np.where(rewritten, rate[rows], recent[:, rows])
-        level = np.where(due, recent[-7:].mean(axis=0), level)
+    found = Repaired(
+        daily=np.empty(values.shape),
+        smooth=np.empty(values.shape),
+        kind=np.full(values.shape, -1, np.int8),
+        if_true=np.full(values.shape, np.nan),
+        lasted=np.zeros(values.shape, bool),
+    )
+    days, firsts = np.array(values, float, order="C"), np.isfinite(values).argmax(axis=1)
+    for row, first in enumerate(firsts):
+        recent = np.full(_MEMORY + days.shape[1], days[row, first])
+        _compiled()(days[row], first, bool(counts), recent, *(own[row] for own in found))
+    return found
+
+
+@cache
+def _compiled() -> Callable[..., None]:
+    """Each day depends on the repairs before it, so NumPy cannot do the days at once."""
+    import numba
+
+    return numba.njit(_repair_series)
+
+
+def _repair_series(
+    values: np.ndarray,
+    first: int,
+    counts: bool,
+    rates: np.ndarray,
+    daily: np.ndarray,
+    smooth: np.ndarray,
+    kind: np.ndarray,
+    if_true: np.ndarray,
+    lasted: np.ndarray,
+) -> None:
+    """Fill one row of each array of `Repaired`.
+
+    Args:
+        first: The day of the first value.
+        rates: Room for each day's rate as later days revise it, after `_MEMORY` of that value.
+    """
+    level, dumped = rates[0], np.nan
+    waiting, longest_silence, zeros = 0, 0, False
+    for day in range(len(values)):
+        reported, today = values[day], day + _MEMORY
+        gap, usual = reported != reported, counts and level >= _NEVER_ZERO_LEVEL
+        stopped = False
+        if gap or (usual and reported == 0 and waiting < _MEMORY - 1):
+            rates[today] = level if counts else rates[today - 1]
+            unprecedented = not gap and waiting >= longest_silence
+            stopped = unprecedented and waiting >= _LONGEST_FIRST_SILENCE
+            if stopped:
+                for before in range(day - waiting, day):
+                    lasted[before] = True
+            elif day > first:
+                kind[day] = GAP if gap else NO_REPORT
+                if_true[day] = 0 if unprecedented else np.nan
+            waiting, zeros = waiting + (day > first), zeros or not gap
+        else:
+            # After blank days, only a value of several days' size is taken to include them.
+            large = usual and 1 < waiting < _MEMORY and reported > (1 + waiting / 2) * level
+            covered = waiting if zeros or large else 0
+            if (zeros or large) and reported != 0:
+                kind[day] = BATCH
+            rate, peak = reported / (1 + covered), rates[day]
+            for before in range(day, today):
+                peak = rates[before] if rates[before] > peak else peak
+            # A second report in a row at that height is no backlog: the level has moved.
+            stepped, dumped = rate > dumped / 2 and rate > peak, np.nan
+            if stepped:
+                for before in range(day - waiting - 1, day):
+                    lasted[before] = True
+            elif usual and day >= first + _MEMORY and rate > _DUMP_RATIO * peak:
+                kind[day], if_true[day], dumped, rate = DUMP, rate, rate, _DUMP_KEPT * peak
+            for before in range(day + 1 if stepped else today - covered, today + 1):
+                rates[before] = rate
+            level = 0.0
+            for before in range(today - 6, today + 1):
+                level += rates[before]
+            level /= 7
+            if reported > 0 and covered > longest_silence:
+                longest_silence = covered
+            waiting, zeros = 0, False
         # The level is remembered through a stop, in case a batch ends it.
-        daily[day], smooth[day] = rate * ~stopped, level * ~stopped
-        for code, found in enumerate((gap & (day > first), silent & ~stopped, batch, dump)):
-            kind[day][found] = code
-        kind[day][batch & (reported == 0)] = -1
-        for row in np.flatnonzero(stepped | stopped):
-            lasted[day - waiting[row] - int(stepped[row]) : day, row] = True
-        longest_silence = np.maximum(longest_silence, np.where(reported > 0, covered, 0))
-        waiting = np.where(due | (day <= first), 0, waiting + 1)
-        zeros = ~due & (zeros | silent)
-    return Repaired(daily.T, smooth.T, kind.T, if_true.T, lasted.T)
+        daily[day], smooth[day] = (0.0, 0.0) if stopped else (rates[today], level)
 
 
 def daily_changes(panel: Panel) -> list[Changes]:
