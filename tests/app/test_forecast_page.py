@@ -270,3 +270,8 @@ def test_the_brief_has_the_backtests_record_and_the_places_names(page, site, exp
     brief = page.frame_locator("iframe")
     expect(brief.get_by_text("forecast on 20 earlier dates in a backtest")).to_be_visible()
     expect(brief.get_by_role("cell", name="California", exact=True).last).to_be_visible()
+    expect(page.get_by_role("cell", name="California", exact=True).first).to_be_visible()
+    assert set(pd.read_csv(download(page, "Download the summary"), dtype=str)["location"]) == {
+        "01",
+        "06",
+    }

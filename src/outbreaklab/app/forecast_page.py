@@ -1,6 +1,7 @@
 """The Forecast page: a forecast from the chosen model, and its backtest beside any others."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from outbreaklab.app.series_form import ask_about
 from outbreaklab.app.session import chosen_file, followed, models_of, unlogged, visit
 from outbreaklab.app.tasks import Step, Task
 from outbreaklab.app.uploads import words
+from outbreaklab.core.panel import with_names
 from outbreaklab.data.sources.simulated import Simulated
 from outbreaklab.evaluation import Forecaster
 from outbreaklab.jobs.job import BASELINE
@@ -105,7 +107,7 @@ def _show(task: Task) -> None:
         return
     shown = results[ahead].notes if ahead in results else []
     if ahead in results:
-        _show_forecast(results[ahead], results.get(main))
+        _show_forecast(_with_names(results[ahead]), results.get(main))
     elif ahead in faults:
         say([f"{ahead} failed: {faults[ahead]}"], "alert")
     if results.keys() - {ahead} or faults.keys() - {ahead}:
@@ -119,6 +121,18 @@ def _show(task: Task) -> None:
         show_notes(results[main], shown)
         with st.expander("Past forecasts over what was observed, and scores by date and horizon"):
             show_plots(results[main].out, "fan_chart", "scores")
+
+
+def _with_names(ahead: Result) -> Result:
+    """With the locations called as in the charts. The downloads keep their codes."""
+
+    def named(table: pd.DataFrame) -> pd.DataFrame:
+        if "location" not in table:
+            return table
+        return table.assign(location=with_names(table["location"], ahead.location_names))
+
+    tables = {name: named(table) for name, table in ahead.tables.items()}
+    return replace(ahead, table=named(ahead.table), tables=tables)
 
 
 def _show_forecast(ahead: Result, backtest: Result | None) -> None:

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
@@ -153,7 +153,7 @@ class Panel(Storable):
         return self._labelled(self.named(self.series["location"]))
 
     def named(self, locations: pd.Series) -> pd.Series:
-        return locations.astype(str).replace(self.names) if self.names else locations
+        return with_names(locations, self.names)
 
     def _labelled(self, locations: pd.Series) -> list[str]:
         several = self.series["target"].nunique() > 1
@@ -440,3 +440,8 @@ class Panel(Storable):
 def _positions(known: pd.Index, names: pd.Series) -> np.ndarray:
     codes, distinct = pd.factorize(names, use_na_sentinel=False)
     return known.get_indexer(distinct)[codes]
+
+
+def with_names(locations: pd.Series, names: Mapping[str, str] | None) -> pd.Series:
+    """`locations` with any `names` in place of their codes."""
+    return locations.astype(str).map(lambda code: names.get(code, code)) if names else locations

@@ -70,6 +70,7 @@ def issue(job: Job) -> tuple[Result, list[Issued]]:
         tables=tables,
         findings=_findings(parts["outlook"][0], first),
         notes=[*(note for own in made for note in own.notes), *answer_notes(first)],
+        location_names=dict(known.names or {}),
     )
     add_repairs(result, job.panel, [own.forecast for own in made])
     return result, made

@@ -99,13 +99,7 @@ class TrackRecord:
         inside = scored["observed"].between(scored["low"], scored["high"])
         dates = scored["reference_date"].nunique()
         replayed = scored["reference_date"][scored["backtest"]].nunique()
-        how = (
-            ""
-            if not replayed
-            else " in a backtest"
-            if replayed == dates
-            else f" ({replayed} in a backtest)"
-        )
+        how = {dates: " in a backtest", 0: ""}.get(replayed, f" ({replayed} in a backtest)")
         whole = bool(self.issued.snapshot.known.are_counts().all())
         own, naive = (
             amount((scored[name] - scored["observed"]).abs().mean(), whole=whole)

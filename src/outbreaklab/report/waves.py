@@ -10,7 +10,7 @@ from outbreaklab.report.style import COLOURS, GREY, figure
 
 
 def plot_waves(panel: Panel, waves: pd.DataFrame, coming: pd.DataFrame, path: Path) -> None:
-    rows = largest(panel, 9)
+    rows, titles = largest(panel, 9), panel.titles
     with figure(path, f"Waves in {panel.name}", len(rows)) as axes:
         for axis, row in zip(axes, rows, strict=True):
             own, next_peak = (table[panel.rows_of(table) == row] for table in (waves, coming))
@@ -21,5 +21,5 @@ def plot_waves(panel: Panel, waves: pd.DataFrame, coming: pd.DataFrame, path: Pa
             )
             for day in {*own["start"], *own["end"]}:
                 axis.axvline(day, color=GREY, ls=":", lw=0.8)
-            axis.set_title(panel.titles[row])
+            axis.set_title(titles[row])
         axes[0].legend()

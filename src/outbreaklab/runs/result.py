@@ -19,6 +19,7 @@ class Result:
         metrics: The content of `metrics.json`.
         findings: Sentences that go with the main table.
         notes: What was skipped, repaired or assumed.
+        location_names: What people call the locations that a forecast's tables know by their codes.
         run_id: The MLflow run, if one was logged.
         failed: Whether the command found faults, and so exits non-zero.
     """
@@ -30,5 +31,6 @@ class Result:
     metrics: dict[str, float] = field(default_factory=dict)
     findings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    location_names: dict[str, str] = field(default_factory=dict)
     run_id: str | None = None
     failed: bool = False

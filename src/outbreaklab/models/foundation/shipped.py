@@ -16,10 +16,15 @@ def _read(path: Path) -> PretrainedWeights:
     return PretrainedWeights.read(path)
 
 
+@cache
+def _newest_first() -> list[Path]:
+    dated = sorted(FOLDER.glob("????-??-??.safetensors"), reverse=True)
+    return [*dated, FOLDER / "simulated.safetensors"]
+
+
 def shipped_weights() -> Iterator[PretrainedWeights]:
     """Every set in the package, from the newest to those without real data. Each is read when reached."""
-    dated = sorted(FOLDER.glob("????-??-??.safetensors"), reverse=True)
-    return map(_read, [*dated, FOLDER / "simulated.safetensors"])
+    return map(_read, _newest_first())
 
 
 def newest_before(origin: np.datetime64) -> PretrainedWeights:
