@@ -1,5 +1,6 @@
-# The default forecaster: the pretrained networks, calibrated. Given signals, static covariates or donors,
-# models that are fitted to your data join them: docs/ensemble.md.
+# The default forecaster: the pretrained networks, calibrated.
+# Given signals, static covariates or donors, models that are fitted to your data join them:
+# docs/ensemble.md.
 _target_: outbreaklab.models.ensemble.pool.Ensemble
 models:
   foundation:

@@ -124,7 +124,9 @@ def test_variants_on_a_fresh_clone(page, site, expect):
     closest = weights.groupby("criterion")["correlation"].mean().abs().idxmax()
     expect(page.get_by_text(f"it follows most closely: {closest} (")).to_be_visible()
     choose(page, "Look up", "Hungary")
-    expect(page.locator(".finding", has_text="Delta: rank")).to_contain_text("worse than the mean")
+    expect(page.locator(".finding", has_text="Delta: rank")).to_contain_text(
+        "further away from rank 1"
+    )
     expect(page.get_by_text("Nothing yet")).to_have_count(0)
 
 

@@ -1,5 +1,7 @@
 """Files as publishers lay them out."""
 
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -115,3 +117,97 @@ def test_a_filter_may_be_true_or_false(spelled):
     pd.DataFrame({"date": WEEKS, "value": 7, "provisional": flags}).to_csv("cases.csv", index=False)
     read = api.data("data=csv", "data.path=cases.csv", "data.filter.provisional=false", "out=x")
     assert len(read.tables["data"]) == 20
+
+
+def twice(header, value):
+    """Four weeks of days, in two parts of one region."""
+    days = pd.date_range("2024-01-07", periods=28)
+    rows = pd.DataFrame({"date": days.repeat(2), "part": ["a", "b"] * 28, "region": "R"})
+    return rows.assign(**{header: value, "cases": 3})
+
+
+@pytest.mark.parametrize(
+    ("header", "weekly", "adds_up"),
+    [
+        ("陽性率（％）", 0.5, False),
+        ("Porcentaje", 0.5, False),
+        ("Proportion positive", 0.5, False),
+        ("positive_rate", 0.5, False),
+        ("Rate per 100,000", 3.5, False),
+        ("cases_per_100k", 3.5, False),
+        ("separated admissions per day", 3.5, True),
+    ],
+)
+def test_only_what_adds_up_is_added_up_over_days_strata_and_places(header, weekly, adds_up):
+    twice(header, 0.5).to_csv("rows.csv", index=False)
+    source = partial(CsvSource, path="rows.csv", target=[header, "cases"])
+    panel = source(location="part", parent="region", frequency="weekly").load()
+    last = dict(zip(panel.labels, panel.last_value(), strict=True))
+    assert (last[f"a {header}"], last["a cases"], last["R cases"]) == (weekly, 21, 42)
+    assert last.get(f"R {header}") == (2 * weekly if adds_up else None)
+    with nullcontext() if adds_up else pytest.raises(UserError, match="cannot be added up"):
+        source(aggregate="sum").load()
+
+
+@pytest.mark.parametrize(("shown", "value"), [("0%", 12.34), ("0.0%", 12.34), ('0.0"%"', 0.1234)])
+def test_a_workbooks_percentages_are_read_as_it_shows_them(shown, value):
+    with pd.ExcelWriter("rows.xlsx") as book:
+        twice("value", 0.1234).to_excel(book, index=False)
+        for cell in book.sheets["Sheet1"]["D"][1:]:
+            cell.number_format = shown
+    panel = CsvSource(path="rows.xlsx", location="part").load()
+    assert (panel.values == value).all()
+    assert panel.ceiling == (100 if value > 1 else np.inf)
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize(
+    ("name", "numbers"),
+    [("iso week", [*range(40, 53), *range(1, 40)]), ("month", [*range(7, 13), *range(1, 7)])],
+)
+def test_a_seasons_year_is_not_taken_for_the_calendars(name, numbers, step):
+    rows = pd.DataFrame({"year": 2023, name: numbers, "value": 5})
+    rows[::step].to_csv("rows.csv", index=False)
+    with pytest.raises(UserError, match="those of seasons"):
+        CsvSource(path="rows.csv").load()
+
+
+@pytest.mark.parametrize("options", [{"location": "part"}, {"aggregate": "sum"}])
+def test_a_second_series_may_begin_earlier_in_the_year(options):
+    weeks = {"part": ["a"] * 13 + ["b"] * 52, "iso week": [*range(40, 53), *range(1, 53)]}
+    pd.DataFrame(weeks).assign(year=2023, value=5).to_csv("rows.csv", index=False)
+    assert len(CsvSource(path="rows.csv", **options).load().dates) == 52
+
+
+@pytest.mark.parametrize(
+    ("text", "target", "cause"),
+    [
+        (
+            ",2024-01-06,,2024-01-13,,2024-01-20,\nlocation"
+            + ",Cases,Deaths" * 3
+            + "\nA,9,1,9,1,9,1",
+            "Death",
+            "Cases.*under each date",
+        ),
+        (
+            ",Cases,,,Deaths,,\nlocation"
+            + ",2024-01-06,2024-01-13,2024-01-20" * 2
+            + "\nA,9,9,9,1,1,1",
+            "value",
+            "several columns for 2024-01-06",
+        ),
+        ("date,value\n1,5\n2,5\n3,5", "value", "has no year"),
+        ("date,value\n2024BiW1,5\n2024BiW2,5", "value", "is a fortnight"),
+    ],
+)
+def test_a_layout_that_cannot_be_read_is_named(text, target, cause):
+    Path("rows.csv").write_text(text)
+    with pytest.raises(UserError, match=cause):
+        CsvSource(path="rows.csv", target=target).load()
+
+
+def test_the_locations_header_may_stand_in_the_second_header_row():
+    header = ",2024-01-06,,2024-01-13,,2024-01-20,\nlocation" + ",Cases,Deaths" * 3
+    Path("rows.csv").write_text(f"{header}\nA,9,1,8,2,7,3")
+    panel = CsvSource(path="rows.csv", target="deaths").load()
+    assert (panel.labels, panel.values.tolist()) == (["A"], [[1, 2, 3]])

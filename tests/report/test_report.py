@@ -170,3 +170,14 @@ def test_faults_are_named(run):
         api.report("form=outputs")
     with pytest.raises(UserError, match="holds the results of `run`"):
         api.report(f"out={run('a').out}")
+
+
+def test_a_report_calls_the_file_and_its_locations_by_their_names(run):
+    rows = cases(40, ["01", "06"])
+    names = rows["location"].map({"01": "Alabama", "06": "California"})
+    rows.assign(location_name=names).to_csv("named.csv", index=False)
+    run("named", "data.path=named.csv", "model=stf")
+    report = page()
+    cells = {cell.text for cell in report.select("td")}
+    assert {"Alabama", "California", "01", "06"} & cells == {"Alabama", "California"}
+    assert report.h3.text.startswith("Models on named.csv")

@@ -96,6 +96,14 @@ def test_paired_intervals_cover_a_true_difference():
     assert 52 <= covered < 60
 
 
+def test_swapping_two_models_only_changes_the_sign_of_their_difference():
+    own = pd.DataFrame({"fold": range(40), "task": range(40)})
+    losses = zip("ab", np.random.default_rng(0).gamma([[5], [8]], size=(2, 40)), strict=True)
+    scored = pd.concat(own.assign(model_id=name, wis=wis) for name, wis in losses)
+    one, other = (paired_difference(scored, *pair, "wis", overlap=2) for pair in ("ab", "ba"))
+    assert one["difference_low"] == pytest.approx(-other["difference_high"])
+
+
 @given(SEEDS)
 def test_a_long_table_is_gathered_in_any_order(seed):
     tasks = pd.DataFrame({"location": list("aabbc"), "horizon": [1, 2, 1, 2, 1]})

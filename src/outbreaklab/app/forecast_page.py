@@ -18,7 +18,7 @@ from outbreaklab.app.series_form import ask_about
 from outbreaklab.app.session import chosen_file, followed, models_of, unlogged, visit
 from outbreaklab.app.tasks import Step, Task
 from outbreaklab.app.uploads import words
-from outbreaklab.core.panel import with_names
+from outbreaklab.core.names import with_names
 from outbreaklab.data.sources.simulated import Simulated
 from outbreaklab.evaluation import Forecaster
 from outbreaklab.jobs.job import BASELINE
@@ -125,14 +125,9 @@ def _show(task: Task) -> None:
 
 def _with_names(ahead: Result) -> Result:
     """With the locations called as in the charts. The downloads keep their codes."""
-
-    def named(table: pd.DataFrame) -> pd.DataFrame:
-        if "location" not in table:
-            return table
-        return table.assign(location=with_names(table["location"], ahead.location_names))
-
-    tables = {name: named(table) for name, table in ahead.tables.items()}
-    return replace(ahead, table=named(ahead.table), tables=tables)
+    names = ahead.location_names
+    tables = {name: with_names(table, names) for name, table in ahead.tables.items()}
+    return replace(ahead, table=with_names(ahead.table, names), tables=tables)
 
 
 def _show_forecast(ahead: Result, backtest: Result | None) -> None:

@@ -11,7 +11,7 @@ from outbreaklab.papers.variant_gain import ALL
 from outbreaklab.report.folders import Folder, read_table
 from outbreaklab.report.ranking import best_score
 from outbreaklab.scoring.paired import SCORE_NAMES
-from outbreaklab.tables.ranking import what_it_follows
+from outbreaklab.tables.ranking import most_followed, what_it_follows
 
 _AGAINST = {
     CONTROL: "the same training without earlier variants (the control)",
@@ -98,11 +98,19 @@ def name_column(ranking: pd.DataFrame) -> str:
 def what_ranks_mean(ranking: pd.DataFrame, weights: pd.DataFrame) -> list[str]:
     best = best_score(ranking)
     sentences = [f"Rank 1 has the {best} score."]
-    sentences += [what_it_follows(weights)] if "correlation" in weights else []
+    if "correlation" in weights:
+        criterion, correlation = next(most_followed(weights).items())
+        end = "high" if (correlation > 0) == (best == "highest") else "low"
+        sentences += [
+            what_it_follows(weights),
+            f"So the first ranks tend to go with a {end} {criterion}. A rank shows no more than "
+            "what its criteria share: it does not measure a variant's burden, or who coped well.",
+        ]
     if "rpi_pct" in ranking:
         sentences.append(
-            "The index is how much more a score grew since the period before than the mean did. "
-            f"So a high index is a move {'away from' if best == 'lowest' else 'towards'} rank 1."
+            "The chart's relative performance index is how much more a score grew since the period "
+            f"before than the mean did. A high one is a move "
+            f"{'away from' if best == 'lowest' else 'towards'} rank 1. A blank rank had no data."
         )
     return sentences
 
@@ -115,10 +123,10 @@ def history_of(ranking: pd.DataFrame, name: str) -> list[str]:
         peers = ranking if period == label else ranking[ranking[period] == row[period]]
         sentence = f"{row[period]}: rank {row['rank']} of {len(peers)}"
         if before and pd.notna(index := row.get("rpi_pct", float("nan"))):
-            way = "better" if sign * index > 0 else "worse"
+            way = "towards" if sign * index > 0 else "away from"
             sentence += (
                 f", after {before}. Its score moved {row['growth_pct']:+.1f}%, which is "
-                f"{abs(index):.1f} points {way} than the mean (index {index:+.1f})"
+                f"{abs(index):.1f} points further {way} rank 1 than the mean (index {index:+.1f})"
             )
         sentences.append(f"{sentence}.")
         before = row["rank"]

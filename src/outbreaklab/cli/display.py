@@ -15,6 +15,10 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _MOST_ROWS = 70
+_KEY = (
+    "wis is the weighted interval score: lower is better. A relative score below 1 is a gain, "
+    "and coverage_95 should be near 0.95."
+)
 _WORTH_OPENING = {
     "Nowcast": "nowcast.csv",
     "Brief": "brief.html",
@@ -28,6 +32,7 @@ def show(result: Result) -> None:
     sections = [
         result.title,
         "" if result.table is None else _table(result.table),
+        _KEY if result.table is not None and "relative_wis" in result.table else "",
         "\n".join(result.findings),
         "\n".join(f"Note: {note}" for note in result.notes),
         "\n".join(_next_steps(result)),

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import hashlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
@@ -14,6 +14,7 @@ import pandas as pd
 from outbreaklab.core.calendar import DAY, Calendar
 from outbreaklab.core.covariates import Covariates
 from outbreaklab.core.facts import PERCENT, Facts, Sums, sums_among
+from outbreaklab.core.names import named
 from outbreaklab.core.rounds import Rounds
 from outbreaklab.core.storage import Storable
 
@@ -153,7 +154,7 @@ class Panel(Storable):
         return self._labelled(self.named(self.series["location"]))
 
     def named(self, locations: pd.Series) -> pd.Series:
-        return with_names(locations, self.names)
+        return named(locations, self.names)
 
     def _labelled(self, locations: pd.Series) -> list[str]:
         several = self.series["target"].nunique() > 1
@@ -440,8 +441,3 @@ class Panel(Storable):
 def _positions(known: pd.Index, names: pd.Series) -> np.ndarray:
     codes, distinct = pd.factorize(names, use_na_sentinel=False)
     return known.get_indexer(distinct)[codes]
-
-
-def with_names(locations: pd.Series, names: Mapping[str, str] | None) -> pd.Series:
-    """`locations` with any `names` in place of their codes."""
-    return locations.astype(str).map(lambda code: names.get(code, code)) if names else locations

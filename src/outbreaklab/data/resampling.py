@@ -1,5 +1,6 @@
 """Adding daily panels up to weeks or months."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -17,10 +18,15 @@ WeekEnd = Literal["saturday", "sunday"]
 _AN_END = {"saturday": np.datetime64("2000-01-01"), "sunday": np.datetime64("2000-01-02")}
 
 
-def resampled(daily: Panel, calendar: Calendar, week_end: WeekEnd = "saturday") -> Panel:
-    """Sum each complete period, keep a running total's last value, and average the signals."""
-    # A bounded target is a percentage or a share, which is averaged.
-    averaged = np.isfinite(daily.ceiling) or bool(daily.facts and daily.facts.unbounded)
+def resampled(
+    daily: Panel, calendar: Calendar, week_end: WeekEnd = "saturday", shares: Sequence[str] = ()
+) -> Panel:
+    """Sum each complete period, keep a running total's last value, and average the signals.
+
+    The targets in `shares` are averaged too, and so are all of a panel with a ceiling.
+    """
+    bounded = np.isfinite(daily.ceiling) or bool(daily.facts and daily.facts.unbounded)
+    averaged = list(daily.series["target"].unique() if bounded else shares)
     latest, unit = _by_period(daily, calendar, week_end, averaged), calendar.unit
     if not np.isfinite(latest.values).any():
         raise UserError(
@@ -53,7 +59,7 @@ def _layout(panel: Panel) -> dict:
     return {"series": panel.series, "start": panel.start, "cube": panel.cube}
 
 
-def _by_period(daily: Panel, calendar: Calendar, week_end: WeekEnd, averaged: bool) -> Panel:
+def _by_period(daily: Panel, calendar: Calendar, week_end: WeekEnd, averaged: list[str]) -> Panel:
     start = calendar.period_end(daily.start)
     if calendar == WEEKLY:
         start = start + (_AN_END[week_end] - start).astype(int) % calendar.days * DAY
@@ -69,7 +75,8 @@ def _by_period(daily: Panel, calendar: Calendar, week_end: WeekEnd, averaged: bo
 
     with np.errstate(invalid="ignore"):
         cube = summed(np.nan_to_num(days)) / summed(np.isfinite(days).astype(int))
-    cube[..., 0] = summed(days[..., 0]) / (lengths if averaged else 1)
+    cube[..., 0] = summed(days[..., 0])
+    cube[daily.series["target"].isin(averaged).to_numpy(), :, 0] /= lengths
     if (totals := daily.series["target"].isin(daily.cumulative).to_numpy()).any():
         # A period's last report stands for its end, once a later one shows that it was the last.
         carried = pd.DataFrame(days[totals, :, 0].T).ffill(limit_area="inside").to_numpy().T

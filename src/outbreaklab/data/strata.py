@@ -1,6 +1,6 @@
 """Series that are named by several columns, and those that are sums of others."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
@@ -56,10 +56,18 @@ def parents_of(records: pd.DataFrame, days: np.ndarray) -> pd.DataFrame:
     return pairs
 
 
-def with_absent_sums(records: pd.DataFrame, facts: Facts, delay: int) -> pd.DataFrame:
-    """Add the records of each parent, for as long as it has published none of its own."""
-    if facts.parents is None:
+def with_absent_sums(
+    records: pd.DataFrame, facts: Facts, delay: int, apart: Collection[str]
+) -> pd.DataFrame:
+    """Add the records of each parent, for as long as it has published none of its own.
+
+    Args:
+        apart: The targets that cannot be added up.
+    """
+    stays = records["target"].isin(list(apart)).to_numpy()
+    if facts.parents is None or stays.all():
         return records
+    records, added = records[~stays], [records[stays]]
     children = {str(name): rows for name, rows in facts.parents.groupby("parent")}
     if facts.first_rows is not None:
         # The zeros that were filled in before a parent's first row give way to the sums.
@@ -74,7 +82,6 @@ def with_absent_sums(records: pd.DataFrame, facts: Facts, delay: int) -> pd.Data
         raise UserError(f"data.parent: {circle} are each other's parents.") from error
     records, time = records.astype({"location": str}), "as_of" if "as_of" in records else "date"
     found = {str(name): [rows] for name, rows in records.groupby("location")}
-    added = []
     for name in upwards:
         joined_on = children[name].set_index("location")["day"]
         parts = pd.concat(

@@ -11,6 +11,7 @@ from typing import Any
 
 import pandas as pd
 
+from outbreaklab.core.names import with_names
 from outbreaklab.core.privacy import Shared, shared
 from outbreaklab.data.reading.frames import IN_MEMORY
 from outbreaklab.errors import UserError, command_line
@@ -45,8 +46,9 @@ class Folder:
 
     @property
     def subject(self) -> str:
-        """Its data, in words."""
-        return str(self.tags["data"]).replace("_", " ")
+        """Its data, in words: a user's file has its own name."""
+        path = self.shared.parameters.get("data.path")
+        return Path(path).name if path else str(self.tags["data"]).replace("_", " ")
 
     @property
     def place(self) -> str:
@@ -83,7 +85,11 @@ class Folder:
         ]
 
     def table(self, name: str) -> pd.DataFrame:
-        return read_table(self.path / f"{name}.csv")
+        return with_names(read_table(self.path / f"{name}.csv"), self.location_names)
+
+    @property
+    def location_names(self) -> dict[str, str]:
+        return self.record.get("location_names", {})
 
     def span(self) -> str:
         """What the run was scored on, in words."""

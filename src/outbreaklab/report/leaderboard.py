@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from outbreaklab.core.names import with_names
 from outbreaklab.folders import written
 from outbreaklab.report.folders import Folder, told_apart
 from outbreaklab.scoring.classes import auc, calibration, calibration_error
@@ -62,7 +63,7 @@ def comparable(runs: Sequence[Folder]) -> list[list[Folder]]:
 def rank(runs: list[Folder]) -> Contest:
     headline = runs[0].record["headline"]
     score = "absolute_error" if headline == "mae" else headline
-    scored = _entrants(runs, score)
+    scored = with_names(_entrants(runs, score), runs[0].location_names)
     entrants = scored.groupby("task")["model_id"].nunique()
     common = entrants == scored["model_id"].nunique()
     scored = scored[scored["task"].map(common)].reset_index(drop=True)

@@ -40,6 +40,8 @@ def _kind(column: pd.Series) -> str:
 
 
 def _cell(value: Any) -> str:
+    if pd.api.types.is_bool(value):
+        return "yes" if value else "no"
     if not isinstance(value, float):
         return "" if value is None or value is pd.NA else str(value).removesuffix(" 00:00:00")
     if math.isnan(value):

@@ -14,6 +14,7 @@ from outbreaklab.report.markup import rendered
 from outbreaklab.report.networks import plot_calibration
 from outbreaklab.report.pictures import Picture
 from outbreaklab.report.scores import plot_scores
+from outbreaklab.report.titles import heading
 from outbreaklab.report.variants import headline_gain
 from outbreaklab.scoring.paired import SCORE_NAMES, verdict
 
@@ -132,7 +133,7 @@ def _pictures(contest: Contest) -> list[Picture]:
         folder = Path(name)
         if tables["folds"]["fold"].nunique() > 1 or forecasts:
             more = ", by horizon, coverage, and the leader's medians" if forecasts else ""
-            title = f"{label} by fold{more}"
+            title = f"{label} by {'origin' if forecasts else 'fold'}{more}"
             plot_scores(tables, contest.points, score, title, folder / "by_fold.png")
         for key in ("location", "column"):
             if (table := tables.get(f"scores_by_{key}")) is not None and len(contest.ranking) > 1:
@@ -150,7 +151,7 @@ def _breakdowns(contest: Contest) -> dict[str, pd.DataFrame]:
         name: name.removeprefix("scores_by_") for name in tables if name.startswith("scores_by_")
     }
     return {
-        key.replace("reference_date", "fold"): tables[name]
+        heading(key): tables[name]
         .pivot(index=key, columns="model_id", values=contest.headline)[contest.ranking["model_id"]]
         .reset_index(allow_duplicates=True)
         for name, key in keys.items()

@@ -66,7 +66,7 @@ def plot_index(scores: pd.DataFrame, label: str, path: Path) -> None:
     with figure(
         path,
         "Relative performance index: a score's growth less the mean growth. "
-        f"A {'fall' if sign < 0 else 'rise'} is an improvement (blue), and leads towards rank 1",
+        f"A {'fall' if sign < 0 else 'rise'} (blue) leads towards rank 1",
         len(periods),
         size=size,
     ) as axes:
@@ -75,5 +75,5 @@ def plot_index(scores: pd.DataFrame, label: str, path: Path) -> None:
             top = top.sort_values("rpi_pct", ascending=sign > 0)
             colours = np.where(sign * top["rpi_pct"] > 0, *COLOURS[:2])
             axis.barh(top[label], top["rpi_pct"], color=colours)
-            left, right = ("worse", "better")[::sign]
-            axis.set(title=name, xlabel=f"← {left}    percentage points    {right} →", ymargin=0.01)
+            left, right = ("down the ranks", "up the ranks")[::sign]
+            axis.set(title=name, xlabel=f"← {left}    % points    {right} →", ymargin=0.01)

@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
 from outbreaklab.report.style import COLOURS, GREY, figure, plain_log_axis
+from outbreaklab.report.titles import heading
 from outbreaklab.scoring.quantile import COVERAGES
 
 _MOST_POINTS = 3000
@@ -25,7 +26,7 @@ def _lines(axis: Any, table: pd.DataFrame, x: str, y: str, models: list[str]) ->
     for model in models:
         rows = table[table["model_id"] == model]
         axis.plot(rows[x], rows[y], marker=".", ms=4, lw=1.1, **_style(model, models))
-    axis.set(xlabel=x.replace("_", " "), ylabel=y.replace("_", " "))
+    axis.set(xlabel=heading(x), ylabel=heading(y))
     if x != "reference_date":
         axis.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
 

@@ -44,6 +44,8 @@ _COLUMNS = {
     "target_end_date": "date",
     "mean_abs_shap": "mean size of SHAP value",
     "p_rise": "chance of a rise",
+    "doubling_time": "days to double (to halve, if negative)",
+    "growth_rate": "growth rate per day",
     "p_value": "p-value",
     "rpi_pct": "index, %",
     "growth_pct": "growth, %",
@@ -56,7 +58,8 @@ _PATTERNS = {
     r"p_(.+)": r"chance: \1",
     r"delta_(.+)": r"change in \1",
     r"coverage_(\d+)": r"\1% interval covers",
-    r"(?:(.+)_)?(lower|upper)_(\d+)": r"\1 \2 end of \3%",
+    r"(lower|upper)_(\d+)": r"\1 end of \2%",
+    r"(.+)_(lower|upper)_(\d+)": r"\1, \2 end of \3%",
     r"(.+)_(low|high)": r"\1, \2 end",
 }
 _WORDS = {"r2": "R²", "sd": "SD"} | {

@@ -156,7 +156,7 @@ def _tasks_hash(scored: pd.DataFrame) -> str:
 def _describe_forecasts(
     panel: Panel, name: str, outcomes: dict[str, Outcome], result: Result
 ) -> None:
-    own = outcomes[name]
+    own, result.location_names = outcomes[name], dict(panel.names or {})
     for label, outcome in outcomes.items():
         result.notes += task_notes(label, outcome.scored)
     stand_ins = own.predictions.tasks.query("fallback")[["reference_date", "target", "location"]]
@@ -186,7 +186,9 @@ def _plot_failures(job: Job, run: Evaluated, folder: Path) -> None:
     from outbreaklab.report.scores import plot_failures
 
     tables, made = run.result.tables, _first_seed(job, run, job.model_name)
-    plot_failures(tables, run.result.title, folder / "phases_and_pit.png")
+    plot_failures(
+        tables, f"Phases and calibration of {run.result.title}", folder / "phases_and_pit.png"
+    )
     title = f"The worst forecasts of {run.result.title}"
     plot_worst(job.panel, made, tables["worst_forecasts"], title, folder / "worst_forecasts.png")
 
@@ -215,6 +217,10 @@ def _write_rows(problem: KFold, run: Evaluated, own: Outcome, record: Record) ->
 def _plot_scores(result: Result, own: pd.DataFrame, headline: str, folder: Path) -> None:
     from outbreaklab.report.scores import plot_losses, plot_scores
 
-    plot_scores(result.tables, own, headline, result.title, folder / "plots/scores.png")
+    plot_scores(
+        result.tables, own, headline, f"Scores of {result.title}", folder / "plots/scores.png"
+    )
     if "losses" in result.tables:
-        plot_losses(result.tables["losses"], result.title, folder / "plots/losses.png")
+        plot_losses(
+            result.tables["losses"], f"Training of {result.title}", folder / "plots/losses.png"
+        )

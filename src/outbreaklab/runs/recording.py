@@ -209,6 +209,7 @@ def recording(
             "format_version": FORMAT_VERSION,
             "private": sorted({*private_files(datasets, files, parameters, record.with_rows)}),
             "title": result.title,
+            "location_names": result.location_names,
             "started": started,
             "finished": time.time(),
             "tags": tags | record.tags | code_state(job),

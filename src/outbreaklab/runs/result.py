@@ -19,7 +19,7 @@ class Result:
         metrics: The content of `metrics.json`.
         findings: Sentences that go with the main table.
         notes: What was skipped, repaired or assumed.
-        location_names: What people call the locations that a forecast's tables know by their codes.
+        location_names: What people call the locations that the tables know by their codes.
         run_id: The MLflow run, if one was logged.
         failed: Whether the command found faults, and so exits non-zero.
     """

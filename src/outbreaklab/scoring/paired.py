@@ -34,7 +34,8 @@ def paired_difference(
     ours, theirs, count = (totals[name].unstack(fill_value=0).to_numpy() for name in totals)
     ratios = ratio_interval(ours, theirs, overlap if are_origins else None)
     with np.errstate(invalid="ignore"):
-        differences = (ratios - 1) * theirs.sum() / count.sum()
+        # About the geometric mean of both losses, so that swapping the models only changes the sign.
+        differences = (ratios - 1) * np.sqrt(ratios[0] / ratios) * theirs.sum() / count.sum()
     differences[0] = (ours.sum() - theirs.sum()) / count.sum()
     return {
         f"{name}{end}": float(value)

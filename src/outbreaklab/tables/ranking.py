@@ -24,13 +24,18 @@ class Ranking:
     notes: list[str]
 
 
+def most_followed(weights: pd.DataFrame) -> pd.Series:
+    """The criteria of `weights.csv` that the score follows most closely, with their correlations."""
+    by_criterion = weights.groupby("criterion")["correlation"].mean()
+    return by_criterion[by_criterion.abs().nlargest(_MOST_FOLLOWED).index]
+
+
 def what_it_follows(weights: pd.DataFrame) -> str:
     """A sentence on `weights.csv`: a score of many criteria often measures little but a few."""
-    by_criterion = weights.groupby("criterion")["correlation"].mean()
-    closest = by_criterion[by_criterion.abs().nlargest(_MOST_FOLLOWED).index]
+    closest = most_followed(weights)
     shown = ", ".join(f"{name} ({value:+.2f})" for name, value in closest.items())
     return (
-        f"The score combines {len(by_criterion)} criteria. By rank correlation, it follows most "
+        f"The score combines {weights['criterion'].nunique()} criteria. By rank correlation, it follows most "
         f"closely: {shown}."
     )
 

@@ -22,7 +22,16 @@ from outbreaklab.errors import UserError
 MONTH_WORDS = r"(?i)month|monat|mois|\bmes\b"
 _WEEK_WORDS = r"(?i)week|woche|semaine|semana|\b[kw][wk]\b"
 _WEEK_FIRST = r"^(?i:w|wk|week|kw|ew|epiweek)\.? ?(\d{1,2})[-/., ]+(\d{4})$"
-_YEAR_OR_QUARTER = r"(?i)(q[1-4]\W?)?(1[6-9]|20)\d\d(\W?q[1-4])?"
+_NO_DATES = {
+    r"(?i)(q[1-4]\W?)?(1[6-9]|20)\d\d(\W?q[1-4])?": (
+        "is a year or a quarter, and only days, weeks and months are supported. If another "
+        "column has the week or month, name both, as in data.date=[year,week]."
+    ),
+    r"(?i)\d{4}BiW\d+": "is a fortnight, and only days, weeks and months are supported.",
+    r"(?i)(w|wk|week|kw|ew)? ?\d{1,2}": (
+        "has no year. Add a column of years, and name both, as in data.date=[year,week]."
+    ),
+}
 _YEAR_AND_NUMBER = r"^(\d{4})[-_/ .]?(\d{1,2})$"
 _INTERVAL_START = (
     r"^\d{4}-\d\d-\d\d ?(/|--?|_) ?(?=\d{4}-)"
@@ -126,13 +135,9 @@ def _numbered_periods(
 def _by_inspection(
     sheet: Sheet, header: str, codes: np.ndarray, texts: pd.Series, monthly: bool
 ) -> np.ndarray:
-    if texts.str.fullmatch(_YEAR_OR_QUARTER).all():
-        raise sheet.fault(
-            header,
-            codes == 0,
-            "is a year or a quarter, and only days, weeks and months are supported. If another "
-            "column has the week or month, name both, as in data.date=[year,week].",
-        )
+    for spelling, problem in _NO_DATES.items():
+        if texts.str.fullmatch(spelling).all():
+            raise sheet.fault(header, codes == 0, problem)
     if texts.str.fullmatch(DHIS2_LABEL).mean() > 0.5:
         return dhis2_week_ends(texts)
     numbered = texts.str.fullmatch(_YEAR_AND_NUMBER)

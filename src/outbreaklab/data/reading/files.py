@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 
 from outbreaklab.data.reading.sheet import Sheet, plain
-from outbreaklab.data.reading.wide import with_one_header
-from outbreaklab.data.reading.workbooks import pad_codes, worksheets
+from outbreaklab.data.reading.wide import dates_head, with_one_header
+from outbreaklab.data.reading.workbooks import apply_formats, worksheets
 from outbreaklab.errors import UserError, listed
 
 MAX_BYTES = 1_000_000_000
@@ -129,7 +129,8 @@ def _best_header(
         # With no name to go by, the header is the first row about as full as the fullest.
         full = [n for n, rank in enumerate(ranks) if 2 * rank[1] > best[1]]
         return best, _below_titles(rows, full)
-    return best, ranks.index(best) if ranks else 0
+    start = ranks.index(best) if ranks else 0
+    return best, start - (start > 0 and dates_head(rows[start - 1], rows[start]))
 
 
 def _below_titles(rows: Sequence[Sequence[str]], candidates: list[int]) -> int:
@@ -279,7 +280,7 @@ def _read_workbook(
             "Choose one with data.sheet=NAME."
         )
     _require_row(path, header_row, len(sheets[name]))
-    pad_codes(path, name, sheets[name])
+    apply_formats(path, name, sheets[name])
     grid = pd.DataFrame(sheets[name], dtype=str).iloc[found[name][1] :]
     return grid.set_axis(grid.index + 1)
 

@@ -62,6 +62,34 @@ def parse_periods(
     return np.where(_before_local_midnight(sheet, header), dates + DAY, dates)
 
 
+def refuse_years_of_seasons(sheet: Sheet, headers: Sequence[str], rows: pd.DataFrame) -> None:
+    """Refuse numbered periods that run on into January under the same year, as a season's do.
+
+    Args:
+        rows: The `date` and `location` of each row of the sheet.
+    """
+    first = str(sheet.cells[headers[0]].iloc[0]).strip() if len(sheet) else ""
+    if not (len(headers) == 2 or re.fullmatch(LABEL, first)):
+        return
+    counts = rows.groupby(["location", "date"], observed=True, sort=False).size()
+    periods = counts.reset_index(name="rows").sort_values("location", kind="stable")
+    for ordered in (periods, periods[::-1]):
+        changes = ordered.groupby("location", observed=True)[["date", "rows"]].diff()
+        days = changes["date"].dt.days
+        runs_on = days.shift().between(7, 31) & days.between(-364, -334)
+        # Where a second stratum or vintage begins, its first period has fewer rows than December.
+        if len(wrapped := ordered[runs_on & (changes["rows"] >= 0)]):
+            faulty = (rows[["location", "date"]] == wrapped.iloc[0][["location", "date"]]).all(
+                axis=1
+            )
+            raise sheet.fault(
+                headers[-1],
+                faulty.to_numpy(),
+                "comes after the end of its own year. If the years are those of seasons, give each "
+                "row its calendar year; if not, sort the rows by date.",
+            )
+
+
 def _own_week_ends(sheet: Sheet, labelled: Sheet, header: str) -> np.ndarray | None:
     """Where weeks are numbered, their last days by a column of the file's own calendar, if it has one."""
     if not len(sheet) or not re.fullmatch(LABEL, str(labelled.cells[header].iloc[0]).strip()):

@@ -9,6 +9,8 @@ from outbreaklab.errors import UserError, listed
 Rows = list[list[str]]
 
 _PADDED = r"0{2,}"
+# A sign in quotes or after a backslash is only text, and does not multiply by 100.
+_PERCENT = r"[0#](\\? )?%"
 
 
 def worksheets(path: Path, chosen: str | None) -> dict[str, Rows]:
@@ -44,9 +46,9 @@ def _cell_text(cell: object) -> str:
     return re.sub(r"^-?[1-9]\d{0,2}\.\d{3}$", r"\g<0>0", str(cell))
 
 
-def pad_codes(path: Path, name: str, rows: Rows) -> None:
-    """Give whole numbers the leading zeros that their cell format shows, as in the code `01`."""
-    if not _has_padded_format(path):
+def apply_formats(path: Path, name: str, rows: Rows) -> None:
+    """Write numbers as their cells show them where that changes their meaning: `01`, and `12.5%`."""
+    if not _has_such_formats(path):
         return
     from openpyxl import load_workbook
 
@@ -55,13 +57,19 @@ def pad_codes(path: Path, name: str, rows: Rows) -> None:
         worksheet.reset_dimensions()
         for texts, cells in zip(rows, worksheet.iter_rows(), strict=False):
             for n, (text, cell) in enumerate(zip(texts, cells, strict=False)):
-                if text.isdigit() and re.fullmatch(_PADDED, cell.number_format or ""):
+                if cell.data_type != "n" or cell.value is None:
+                    continue
+                if text.isdigit() and re.fullmatch(_PADDED, cell.number_format):
                     texts[n] = text.zfill(len(cell.number_format))
+                elif re.search(_PERCENT, cell.number_format):
+                    texts[n] = _cell_text(float(f"{100 * cell.value:.14g}")) + "%"
 
 
-def _has_padded_format(path: Path) -> bool:
+def _has_such_formats(path: Path) -> bool:
     """Only openpyxl reads formats, and it is too slow to use on every workbook."""
     styles = zipfile.Path(path, "xl/styles.xml") if zipfile.is_zipfile(path) else None
     if styles is None or not styles.exists():
         return False
-    return bool(re.search(f'formatCode="{_PADDED}"'.encode(), styles.read_bytes()))
+    # The built-in formats 9 and 10 are percentages.
+    used = f'formatCode="({_PADDED}"|[^"]*{_PERCENT})|cellXfs.*numFmtId="(9|10)".*cellXfs'
+    return bool(re.search(used.encode(), styles.read_bytes(), re.DOTALL))

@@ -1,6 +1,5 @@
 """A user's own panel."""
 
-import re
 from contextlib import suppress
 from dataclasses import replace
 from typing import Annotated, Any, Literal
@@ -15,6 +14,7 @@ from outbreaklab.core.facts import PERCENT
 from outbreaklab.core.privacy import people_in
 from outbreaklab.data.assembly import Duplicates, assemble
 from outbreaklab.data.line_lists import with_unplaced, without_undated
+from outbreaklab.data.measures import Measure, measure_of
 from outbreaklab.data.publication import ahead, constant, covariates_in, facts_in
 from outbreaklab.data.reading import Sheet, parse_dates
 from outbreaklab.data.reading.guessing import guessed, names_of_codes
@@ -22,6 +22,7 @@ from outbreaklab.data.reading.numbers import numeric_share
 from outbreaklab.data.reading.periods import (
     day_named,
     parse_periods,
+    refuse_years_of_seasons,
     split_date_headers,
 )
 from outbreaklab.data.reading.wide import date_headers, to_long
@@ -37,7 +38,6 @@ from outbreaklab.errors import UserError, listed
 from outbreaklab.options import Names, options
 
 SINGLE_LOCATION = "all"
-_PERCENTAGE = re.compile(r"%|per ?cent(?!ile)|pct|positivity", re.IGNORECASE)
 _RESERVED = ("date", "location", "target", "value", "as_of", "population", "censored", "blank")
 _LAYOUT = (
     "date_format",
@@ -102,13 +102,15 @@ class CsvSource(PanelSource, FileOptions):
         columns = self._columns(sheet, dates, keys)
         if self.aggregate == "count":
             sheet = with_unplaced(sheet, columns["location"], self.parent, later)
-        records, percent = self._records(sheet, columns)
+        records, measures = self._records(sheet, columns)
         records["later"] = np.resize(later, len(records))
         unused = self._unused(sheet, columns)
+        apart = {name: own for name, own in measures.items() if not own.adds_up_over_places}
         if self.aggregate == "sum":
-            if percent:
+            for name, measure in apart.items():
                 raise UserError(
-                    f"{sheet.name}: percentages cannot be added up. Pick rows with data.filter."
+                    f"{sheet.name}, column {name!r}: {measure} cannot be added up. Pick rows with "
+                    "data.filter, or rename the column if it holds something else."
                 )
             refuse_total_stratum(sheet, records.iloc[: len(sheet)], unused)
         timeline = Timeline(
@@ -126,13 +128,18 @@ class CsvSource(PanelSource, FileOptions):
         beside = ["later", "parent", *map(ahead, self.future), *map(constant, self.static)]
         records = rows.drop(columns=beside, errors="ignore")
         records = self._completed(sheet, columns, records, calendar)
-        in_percent, percent = percent or self.ceiling == PERCENT, percent and not self.ceiling
+        percent = set(measures.values()) == {Measure.PERCENTAGE} and not self.ceiling
+        if self.ceiling == PERCENT:
+            apart = dict.fromkeys(measures, Measure.PERCENTAGE)
         filled = self._fills_zeros or self.aggregate == "count"
         facts = facts_in(rows, records, self.delay, self.static, filled=filled, percent=percent)
-        if self.parent and in_percent:
-            sheet.notes.append("Percentages cannot be added up, so data.parent makes no totals.")
-        elif facts:
-            records = with_absent_sums(records, facts, self.delay)
+        if self.parent and apart:
+            kind = next(iter(apart.values())).capitalize()
+            sheet.notes.append(
+                f"{kind} cannot be added up, so data.parent makes no totals of them."
+            )
+        if facts:
+            records = with_absent_sums(records, facts, self.delay, apart)
         try:
             panel = assemble(sheet.name, records, signals=self.signals, calendar=calendar)
         except Duplicates as error:
@@ -155,7 +162,7 @@ class CsvSource(PanelSource, FileOptions):
         if panel.individuals != "named":
             panel = replace(panel, names=names_of_codes(sheet, columns["location"]))
         notes = [*self._unused_signals(records, panel), *dict.fromkeys(sheet.notes)]
-        return self._converted(panel.noting(*notes))
+        return self._converted(panel.noting(*notes), measures)
 
     @property
     def _fills_zeros(self) -> bool:
@@ -309,25 +316,29 @@ class CsvSource(PanelSource, FileOptions):
             f"known in advance, set data.future=[{','.join(unused)}]."
         ]
 
-    def _converted(self, panel: Panel) -> Panel:
+    def _converted(self, panel: Panel, measures: dict[str, Measure]) -> Panel:
         """The panel in the periods and the kind of count that are asked for."""
         if self.cumulative or self.difference:
             panel = as_running_totals(carried_forward(panel) if self.absent == "zero" else panel)
         else:
             panel = without_coarser_series(panel)
         if self.frequency and panel.calendar.frequency != self.frequency:
-            panel = resampled(panel, Calendar(self.frequency), self.week_end)
+            shares = [name for name, own in measures.items() if not own.adds_up_over_days]
+            panel = resampled(panel, Calendar(self.frequency), self.week_end, shares)
         return differenced(panel) if self.difference else panel
 
     def _dates(self, sheet: Sheet, headers: tuple[str, ...]) -> np.ndarray:
         monthly = self.frequency == "monthly"
         return parse_periods(sheet, headers, self.date_format, self.timezone, monthly)
 
-    def _records(self, sheet: Sheet, columns: dict[str, Any]) -> tuple[pd.DataFrame, bool]:
-        """A record for each row and target, and whether all targets are percentages."""
+    def _records(
+        self, sheet: Sheet, columns: dict[str, Any]
+    ) -> tuple[pd.DataFrame, dict[str, Measure]]:
+        """A record for each row and target, and what each target measures."""
         shared = pd.DataFrame({"date": self._dates(sheet, columns["date"])}, sheet.cells.index)
         keys = [_locations(sheet, header) for header in columns["location"]]
         shared["location"] = joined(keys) if keys else SINGLE_LOCATION
+        refuse_years_of_seasons(sheet, columns["date"], shared)
         if self.parent:
             parent = sheet.names(sheet.require(self.parent, "data.parent"))
             # The parent stands for the first key, as a state does for a county, and shares the others.
@@ -347,8 +358,8 @@ class CsvSource(PanelSource, FileOptions):
                 sheet, sheet.require(name, "data.static")
             )
         if self.aggregate == "count":
-            return shared.assign(target="count", value=1.0), False
-        parts, percent = [], True
+            return shared.assign(target="count", value=1.0), {"count": Measure.AMOUNT}
+        parts, measures = [], {}
         for code, target in enumerate(self.target):
             header = sheet.require(target, "data.target")
             numbers = self.numbers(sheet, header)
@@ -357,8 +368,8 @@ class CsvSource(PanelSource, FileOptions):
             label = pd.Categorical.from_codes(np.full(len(sheet), code), self.target)
             cells = {"value": numbers.values, "censored": numbers.censored, "blank": numbers.blank}
             parts.append(shared.assign(target=label, **cells))
-            percent = percent and (numbers.percent or bool(_PERCENTAGE.search(header)))
-        return pd.concat(parts), percent
+            measures[target] = Measure.PERCENTAGE if numbers.percent else measure_of(header)
+        return pd.concat(parts), measures
 
     def _numbers_or_labels(self, sheet: Sheet, header: str) -> np.ndarray:
         if numeric_share(sheet, header) >= 0.5:
