@@ -123,3 +123,12 @@ def test_an_object_is_recorded_so_that_its_config_repeats_it_and_can_be_a_member
     assert np.isfinite(api.run(*FILE, *words).metrics["wis"])
     swept = api.run(*FILE, "model=first", "cv.folds=2", "model.max_steps=1,5", multirun=True)
     assert pd.Series(swept.table["wis"]).nunique() >= 2
+
+
+def test_an_adapter_takes_a_model_as_it_takes_its_config():
+    from darts.models import LinearRegressionModel
+
+    from outbreaklab.models.adapters.darts import Darts
+
+    own, config = LinearRegressionModel(lags=4), CONFIGS["linear"]
+    np.testing.assert_array_equal(*(medians(Darts(model=m, roots=True)) for m in (own, config)))

@@ -14,16 +14,18 @@ from outbreaklab.training.recurrent import StackedGRU, StackedLSTM
 from outbreaklab.training.transfer import Rows, TrainingData
 
 
-@pytest.mark.parametrize("length", [3, 28])
+@pytest.mark.parametrize(("length", "varying"), [(3, 4), (28, 1), (3, 0)])
 @pytest.mark.parametrize(
     ("ours", "theirs"), [(StackedLSTM, torch.nn.LSTM), (StackedGRU, torch.nn.GRU)]
 )
-def test_stacked_cells_match_torch_in_outputs_and_gradients(ours, theirs, length):
+def test_stacked_cells_match_torch_in_outputs_and_gradients(ours, theirs, length, varying):
     torch.manual_seed(0)
     layer, inputs = ours(3, 4, 6), torch.randn(3, length, 5, 4)
     for weight in layer.parameters():
         torch.nn.init.uniform_(weight, -0.5, 0.5)
-    outputs, state = layer(inputs, length, None)
+    inputs[..., varying:] = inputs[:, :1, :, varying:].clone()
+    steps, state = layer(inputs.mT[:, :, :varying].unbind(1), inputs.mT[:, 0, varying:], None)
+    outputs = torch.stack(steps, dim=1).mT
     outputs.square().sum().backward()
     for member in range(3):
         plain = theirs(4, 6)
@@ -37,7 +39,7 @@ def test_stacked_cells_match_torch_in_outputs_and_gradients(ours, theirs, length
         expected, final = plain(inputs[member])
         expected.square().sum().backward()
         torch.testing.assert_close(outputs[member], expected)
-        torch.testing.assert_close(state[-1][member], final[-1].squeeze(0))
+        torch.testing.assert_close(state[-1][member].T, final[-1].squeeze(0))
         torch.testing.assert_close(
             layer.weight_hh.grad[member], plain.weight_hh_l0.grad, atol=1e-4, rtol=1e-4
         )

@@ -10,7 +10,15 @@ from typing import Any, Self
 
 from pydantic_core import core_schema
 
-from outbreaklab.core.build import Config, described_config, instantiate, locate, targets_in
+from outbreaklab.core.build import (
+    Config,
+    described_config,
+    instantiate,
+    library_of,
+    locate,
+    own_config,
+    targets_in,
+)
 from outbreaklab.core.storage import Storable
 from outbreaklab.errors import UserError
 
@@ -24,7 +32,8 @@ class Recipe(Storable):
     """A class or function with some of its arguments, which can be saved without a pickle.
 
     Args:
-        source: A config with a `_target_`, or the class, function or `functools.partial` itself.
+        source: A config with a `_target_`, or the class, function or `functools.partial` itself, or a
+            model of Darts or neuralforecast.
 
     Example:
         >>> Recipe({"_target_": "fractions.Fraction", "denominator": 4}).build("", numerator=1)
@@ -36,6 +45,8 @@ class Recipe(Storable):
             source = {"_target_": source.func, "_args_": list(source.args)} | source.keywords
         elif inspect.isclass(source) or inspect.isroutine(source):
             source = {"_target_": source}
+        elif library_of(source):
+            source = own_config(source)
         if not (isinstance(source, dict) and "_target_" in source):
             raise ValueError(
                 "it needs a _target_, the dotted name of a class; in Python, the class"

@@ -1,5 +1,7 @@
 """Stacked LSTM and GRU layers, and the encoder-decoder that is made of them."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import nn
 
@@ -8,15 +10,12 @@ from outbreaklab.training.layers import Dropout, StackedLayer, StackedLinear, St
 
 State = tuple[torch.Tensor, ...]
 
-# From this length on, torch's fused LSTM beats stepping all members together on a CPU.
-_FUSED_FROM_LENGTH = 6
-
 
 class StackedRecurrent(StackedLayer):
     """Weights are laid out as in `torch.nn.LSTM` and `torch.nn.GRU`, with one bias per gate.
 
-    `forward` takes inputs of shape (members, length, rows, features), where a length of 1 is
-    repeated `length` times, and gives all hidden states and the final state.
+    Inputs and states have shape (members, features, rows). Each gate is then one block of memory,
+    which is cheaper to split off, and to join again in the backward pass.
     """
 
     gates: int
@@ -33,66 +32,46 @@ class StackedRecurrent(StackedLayer):
         raise NotImplementedError
 
     def forward(
-        self, inputs: torch.Tensor, length: int, state: State | None
-    ) -> tuple[torch.Tensor, State]:
-        driven = torch.baddbmm(self.bias, inputs.flatten(1, 2), self.weight_ih.mT)
-        steps = driven.unflatten(1, inputs.shape[1:3]).unbind(1)
-        outputs = []
-        for share in steps * (length // len(steps)):
-            state = self.step(share, state)
+        self, steps: Sequence[torch.Tensor], constant: torch.Tensor, state: State | None
+    ) -> tuple[Sequence[torch.Tensor], State]:
+        """Each step's hidden state, and the final state.
+
+        Args:
+            steps: The first features of each step's input.
+            constant: The other features, which all steps share. Either part may have none.
+        """
+        of_step, of_constant = self.weight_ih.split([steps[0].shape[1], constant.shape[1]], dim=2)
+        shared, outputs = self.bias.mT, []
+        if constant.numel():
+            shared = torch.baddbmm(shared, of_constant, constant)
+        for own in steps:
+            state = self.step(torch.baddbmm(shared, of_step, own) if own.numel() else shared, state)
             outputs.append(state[0])
         assert state is not None
-        return torch.stack(outputs, dim=1), state
+        return outputs, state
 
 
 class StackedLSTM(StackedRecurrent):
     gates = 4
 
     def step(self, driven: torch.Tensor, state: State | None) -> State:
-        gates = driven if state is None else torch.baddbmm(driven, state[0], self.weight_hh.mT)
-        # One sigmoid over all gates is cheaper than one for each, though a quarter goes unused.
-        admit, keep, _, show = gates.sigmoid().chunk(4, dim=2)
-        cell = admit * gates[..., 2 * self.hidden : 3 * self.hidden].contiguous().tanh()
-        cell = cell if state is None else torch.addcmul(cell, keep, state[1])
-        return show * cell.tanh(), cell
-
-    def forward(
-        self, inputs: torch.Tensor, length: int, state: State | None
-    ) -> tuple[torch.Tensor, State]:
-        if length < _FUSED_FROM_LENGTH or inputs.device.type != "cpu":
-            return super().forward(inputs, length, state)
-        zeros = inputs.new_zeros(len(inputs), inputs.shape[2], self.hidden)
-        no_bias = inputs.new_zeros(self.gates * self.hidden)
-        members = zip(
-            inputs,
-            *(state or (zeros, zeros)),
-            self.weight_ih,
-            self.weight_hh,
-            self.bias,
-            strict=True,
-        )
-        results = [
-            torch.lstm(
-                own.expand(length, -1, -1), (hidden[None], cell[None]), (ih, hh, bias[0], no_bias),
-                True, 1, 0.0, torch.is_grad_enabled(), False, False,
-            )
-            for own, hidden, cell, ih, hh, bias in members
-        ]  # fmt: skip
-        outputs, hiddens, cells = zip(*results, strict=True)
-        return torch.stack(outputs), (torch.cat(hiddens), torch.cat(cells))
+        gates = driven if state is None else torch.baddbmm(driven, self.weight_hh, state[0])
+        admit, keep, new, show = gates.chunk(4, dim=1)
+        cell = admit.sigmoid() * new.tanh()
+        cell = cell if state is None else torch.addcmul(cell, keep.sigmoid(), state[1])
+        return show.sigmoid() * cell.tanh(), cell
 
 
 class StackedGRU(StackedRecurrent):
     gates = 3
 
     def step(self, driven: torch.Tensor, state: State | None) -> State:
-        hidden = driven.new_zeros(*driven.shape[:2], self.hidden) if state is None else state[0]
+        hidden = torch.zeros_like(driven[:, : self.hidden]) if state is None else state[0]
         sizes = [2 * self.hidden, self.hidden]
         (gates, new), (own_gates, own_new) = (
-            driven.split(sizes, 2),
-            (hidden @ self.weight_hh.mT).split(sizes, 2),
+            own.split(sizes, dim=1) for own in (driven, self.weight_hh @ hidden)
         )
-        reset, keep = (gates + own_gates).sigmoid().chunk(2, dim=2)
+        reset, keep = (gates + own_gates).sigmoid().chunk(2, dim=1)
         return (torch.lerp(torch.addcmul(new, reset, own_new).tanh(), hidden, keep),)
 
 
@@ -127,16 +106,15 @@ class StackedEncoderDecoder(StackedNetwork):
 
     def forward(self, inputs: torch.Tensor, dropout: Dropout) -> torch.Tensor:
         shape, layers = self.shape, list(self.children())
-        split = shape.window * shape.channels
-        window = inputs[..., :split].unflatten(2, (shape.window, -1)).transpose(1, 2)
-        context = inputs[:, None, :, split:].expand(-1, shape.window, -1, -1)
-        sequence, states = torch.cat([window, context], dim=3), []
+        split, by_feature = shape.window * shape.channels, inputs.mT.contiguous()
+        steps, constant = by_feature[:, :split].chunk(shape.window, dim=1), by_feature[:, split:]
+        nothing, states = by_feature[:, :0], []
         for encoder in layers[: self.depth]:
-            sequence, state = encoder(sequence, shape.window, None)
+            (steps, state), constant = encoder(steps, constant, None), nothing
             states.append(state)
-        sequence = dropout(states[-1][0], self.rate)[:, None]
+        steps = (nothing,) * shape.prediction_length
+        constant = dropout(states[-1][0].mT, self.rate).mT
         for decoder, state in zip(layers[self.depth : 2 * self.depth], states, strict=True):
-            sequence, _ = decoder(sequence, shape.prediction_length, state)
-        outputs = self.output(sequence.flatten(1, 2)).unflatten(1, (shape.prediction_length, -1))
-        outputs = outputs.permute(0, 2, 3, 1).flatten(2)
+            (steps, _), constant = decoder(steps, constant, state), nothing
+        outputs = torch.stack([self.output(own.mT) for own in steps], dim=3).flatten(2)
         return outputs if self.skip is None else outputs + self.skip(inputs)
