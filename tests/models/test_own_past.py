@@ -4,13 +4,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import QUICK, cases, panel_of
+from scipy.special import expit
+from scipy.stats import poisson
 
 import outbreaklab
 from outbreaklab import api
 from outbreaklab.evaluation import View
 from outbreaklab.explain.pretrained import shapley_values
+from outbreaklab.models.foundation.counting_noise import with_counting_noise
 from outbreaklab.models.foundation.forecaster import Foundation
 from outbreaklab.tracking.saved_model import load_model
+from outbreaklab.transforms.quantiles import KNOTS
 
 DATES = pd.date_range(end="2025-10-25", periods=5 * 52, freq="7D")
 # The week that holds 29 October.
@@ -91,8 +95,8 @@ def test_a_dip_that_keeps_to_a_weeks_number_or_a_date_is_expected_in_that_week_a
     )
 
 
-@pytest.mark.parametrize(("mean", "coverage"), [(300, 0.9), (100_000, 0.8)])
-def test_steady_daily_counts_are_covered_as_the_model_card_says(mean, coverage):
+@pytest.mark.parametrize("mean", [300, 10_000, 100_000])
+def test_steady_daily_counts_get_poissons_interval(mean):
     values = np.random.default_rng(0).poisson(mean, (100, 121))
     keys = {
         "date": np.tile(pd.date_range(end="2025-11-01", periods=120), 100),
@@ -101,8 +105,47 @@ def test_steady_daily_counts_are_covered_as_the_model_card_says(mean, coverage):
     rows = pd.DataFrame(keys | {"value": values[:, :-1].ravel()})
     made = outbreaklab.forecast(rows, 1, model="foundation").summary
     outcomes = values[made["location"].astype(int), -1]
-    assert ((made["lower_95"] <= outcomes) & (outcomes <= made["upper_95"])).mean() >= coverage
-    assert (made["upper_95"] - made["lower_95"]).median() < 2 * 3.92 * np.sqrt(mean)
+    assert ((made["lower_95"] <= outcomes) & (outcomes <= made["upper_95"])).mean() >= 0.9
+    assert (made["upper_95"] - made["lower_95"]).median() < 1.3 * 3.92 * np.sqrt(mean)
+
+
+def test_counts_keep_only_as_much_of_poissons_noise_as_they_show():
+    noisy = np.random.default_rng(0).poisson(10_000, 200)
+    counts, sure = np.array([noisy, np.full(200, 10_000)], float), np.full((2, 1, len(KNOTS)), 1e4)
+    made = with_counting_noise(sure, counts)[:, 0]
+    np.testing.assert_allclose(made, [poisson.ppf(KNOTS, 10_000), sure[1, 0]], atol=30)
+
+
+@pytest.mark.parametrize(("size", "widest"), [(150, 1.5), (1000, 2.5)])
+def test_a_signal_that_foretells_a_count_leaves_little_but_counting_noise(size, widest):
+    rng = np.random.default_rng(size)
+    cases = rng.poisson(10 * size * np.exp(rng.normal(0, 0.15, 122)))
+    made, truth = (
+        forecast(rng.poisson(cases[:-2] / 10), "foundation", 2, cases=cases[2:]),
+        cases[-2:] / 10,
+    )
+    assert (np.abs(made["median"] - truth) < 1.5 * np.sqrt(truth)).all()
+    assert (made["upper_95"] - made["lower_95"] < widest * 3.92 * np.sqrt(truth)).all()
+
+
+@both_models
+def test_an_epidemic_after_a_quiet_record_may_go_on_until_people_run_out(model):
+    """Reed-Frost with R of 3.5 in a million people, forecast once 1% have been struck."""
+    values = [1.0]
+    while len(values) < 10:
+        values.append((1e6 - sum(values)) * -np.expm1(-3.5 * values[-1] / 1e6))
+    quiet = np.random.default_rng(0).poisson(1, 30)
+    made = forecast([*quiet, *np.round(values[:-2])], model, 2, population=1e6)
+    assert ((made["lower_95"] < values[-2:]) & (values[-2:] < made["upper_95"])).all()
+
+
+@pytest.mark.parametrize("rate", [0.15, 0.3])
+def test_a_share_keeps_rising_towards_its_ceiling(rate):
+    share = expit(rate * np.arange(-18, 6))
+    found = np.random.default_rng(0).binomial(4000, share[:-4]) / 40
+    rows = pd.DataFrame({"date": DATES[-20:], "percent": found})
+    made = outbreaklab.forecast(rows, 4, model="foundation", target="percent").summary
+    np.testing.assert_allclose(made["median"], 100 * share[-4:], atol=3)
 
 
 @both_models
@@ -113,6 +156,7 @@ def test_seasons_that_have_repeated_are_expected_a_year_ahead(model):
     assert np.abs(np.log(made["median"] / mean[-52:])).mean() < 0.15
     assert abs(made["median"].argmax() - mean[-52:].argmax()) <= 1
     assert ((made["lower_95"] < mean[-52:]) & (mean[-52:] < made["upper_95"])).all()
+    assert np.median((made["upper_95"] - made["lower_95"]) / np.sqrt(mean[-52:])) < 3 * 3.92
 
 
 @both_models

@@ -20,7 +20,7 @@ def description(own: Scaled) -> Named:
             name: np.full(len(recent), own.calendar.frequency == name)
             for name in ("daily", "monthly")
         },
-        "counts": ~(np.abs(recent - np.rint(recent)) > 0).any(axis=1),
+        "counts": own.counts,
         "size": np.log1p(own.size) / 2 - 2,
         "counting noise": 3 / np.sqrt(own.size + 1),
         "age": np.log1p(own.age) - 4,
@@ -170,6 +170,10 @@ def dispersion(own: Scaled) -> Named:
     made = {
         f"dispersion of changes over {n}": fading_mean(ratios, both, n, prior=2) for n in (8, 40)
     }
+    # For large counts a unit is many cases, and plain counting noise would pass for smoothing.
+    made["dispersion in cases"] = (
+        made["dispersion of changes over 40"] * (own.unit / own.case)[:, 0]
+    )
     for memory in (6, 20, 80):
         weights = own.seen * fading(RECENT, memory)
         weights /= weights.sum(axis=1, keepdims=True)

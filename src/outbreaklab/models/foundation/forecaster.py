@@ -15,6 +15,7 @@ from outbreaklab.errors import UserError
 from outbreaklab.evaluation import Forecaster, Tags, View
 from outbreaklab.evaluation.contracts import FitsTogether
 from outbreaklab.models.foundation.context import HISTORY, RECENT, context_at
+from outbreaklab.models.foundation.counting_noise import with_counting_noise
 from outbreaklab.models.foundation.inputs import Inputs, encode
 from outbreaklab.models.foundation.pretrained_weights import PretrainedWeights
 from outbreaklab.models.foundation.series import FEWEST_VALUES, SeriesSet
@@ -122,10 +123,12 @@ class Foundation(FitsTogether, Forecaster):
         for rows in self.peer_groups(view):
             inputs, outputs = outputs_at_end(weights, series_of(view, rows), view, steps)
             knots[rows] = inputs.to_values(outputs)
+        counts = panel.are_counts()
+        knots[counts] = with_counting_noise(knots[counts], panel.values[counts])
         # On the log scale, the tails beyond the outer knots would grow out of all measure.
         roots = Roots.of(panel.values)
         quantiles = roots.to_values(roots.of_values(knots) @ interpolation(KNOTS, view.levels))
-        whole = self.rounded & panel.are_counts()
+        whole = self.rounded & counts
         return np.where(whole[:, None, None], quantiles.round(), quantiles)
 
     def losses(self) -> pd.DataFrame | None:

@@ -89,7 +89,7 @@ def encode(context: Context, steps: np.ndarray) -> Iterator[Inputs]:
         np.float32
     )
     errors = {
-        f"error of {name}": (np.log(size / spread + 0.03) + 1) * (size > 0)
+        f"error of {name}": (np.log(size / spread + 0.01) + 1) * (size > 0)
         for name, size in evidence.errors.items()
     }
     guesses = {name: change / spread for name, change in evidence.changes.items()}

@@ -16,6 +16,15 @@ from outbreaklab.transforms.quantiles import KNOTS
 _PATCH = 4
 _STEP_WIDTH = 96
 _MEDIAN = len(KNOTS) // 2
+_EXPERTS = {
+    "signals' forecast": "error of signals' forecast",
+    "repetition": "error of repetition",
+    "mean of 50": "error of counting",
+}
+"""Guesses that can be all but exact, with the log of each one's error.
+
+A sum of learned weights is never so exact, so a network can also hand a step over to them.
+"""
 
 
 class GatedBlock(nn.Module):
@@ -46,45 +55,62 @@ class StepReader(nn.Module):
         self.trust = _zeroed(nn.Linear(_STEP_WIDTH, len(names.guesses)))
         self.shape = _zeroed(nn.Linear(_STEP_WIDTH, len(KNOTS) + 1))
         self.usual = _zeroed(nn.Linear(_STEP_WIDTH, 1))
+        self.experts = _zeroed(nn.Linear(_STEP_WIDTH, len(_EXPERTS)))
 
     def forward(self, state: Tensor, guesses: Tensor, features: Tensor) -> tuple[Tensor, ...]:
         """What the evidence makes of a step.
 
         Returns:
-            The weighted sum of the guesses; changes to each level and to the log of all gaps; and
-            the share of the forecast that is left to the quantiles of earlier years.
+            The weighted sum of the guesses; changes to each level and to the log of all gaps; the
+            share of the forecast that is left to the quantiles of earlier years; and each expert's
+            share of the rest.
         """
         own = self.guesses(guesses / (1 + guesses.abs() / 4)) + self.features(features)
         own = self.hidden(functional.silu(own + self.state(state).unsqueeze(-2)))
         guessed = (self.trust(own) * guesses).sum(dim=-1) / 4
-        return guessed, self.shape(own).float(), torch.sigmoid(self.usual(own).float() - 3)
+        usual = torch.sigmoid(self.usual(own).float() - 3)
+        experts = functional.pad(self.experts(own).float() - 3, (1, 0)).softmax(dim=-1)[..., 1:]
+        return guessed, self.shape(own).float(), usual, experts
 
 
 class QuantileHead(nn.Module):
     """A median and positive gaps to its sides, so that quantiles cannot cross."""
 
     sides: Tensor
+    expert_guesses: Tensor
+    expert_errors: Tensor
 
     def __init__(self, width: int) -> None:
         super().__init__()
         self.linear = _zeroed(nn.Linear(width, len(KNOTS) * NEAR_STEPS))
         self.reader = StepReader(width)
-        first = input_names().guesses.index(USUAL_QUANTILES[0])
+        names = input_names()
+        first = names.guesses.index(USUAL_QUANTILES[0])
         self.usual = slice(first, first + len(KNOTS))
         order = torch.arange(len(KNOTS)) - _MEDIAN
         gap, level = order[:, None], order
         reaches = (gap * level > 0) & (gap.abs() <= level.abs())
-        self.register_buffer("sides", (reaches * gap.sign()).float(), persistent=False)
+        for name, values in {
+            "sides": (reaches * gap.sign()).float(),
+            "expert_guesses": torch.tensor([*map(names.guesses.index, _EXPERTS)]),
+            "expert_errors": torch.tensor([*map(names.step_features.index, _EXPERTS.values())]),
+        }.items():
+            self.register_buffer(name, values, persistent=False)
 
     def forward(self, state: Tensor, steps: Tensor, guesses: Tensor, features: Tensor) -> Tensor:
         near = steps.clamp(max=NEAR_STEPS)
         raw = self.linear(state).unflatten(-1, (len(KNOTS), NEAR_STEPS)).transpose(-1, -2)
         raw = raw.gather(-2, (near - 1).unsqueeze(-1).expand(*near.shape, len(KNOTS))).float()
-        guessed, changes, share = self.reader(state, guesses, features)
+        guessed, changes, share, experts = self.reader(state, guesses, features)
         with torch.autocast(raw.device.type, enabled=False):
             median = raw[..., _MEDIAN] * (near / steps).sqrt() + changes[..., _MEDIAN] + guessed
             gaps = functional.softplus(raw + changes[..., :-1]) @ self.sides
-            own = median.unsqueeze(-1) + gaps * changes[..., -1:].clamp(-5, 5).exp()
+            median = median.unsqueeze(-1)
+            pull = guesses.index_select(-1, self.expert_guesses) - median
+            errors = features.index_select(-1, self.expert_errors) - 1
+            median = median + (experts * pull).sum(dim=-1, keepdim=True)
+            width = changes[..., -1:] + (experts * errors).sum(dim=-1, keepdim=True)
+            own = median + gaps * width.clamp(-6, 5).exp()
             return torch.lerp(own, guesses[..., self.usual], share)
 
 

@@ -158,7 +158,7 @@ class PretrainedWeights(Storable):
 def _silent_readers(state: dict[str, Any]) -> dict[str, Any]:
     """Readers that change nothing, for the weights of format 1, which have none."""
     return {
-        name: tensor - 30 if name.endswith("usual.bias") else tensor
+        name: tensor - 30 if name.endswith(("usual.bias", "experts.bias")) else tensor
         for name, tensor in state.items()
         if ".head.reader." in name
     }

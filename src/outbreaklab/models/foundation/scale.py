@@ -35,8 +35,10 @@ class Scaled:
 
     Attributes:
         stride: The steps that slopes and a signal's lags are counted in.
-        unit: Shape (rows, 1): one case.
-        size: The newest level, in cases.
+        unit: Shape (rows, 1): what is added before a log is taken. It is one case, or more for large counts.
+        size: The newest level, in units.
+        counts: Whether the recent values are whole numbers.
+        case: Shape (rows, 1): 1 for those, and else `unit`.
         age: Steps since the first value, and `late` since the last.
         moved: A mask of the steps whose `change` was observed.
         shares: Shape (rows, 7): the multiple of the level that each of the next days usually brings.
@@ -58,6 +60,8 @@ class Scaled:
         first, self.late = self.seen.argmax(axis=1), self.seen[:, ::-1].argmax(axis=1)
         self.age, self.moved = RECENT - 1 - first, self.seen & (np.arange(RECENT) > first[:, None])
         self.size = self.level[:, -1] / self.unit[:, 0]
+        self.counts = ~(self.values[:, -52:] % 1 > 0).any(axis=1)
+        self.case = np.where(self.counts[:, None], np.float32(1), self.unit)
         self.shares, self.excess = self._weekdays()
         self.volatility = (
             fading_mean(np.abs(self.change), self.moved, 10, prior=0.15)

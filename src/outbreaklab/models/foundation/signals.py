@@ -15,10 +15,10 @@ import numpy as np
 
 from outbreaklab.core import Calendar
 from outbreaklab.models.foundation.context import SIGNAL_HISTORY
-from outbreaklab.models.foundation.evidence import Evidence, damped
+from outbreaklab.models.foundation.evidence import Evidence, counting_variance, damped
 from outbreaklab.models.foundation.scale import Scaled
 from outbreaklab.models.foundation.series import fading, levels
-from outbreaklab.transforms.scaling import fill_forward
+from outbreaklab.transforms.scaling import fill_forward, resolution
 
 _LONGEST_LEAD, _FITTED = 6, 72
 _SPREAD_LEADS = ((0, 1), (1, 2), (1, 3), (2, 4), (2, 6))
@@ -30,6 +30,8 @@ _FITS = {"signal": 0.5, "second signal": 0.0}
 _PARTS = ("gap", "news", "trend")
 _FLOOR = 0.002
 _HALF_WEEK = 3
+# Over the series' own counting variance: the signal and the ratio are estimated from counts too.
+_MOST_COUNTING = 2
 
 
 def newest_path(signal: np.ndarray) -> np.ndarray:
@@ -37,19 +39,22 @@ def newest_path(signal: np.ndarray) -> np.ndarray:
     return _logs(np.nan_to_num(fill_forward(signal[:, -52:])), 0.01)
 
 
-def _logs(values: np.ndarray, floor: float) -> np.ndarray:
+def _logs(values: np.ndarray, floor: float | np.ndarray) -> np.ndarray:
     values = values - np.minimum(values.min(axis=-1, keepdims=True), 0)
     logs = np.log(values + floor * values.max(axis=-1, keepdims=True) + 1e-12)
     return logs - logs[..., -1:]
 
 
-def _on_closer_scale(level: np.ndarray, own: Scaled) -> np.ndarray:
+def _on_closer_scale(level: np.ndarray, unit: np.ndarray, own: Scaled) -> np.ndarray:
     """Each signal from its newest value: its log, or itself in the range of the series' log."""
     path, span = own.path[:, None, -_FITTED:], 3 * own.stride
     level_range = np.ptp(level[..., -_FITTED:], axis=2, keepdims=True)
     plain = (level - level[..., -1:]) * np.ptp(path, axis=2, keepdims=True)
     plain /= np.where(level_range > 0, level_range, np.inf)
-    scales = np.stack([_logs(level, _FLOOR), plain])
+    # A floor above one case of either would bend the ratio between them.
+    own_case = (own.unit / (own.level.max(axis=1, keepdims=True) + own.unit))[:, None]
+    their_case = unit / (level.max(axis=2, keepdims=True) + unit)
+    scales = np.stack([_logs(level, np.minimum(np.maximum(own_case, their_case), _FLOOR)), plain])
     seen = own.seen[:, None, -_FITTED:]
     both = seen[..., span:] & seen[..., :-span]
     mine, theirs = (
@@ -112,8 +117,9 @@ def _smoothed(paths: np.ndarray, seen: np.ndarray) -> tuple[np.ndarray, np.ndarr
 def signal_evidence(own: Scaled, steps: np.ndarray) -> Evidence:
     signals, zero = own.context.signals, np.zeros((len(steps), 1), np.float32)
     made = Evidence(
-        {f"{fit}'s {part}": zero for fit in _FITS for part in _PARTS} | {"signals' day": zero},
-        {"signals' fit": zero, "signals' disagreement": zero, "signals' day": zero},
+        {f"{fit}'s {part}": zero for fit in _FITS for part in _PARTS}
+        | {f"signals' {name}": zero for name in ("day", "forecast")},
+        {f"signals' {name}": zero for name in ("fit", "disagreement", "day", "forecast")},
         {"signals' lead": zero},
         {
             f"{fit}'s {part}": zero[:, 0]
@@ -126,7 +132,8 @@ def signal_evidence(own: Scaled, steps: np.ndarray) -> Evidence:
     stride, delays = own.stride, _delays(own.stride)
     flat = signals.reshape(-1, SIGNAL_HISTORY)
     flat = flat - np.fmin.reduce(flat, axis=1, initial=0, keepdims=True)
-    logs = _on_closer_scale(levels(flat, own.calendar).reshape(signals.shape), own)
+    unit = resolution(flat)[:, -1].reshape(*signals.shape[:2], 1)
+    logs = _on_closer_scale(levels(flat, own.calendar).reshape(signals.shape), unit, own)
     past = np.arange(1 - _FITTED, 1)[None]
     delayed = _delayed(logs, past, stride)
     # The weekly mean around a day ends some days after it.
@@ -137,19 +144,24 @@ def signal_evidence(own: Scaled, steps: np.ndarray) -> Evidence:
     trend = (-logs[..., -1 - 2 * stride, None, None] / 2 * untold[:, None]).reshape(news.shape)
     lead = np.tile(delays @ (to_come == 0).astype(np.float32), (1, signals.shape[1], 1))
     seen, size = own.seen[:, -_FITTED:], own.level[:, -_FITTED:] / own.unit
-    weights = (seen.cumsum(axis=1) > 1) * seen * fading(_FITTED, 40) * (size + 1) / (size + 11)
+    # The logs of small counts are mostly noise, and so are any far below the newest.
+    trusted = (size + 1) / (size + 11 + own.size[:, None] / 10)
+    weights = (seen.cumsum(axis=1) > 1) * seen * fading(_FITTED, 40) * trusted
     weights = weights[:, None, None].astype(np.float32)
     count = weights.sum(axis=3)
     theirs, their_gap = _smoothed(delayed, seen)
     power, rest = (np.square(theirs) @ weights.swapaxes(2, 3))[..., 0], own.path[:, -_FITTED:]
     for fit, expected in _FITS.items():
         errors, gap = _smoothed(rest[:, None], seen)
-        alone = (weights * errors**2).sum(axis=3) + 1e-3 / stride**2
+        alone = (weights * errors**2).sum(axis=3) + 1e-4 / stride**2
         both = (theirs @ (weights * errors).swapaxes(2, 3))[..., 0]
-        ridge = 3 * alone / (count + 1)
-        multiple = (both + ridge * expected) / (power + ridge)
-        left = alone + ridge * expected**2 - multiple**2 * (power + ridge)
-        left = np.maximum(left, 1e-4 / stride**2)
+        left = alone
+        # The prior weighs against the noise that the fit leaves, which the fit itself has to tell.
+        for _ in range(3):
+            ridge = 3 * left / (count + 1)
+            multiple = (both + ridge * expected) / (power + ridge)
+            left = alone + ridge * expected**2 - multiple**2 * (power + ridge)
+            left = np.maximum(left, 1e-5 / stride**2)
         odds = (left.min(axis=(1, 2), keepdims=True) / left) ** (count / 3)
         odds /= odds.sum(axis=(1, 2), keepdims=True)
         effect, chosen = (odds * multiple).sum(axis=1)[:, None], odds.sum(axis=1)[:, None]
@@ -182,7 +194,27 @@ def signal_evidence(own: Scaled, steps: np.ndarray) -> Evidence:
                 day = _single_days(own, flat.reshape(signals.shape), chosen, steps)
                 made.changes["signals' day"], made.errors["signals' day"] = day
         rest = rest - (effect @ delayed)[:, 0]
+    counting = np.vecdot(weights[:, 0], counting_variance(own, own.path[:, -_FITTED:])[:, None])
+    made.changes["signals' forecast"], made.errors["signals' forecast"] = _forecast(
+        own, made, counting / (count[:, 0] + 0.1) / own.calendar.steps_in(7)
+    )
     return made
+
+
+def _forecast(own: Scaled, fits: Evidence, counting: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """All that the signals foretell, and its error.
+
+    Args:
+        counting: The variance that counting alone would have left in the fits. That part of their
+            errors shrinks as the counts grow.
+    """
+    change = fits.changes["signals' day"] + sum(
+        fits.changes[f"{fit}'s {part}"] for fit in _FITS for part in _PARTS
+    )
+    misfit = fits.errors["signals' fit"] ** 2
+    counted = np.minimum(misfit / (counting + 1e-12), _MOST_COUNTING)
+    variance = misfit - counted * counting + counted * counting_variance(own, change)
+    return change, np.sqrt(np.maximum(variance, 0) + fits.errors["signals' disagreement"] ** 2)
 
 
 def _single_days(

@@ -5,13 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from outbreaklab.core.calendar import WEEKLY, YEAR, first_of_march, first_week
-from outbreaklab.models.foundation.evidence import Evidence
+from outbreaklab.models.foundation.evidence import Evidence, counting_variance
 from outbreaklab.models.foundation.scale import Named, Scaled
 from outbreaklab.models.foundation.series import levels
 from outbreaklab.transforms.quantiles import KNOTS
 
 _YEARS = np.arange(1, 7)
 _AROUND = 3
+_CHECKED_EVERY = 4
 USUAL_QUANTILES = tuple(f"usual quantile {level}" for level in KNOTS)
 """The guesses that together are a forecast of their own, from earlier years alone."""
 # A holiday falls in the same week again where that week ends within about so many days of this one.
@@ -115,6 +116,43 @@ def _dips(path: np.ndarray) -> np.ndarray:
     return path - np.maximum(np.minimum(near, middle), np.minimum(np.maximum(near, middle), far))
 
 
+def _between_steps(
+    path: np.ndarray, seen: np.ndarray, times: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """`path` at the fractional `times`, of shape (years, rows, steps), and where that is known."""
+    last = path.shape[1] - 1
+    before, after = np.floor(times).astype(int), np.ceil(times).astype(int)
+    first, second = (
+        own.clip(0, last) + np.arange(len(path))[:, None] * (last + 1) for own in (before, after)
+    )
+    flat, saw = path.ravel(), seen.ravel()
+    values = flat[first] + (times - before).astype(np.float32) * (flat[second] - flat[first])
+    return values, (before >= 0) & (after <= last) & saw[first] & saw[second]
+
+
+def _repetition(
+    own: Scaled, path: np.ndarray, dips: np.ndarray, seen: np.ndarray, steps: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The forecast that the years repeat, without their `dips`, which line up otherwise; and its error.
+
+    A year has its true length or the nearest whole steps, whichever the last one has followed better.
+    """
+    last, years, period = path.shape[1] - 1, _YEARS[:, None, None], YEAR / own.calendar.mean_days
+    checked, misfits = np.arange(last, max(last - period, 0), -_CHECKED_EVERY).astype(int), []
+    for length in (period, round(period)):
+        then, known = _between_steps(path, seen, checked - years * length)
+        errors = np.abs(_mean(then, known) - path[:, checked])
+        misfits.append(_mean(errors.T, (known.any(axis=0) & seen[:, checked]).T))
+    lengths = np.where(misfits[1] < misfits[0], round(period), period)[:, None]
+    (values, known), (dipped, _) = (
+        _between_steps(part, seen, last + steps - years * lengths) for part in (path, dips)
+    )
+    mean, count = _mean(values, known), known.sum(axis=0)
+    variance = _deviation(values, known) ** 2 * (count + 1) / np.maximum(count - 1, 1)
+    error = np.sqrt(np.maximum(variance, counting_variance(own, mean))) * (count > 1)
+    return mean - _mean(dipped, known), error
+
+
 def earlier_years(own: Scaled, steps: np.ndarray) -> Evidence:
     period, history = YEAR / own.calendar.mean_days, own.context.values
     back = np.rint(_YEARS * period).astype(int)
@@ -138,6 +176,7 @@ def earlier_years(own: Scaled, steps: np.ndarray) -> Evidence:
     known, both, value = ahead.known, ahead.known & start.known, ahead.value - ahead.dip + dip
     change, peer_change = value - start.smooth, peers.value - peer_start.smooth
     _, lowest, low, median, high, highest, _ = usual = _usual_range(ahead)
+    repeated, repetition_error = _repetition(own, path, dips, seen, steps)
     last_year = np.s_[:, -back[0] :]
     changes = {
         **dict(zip(USUAL_QUANTILES, usual, strict=True)),
@@ -145,6 +184,7 @@ def earlier_years(own: Scaled, steps: np.ndarray) -> Evidence:
         "last year's mean": _mean(path[last_year].T, seen[last_year].T)[:, None],
         "usual level": _mean(ahead.smooth, known),
         "usual value": _mean(value, known),
+        "repetition": repeated + dip,
         "last years' level": _mean(ahead.smooth, known * recent),
         "alternate years' level": _mean(ahead.smooth, known * alternate),
         "usual change": _mean(change, both),
@@ -162,6 +202,7 @@ def earlier_years(own: Scaled, steps: np.ndarray) -> Evidence:
         "long mean": _deviation(path.T, seen.T)[:, None],
         "usual level": _deviation(ahead.smooth, known),
         "usual change": _deviation(change, both),
+        "repetition": repetition_error,
         "usual dip": dip_error,
         "peers' usual dip": _deviation(peers.dip, peers.known * aligned),
     }

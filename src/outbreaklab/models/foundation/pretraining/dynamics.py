@@ -173,7 +173,7 @@ def outbreaks(draw: Draws, year: np.ndarray) -> np.ndarray:
     onset = onset + draw.log_uniform(0.5, 10) * np.abs(draw.normal(local=True))
     rate = draw.log_uniform(0.08, 2.5) * np.exp(0.2 * draw.normal(local=True))
     # The total rise is exponential: fast outbreaks end sooner, but no size makes a turn overdue.
-    rise = (1.2 - 3.5 * np.log(draw.uniform(0.06, 1))) * np.exp(0.2 * draw.normal(local=True))
+    rise = (1.2 - 3.5 * np.log(draw.uniform(0.03, 1))) * np.exp(0.2 * draw.normal(local=True))
     # One from a common source, such as a food, ends early and falls about as fast as it rose.
     common_source = draw.chance(0.2)
     rise = np.where(common_source, 0.6 * rise, rise)
@@ -206,7 +206,7 @@ def outbreaks(draw: Draws, year: np.ndarray) -> np.ndarray:
 def epidemics(draw: Draws, year: np.ndarray) -> np.ndarray:
     """The share of a population that is infected, as an epidemic travels and runs out of people.
 
-    People take more care the more are ill, and measures come and go.
+    People take more care the more are ill, and measures come and go. Some begin after a quiet record.
     """
     reproduction = (1 + draw.log_uniform(0.2, 3)) * np.exp(0.08 * draw.normal(local=True))
     begun = draw.log_uniform(3, 60) + draw.sometimes(0.5, 2 * draw.normal(local=True))
@@ -227,7 +227,7 @@ def epidemics(draw: Draws, year: np.ndarray) -> np.ndarray:
             1 + draw.sometimes(0.5, draw.uniform(0, 2)),
         )
     )
-    infected = (draw.log_uniform(1e-6, 2e-3) * np.exp(1.5 * draw.normal(local=True)))[..., 0]
+    infected = (draw.log_uniform(3e-7, 2e-3) * np.exp(1.5 * draw.normal(local=True)))[..., 0]
     infected, susceptible, worry = np.minimum(infected, 0.05), np.ones_like(infected), 0.0
     incidence = np.empty((draw.steps, draw.panels, draw.locations), np.float32)
     for week in range(draw.steps):
@@ -239,7 +239,9 @@ def epidemics(draw: Draws, year: np.ndarray) -> np.ndarray:
         )
         susceptible = susceptible - infected + waning * (1 - susceptible) + 1e-6
         incidence[week] = infected
-    return np.log(incidence.transpose(1, 2, 0) + 1e-9)
+    since = draw.time - draw.sometimes(0.5, draw.uniform(0, 0.85 * draw.steps))
+    shares = np.take_along_axis(incidence.transpose(1, 2, 0), np.maximum(since, 0).astype(int), 2)
+    return np.log(shares + 1e-9)
 
 
 def steady(draw: Draws, year: np.ndarray) -> np.ndarray:
@@ -262,7 +264,7 @@ def takeovers(draw: Draws, year: np.ndarray) -> np.ndarray:
 def exponentials(draw: Draws, year: np.ndarray) -> np.ndarray:
     """Growth at a constant rate from a constant level, in some or all places, until a sudden end."""
     rate = draw.log_uniform(0.1, 1.8) * np.exp(0.15 * draw.normal(local=True))
-    rise = 1 - 7 * np.log(draw.uniform(0.22, 1, local=True))
+    rise = 1 - 7 * np.log(draw.uniform(0.13, 1, local=True))
     # Many never take off, or a quiet record would foretell an outbreak.
     onset = np.where(draw.chance(0.3), -1, draw.uniform(0, 1.8 * draw.steps))
     weeks = np.maximum(draw.time - onset - 2 * np.abs(draw.normal(local=True)), 0)
@@ -276,7 +278,7 @@ def exponentials(draw: Draws, year: np.ndarray) -> np.ndarray:
 
 def shares(draw: Draws, year: np.ndarray) -> np.ndarray:
     """A share that rises towards a ceiling, and in most panels stays there."""
-    rate = draw.log_uniform(0.15, 1.0) * np.exp(0.1 * draw.normal(local=True))
+    rate = draw.log_uniform(0.1, 1.0) * np.exp(0.1 * draw.normal(local=True))
     weeks = draw.time - draw.uniform(0, min(draw.steps, 40)) - 2 * draw.normal(local=True)
     stay = 8 / rate + draw.log_uniform(8, 500)
     share = expit(rate * weeks) * expit(rate * (stay - weeks))

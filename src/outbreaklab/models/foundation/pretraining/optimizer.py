@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 _MOMENTUM = 0.95
+_OUTPUT_LAYERS = ("head.linear", "trust", "shape", "usual", "experts")
 
 
 class Muon(torch.optim.Optimizer):
@@ -56,7 +57,7 @@ class MuonWithAdamW(torch.optim.Optimizer):
     def __init__(self, networks: nn.Module, lr: float, weight_decay: float) -> None:
         hidden, outputs, vectors = (list[nn.Parameter]() for _ in range(3))
         for name, weight in networks.named_parameters():
-            is_output = name.rpartition(".")[0].endswith(("head.linear", "trust", "shape", "usual"))
+            is_output = name.rpartition(".")[0].endswith(_OUTPUT_LAYERS)
             (vectors if weight.ndim != 2 else outputs if is_output else hidden).append(weight)
         groups: list[dict[str, Any]] = [
             {"params": outputs, "weight_decay": weight_decay},

@@ -6,6 +6,7 @@ from outbreaklab.core.calendar import WEEKLY, YEAR, Calendar, first_of_march, fi
 from outbreaklab.models.foundation.pretraining.dynamics import Draws
 
 _BEFORE_MARCH = 59
+_DAYS_BEFORE_NEW_YEAR, _ERRATIC_DAYS = 8, 18
 
 
 def reported(
@@ -15,7 +16,7 @@ def reported(
 
     The panels of the mask `tidy` are Poisson counts, with no artefact but the calendar's.
     """
-    mean = mean * _holidays(draw, day, calendar)
+    mean = mean * _holidays(draw, day, calendar, tidy)
     if calendar.has_weekdays:
         mean = mean * _weekday_shares(draw)
     mean = mean * np.where(tidy, 1, _level_shifts(draw, calendar))
@@ -55,10 +56,11 @@ def _overdispersion(draw: Draws) -> np.ndarray:
     return np.exp(noise)
 
 
-def _holidays(draw: Draws, day: np.ndarray, calendar: Calendar) -> np.ndarray:
+def _holidays(draw: Draws, day: np.ndarray, calendar: Calendar, tidy: np.ndarray) -> np.ndarray:
     """Dips or rises that recur at the turn of the year and at other times, some with a catch-up.
 
-    Most keep to a date, and some to a week's number.
+    Most keep to a date, and some to a week's number. Unless `tidy`, reports around the turn of
+    the year may also be erratic, in no way that recurs.
     """
     if calendar == WEEKLY:
         ends = day.astype(int)
@@ -90,7 +92,15 @@ def _holidays(draw: Draws, day: np.ndarray, calendar: Calendar) -> np.ndarray:
         effect(draw.uniform(0, YEAR), draw.sometimes(0.3, draw.uniform(-1.1, 0.4)))
         for _ in range(4)
     )
-    return np.exp((winter + others) * draw.uniform(0.6, 1.4, local=True)).astype(np.float32)
+    disturbed = ~tidy * ((day + _DAYS_BEFORE_NEW_YEAR) % YEAR < _ERRATIC_DAYS)
+    erratic = (
+        disturbed
+        * draw.sometimes(0.6, draw.uniform(0.03, 0.25))
+        * (draw.normal(steps=draw.steps) + draw.normal(local=True, steps=draw.steps))
+    )
+    return np.exp((winter + others) * draw.uniform(0.6, 1.4, local=True) + erratic).astype(
+        np.float32
+    )
 
 
 def _level_shifts(draw: Draws, calendar: Calendar) -> np.ndarray:
