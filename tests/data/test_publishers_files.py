@@ -133,6 +133,8 @@ def twice(header, value):
         ("Porcentaje", 0.5, False),
         ("Proportion positive", 0.5, False),
         ("positive_rate", 0.5, False),
+        ("ICU occupancy rate", 0.5, False),
+        ("7-day incidence per 100,000", 0.5, False),
         ("Rate per 100,000", 3.5, False),
         ("cases_per_100k", 3.5, False),
         ("separated admissions per day", 3.5, True),

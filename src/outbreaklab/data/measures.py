@@ -11,6 +11,7 @@ class Measure(StrEnum):
     AMOUNT = "amounts"
     RATE = "rates"
     SHARE = "shares"
+    LEVEL = "levels"
     PERCENTAGE = "percentages"
 
     @property
@@ -19,13 +20,14 @@ class Measure(StrEnum):
 
     @property
     def adds_up_over_days(self) -> bool:
-        """A rate's population stays the same from day to day, and a share's whole does not."""
+        """A rate counts new events in one population. The others state how things stand that day."""
         return self in (Measure.AMOUNT, Measure.RATE)
 
 
 _WORDS = {
     Measure.PERCENTAGE: r"%|(per ?|pour|por|pro)[cz]ent(?!il)|pct|positivity",
-    Measure.SHARE: r"propor[tc]i|\b(share|fraction)\b|anteil|\bpos(itive)? rate|[陽阳]性率",
+    Measure.SHARE: r"propor[tc]i|\b(share|fraction)\b|anteil|\b(pos(itive)?|fatality|detection) rate|[陽阳]性率",
+    Measure.LEVEL: r"prevalence|(occupancy|vaccination|utili[sz]ation) rate|\d.?(day|tage).?in[cz]iden",
     Measure.RATE: r"\b(rates?|tasa|taux)\b|\bper ?(10|1,0|1 0|million|thousand|capita)|inzidenz|率",
 }
 

@@ -86,7 +86,7 @@ def refuse_years_of_seasons(sheet: Sheet, headers: Sequence[str], rows: pd.DataF
                 headers[-1],
                 faulty.to_numpy(),
                 "comes after the end of its own year. If the years are those of seasons, give each "
-                "row its calendar year; if not, sort the rows by date.",
+                "row its calendar year. If they are calendar years already, sort the rows by date.",
             )
 
 

@@ -325,6 +325,10 @@ class CsvSource(PanelSource, FileOptions):
         if self.frequency and panel.calendar.frequency != self.frequency:
             shares = [name for name, own in measures.items() if not own.adds_up_over_days]
             panel = resampled(panel, Calendar(self.frequency), self.week_end, shares)
+            if Measure.RATE in measures.values() and not self.ceiling:
+                panel = panel.noting(
+                    "A rate's days are added up, as new cases are. To average them, set data.ceiling."
+                )
         return differenced(panel) if self.difference else panel
 
     def _dates(self, sheet: Sheet, headers: tuple[str, ...]) -> np.ndarray:
