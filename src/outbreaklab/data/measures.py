@@ -26,7 +26,10 @@ class Measure(StrEnum):
 
 _WORDS = {
     Measure.PERCENTAGE: r"%|(per ?|pour|por|pro)[cz]ent(?!il)|pct|positivity",
-    Measure.SHARE: r"propor[tc]i|\b(share|fraction)\b|anteil|\b(pos(itive)?|fatality|detection) rate|[陽阳]性率",
+    Measure.SHARE: (
+        r"propor[tc]i|\b(share|fraction)\b|anteil"
+        r"|\b(pos(itive)?|fatality|detection) rate|[陽阳]性率"
+    ),
     Measure.LEVEL: r"prevalence|(occupancy|vaccination|utili[sz]ation) rate|\d.?(day|tage).?in[cz]iden",
     Measure.RATE: r"\b(rates?|tasa|taux)\b|\bper ?(10|1,0|1 0|million|thousand|capita)|inzidenz|率",
 }
