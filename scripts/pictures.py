@@ -52,12 +52,12 @@ def networks(page, site):
     page.get_by_role("button", name="Download the tables").wait_for()
     settled(page)
     figures = page.locator("figure")
-    save(page, "page-networks", figures.first, figures.nth(1))
+    save(page, "page-networks", figures.first, figures.first)
 
 
 def variants(page, site):
     page.goto(f"{site}/variants")
-    page.get_by_role("button", name="Download the ranking").wait_for()
+    page.locator("figure").first.wait_for()
     settled(page)
     save(page, "page-variants", page.get_by_role("heading", level=1), page.locator("figure").first)
 
